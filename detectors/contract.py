@@ -1,0 +1,122 @@
+"""What a sequential detector is, built in or written by a user."""
+
+import contextlib
+import re
+from collections.abc import Iterator
+from typing import Any, ClassVar, Literal, NamedTuple, Self
+
+import jax
+import jax.numpy as jnp
+
+from .checks import InputError
+from .pytree import Pytree
+
+Extras = dict[str, jax.Array]
+
+
+class Observation(NamedTuple):
+    """What a detector sees in one step."""
+
+    energy: jax.Array
+    """The sum of |y|^2 over `samples` samples, divided by the noise power."""
+    samples: jax.Array | float = 1.0
+    iq: jax.Array | None = None
+    """The complex sample, scaled to unit noise power, for a detector that sets `needs_iq`."""
+
+
+class Detector(Pytree):
+    """A statistic over one stream of observations, as two pure functions.
+
+    Declare parameters as dataclass fields and write `init` and `step`. Thresholds, batches and
+    devices belong to the engine.
+    """
+
+    scale: ClassVar[Literal["log", "linear"]] = "log"
+    """"log" for a statistic like CUSUM's, "linear" for one that grows like Shiryaev's."""
+    bounded: ClassVar[bool] = True
+    """Whether the state and the cost of a step stay bounded as the stream grows."""
+    needs_iq: ClassVar[bool] = False
+
+    @property
+    def name(self) -> str:
+        """The class's name in snake case, which labels results."""
+        return re.sub(r"(?<=.)(?=[A-Z][a-z])|(?<=[a-z])(?=[A-Z])", "_", type(self).__name__).lower()
+
+    def init(self) -> Any:
+        """Return the state before the first observation: any pytree of numbers."""
+        raise InputError(f"{type(self).__name__} needs a method init(self) that returns its state.")
+
+    def step(self, state: Any, observation: Observation) -> tuple[Any, ...]:
+        """Return `(state, statistic)`, or `(state, statistic, extras)` with a dict of extras."""
+        raise InputError(f"{type(self).__name__} needs a method step(self, state, observation).")
+
+    def mirror(self) -> "Detector | None":
+        """Return the detector of the signal's disappearance, if there is one."""
+        return None
+
+    def for_horizon(self, horizon: int) -> Self:
+        """Return this detector with a state sized for `horizon` observations."""
+        return self
+
+    def enlarged(self) -> Self | None:
+        """Return this detector with more room in its state, if it can run out of room.
+
+        A detector that runs out returns NaN, and those streams are run again with this one.
+        """
+        return None
+
+
+def advance(
+    detector: Detector, state: Any, observation: Observation
+) -> tuple[Any, jax.Array, Extras]:
+    """Take one step and return `(state, statistic, extras)`, checking the detector's answer."""
+    where = f"{type(detector).__name__}.step"
+    with _blaming(where):
+        answer = detector.step(state, observation)
+    if not isinstance(answer, tuple) or len(answer) not in (2, 3):
+        raise InputError(f"{where} must return (state, statistic) or (state, statistic, extras).")
+    state_shapes, new_shapes = jax.tree.map(jnp.shape, (state, answer[0]))
+    if state_shapes != new_shapes:
+        raise InputError(
+            f"{where} must return a state of the shape that init gave, {state_shapes}, "
+            f"but it returned {new_shapes}."
+        )
+    statistic = answer[1]
+    if not jnp.isscalar(statistic) or isinstance(statistic, str) or jnp.iscomplexobj(statistic):
+        raise InputError(
+            f"{where} must return one real number as its statistic, but it returned "
+            f"{_describe(statistic)}. Reduce it, for example with jnp.max or jnp.abs."
+        )
+    extras = answer[2] if len(answer) == 3 else {}
+    return answer[0], jnp.asarray(statistic, jnp.float32), extras
+
+
+def initial_state(detector: Detector, observation: Observation) -> Any:
+    """Return `detector.init()` in the types that `step` returns, so that `init` may say 0."""
+    with _blaming(f"{type(detector).__name__}.init"):
+        state = jax.tree.map(jnp.asarray, detector.init())
+    stepped = jax.eval_shape(lambda: advance(detector, state, observation)[0])
+    return jax.tree.map(lambda leaf, later: leaf.astype(later.dtype), state, stepped)
+
+
+@contextlib.contextmanager
+def _blaming(method: str) -> Iterator[None]:
+    """Report a fault in a detector's own code in one line, in place of JAX's long trace."""
+    try:
+        yield
+    except InputError:
+        raise
+    except (jax.errors.JAXTypeError, jax.errors.JAXIndexError) as error:
+        raise InputError(
+            f"{method} uses a traced value where Python needs a fixed one ({type(error).__name__})."
+            " Use jnp.where for `if` and jax.numpy for NumPy, and annotate sizes as `int`."
+        ) from error
+    except Exception as error:
+        first_line = str(error).partition("\n")[0]
+        raise InputError(f"{method} raised {type(error).__name__}: {first_line}") from error
+
+
+def _describe(value: Any) -> str:
+    if hasattr(value, "shape"):
+        return f"{value.dtype} of shape {value.shape}"
+    return f"a {type(value).__name__}"

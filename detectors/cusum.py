@@ -1,0 +1,32 @@
+"""Page's cumulative sum."""
+
+import jax
+import jax.numpy as jnp
+
+from . import checks
+from .contract import Detector, Observation
+from .likelihood import linear_snr, log_likelihood_ratio
+
+
+class Cusum(Detector):
+    """C <- max(0, C + ln L), from 0, for a signal at `snr_db`. Thresholds are on the log scale.
+
+    With `disappearance`, it adds -ln L and detects the signal's end.
+    """
+
+    snr_db: float
+    disappearance: bool = False
+
+    def __post_init__(self) -> None:
+        self.check("snr_db", checks.snr_db)
+
+    def init(self) -> float:
+        return 0.0
+
+    def step(self, state: jax.Array, observation: Observation) -> tuple[jax.Array, jax.Array]:
+        evidence = log_likelihood_ratio(observation, linear_snr(self.snr_db))
+        total = jnp.maximum(0, state - evidence if self.disappearance else state + evidence)
+        return total, total
+
+    def mirror(self) -> "Cusum":
+        return self.replace(disappearance=not self.disappearance)

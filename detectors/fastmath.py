@@ -1,0 +1,58 @@
+"""float32 `log` and `exp` for inner loops, without the special cases that slow XLA's down."""
+
+import math
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+
+# Minimax fits of (ln(1+x) - x)/x^2 on [sqrt(1/2) - 1, sqrt(2) - 1] and (2^x - 1)/x on [-1/2, 1/2].
+_LOG_SERIES = (
+    -0.100823724,
+    0.161804997,
+    -0.172432259,
+    0.199068833,
+    -0.249712284,
+    0.333347149,
+    -0.500003234,
+)
+_EXP2_SERIES = (0.00132647269, 0.00967151266, 0.0555073374, 0.240222421, 0.693146978)
+_SQRT_HALF_BITS = 0x3F3504F3
+_MANTISSA_BITS = 23
+# Adding this leaves no fraction bits, so the sum's low bits are the nearest integer plus the bias.
+_ROUNDER = 1.5 * 2**_MANTISSA_BITS + 127
+
+
+def _polynomial(coefficients: tuple[float, ...], x: jax.Array) -> jax.Array:
+    total = coefficients[0] * x + coefficients[1]
+    for coefficient in coefficients[2:]:
+        total = total * x + coefficient
+    return total
+
+
+@jax.custom_jvp
+def log(x: jax.Array) -> jax.Array:
+    """The natural logarithm of a positive, finite, normal float32, within 4e-7 relative."""
+    bits = lax.bitcast_convert_type(x.astype(jnp.float32), jnp.int32)
+    exponent = (bits - _SQRT_HALF_BITS) >> _MANTISSA_BITS
+    offset = lax.bitcast_convert_type(bits - (exponent << _MANTISSA_BITS), jnp.float32) - 1
+    return _polynomial((*_LOG_SERIES, 1.0), offset) * offset + exponent.astype(
+        jnp.float32
+    ) * math.log(2)
+
+
+@jax.custom_jvp
+def exp(x: jax.Array) -> jax.Array:
+    """e^x in float32, held between 2^-126 and 2^126, within 3e-7 * (1 + |x|) relative."""
+    power = x.astype(jnp.float32) * math.log2(math.e)
+    power = jnp.where(power > 126, 126, power)
+    power = jnp.where(power < -126, -126, power)
+    whole = lax.round(power, lax.RoundingMethod.TO_NEAREST_EVEN)
+    bits = lax.bitcast_convert_type(whole + _ROUNDER, jnp.int32) << _MANTISSA_BITS
+    return _polynomial((*_EXP2_SERIES, 1.0), power - whole) * lax.bitcast_convert_type(
+        bits, jnp.float32
+    )
+
+
+log.defjvps(lambda tangent, _, x: tangent / x)
+exp.defjvps(lambda tangent, value, _: tangent * value)

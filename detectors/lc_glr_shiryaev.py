@@ -1,0 +1,104 @@
+"""The low-complexity GLR-Shiryaev detector, exact over every possible change time."""
+
+from typing import NamedTuple, Self
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+
+from . import checks, fastmath
+from .contract import Detector, Extras, Observation
+from .likelihood import best_log_likelihood_ratio, saturate
+
+LONGEST_HORIZON = 32_768
+_TERMS_AT_ONCE = 32
+
+
+class Prefixes(NamedTuple):
+    """Running totals, and their values before each observation so far.
+
+    The totals are of the energy less its noise-only mean, so they stay small enough for their
+    differences to be accurate in float32 until the statistic is past every threshold.
+    """
+
+    steps: jax.Array
+    excess: jax.Array
+    samples: jax.Array
+    excess_before: jax.Array
+    samples_before: jax.Array
+
+
+class LcGlrShiryaev(Detector):
+    """The sum of exp(n (z - 1 - ln z)) / (1 - p)^n over all segments that end now.
+
+    n is a segment's length and z its mean energy, at least 1. Thresholds are on the linear scale.
+    Step m costs m terms, and the statistic grows on any input. `capacity` is the longest stream
+    that the state holds; the engine sets it. The extra `snr` is z - 1 of the largest term.
+    """
+
+    p: float
+    capacity: int = 1024
+
+    scale = "linear"
+    bounded = False
+
+    def __post_init__(self) -> None:
+        self.check("p", checks.change_probability)
+        self.check("capacity", lambda n: checks.whole_number("capacity", n, 1, LONGEST_HORIZON))
+
+    def init(self) -> Prefixes:
+        empty = jnp.zeros(self.capacity + -self.capacity % _TERMS_AT_ONCE, jnp.float32)
+        return Prefixes(jnp.int32(0), jnp.float32(0), jnp.float32(0), empty, empty)
+
+    def step(self, state: Prefixes, observation: Observation) -> tuple[Prefixes, jax.Array, Extras]:
+        def store(array: jax.Array, value: jax.Array) -> jax.Array:
+            return lax.dynamic_update_index_in_dim(array, value, state.steps, 0)
+
+        now = Prefixes(
+            steps=state.steps + 1,
+            excess=state.excess + (observation.energy - observation.samples),
+            samples=state.samples + observation.samples,
+            excess_before=store(state.excess_before, state.excess),
+            samples_before=store(state.samples_before, state.samples),
+        )
+
+        def add_terms(group: jax.Array, sums: tuple[jax.Array, ...]) -> tuple[jax.Array, ...]:
+            total, largest, snr = sums
+            terms, slope = self._terms(now, group * _TERMS_AT_ONCE)
+            return (
+                total + terms,
+                jnp.maximum(largest, terms),
+                jnp.where(terms > largest, slope, snr),
+            )
+
+        groups = lax.div(state.steps, jnp.int32(_TERMS_AT_ONCE)) + 1
+        zeros = jnp.zeros(_TERMS_AT_ONCE, jnp.float32)
+        total, largest, snr = lax.fori_loop(0, groups, add_terms, (zeros, zeros, zeros))
+        statistic = jnp.where(now.steps > self.capacity, jnp.nan, saturate(total.sum()))
+        return now, statistic, {"snr": snr[largest.argmax()]}
+
+    def _terms(self, now: Prefixes, first: jax.Array) -> tuple[jax.Array, jax.Array]:
+        """The terms and slopes of the segments that start at `first` and just after it."""
+
+        def load(array: jax.Array) -> jax.Array:
+            return lax.dynamic_slice_in_dim(
+                array, first, _TERMS_AT_ONCE, allow_negative_indices=False
+            )
+
+        steps = (now.steps - first - jnp.arange(_TERMS_AT_ONCE, dtype=jnp.int32)).astype(
+            jnp.float32
+        )
+        samples = now.samples - load(now.samples_before)
+        slope = (now.excess - load(now.excess_before)) * (1 / samples)
+        slope = jnp.where(slope < 0, 0, slope)
+        terms = fastmath.exp(best_log_likelihood_ratio(slope, samples) - steps * jnp.log1p(-self.p))
+        return jnp.where(steps > 0, terms, 0), slope
+
+    def for_horizon(self, horizon: int) -> Self:
+        if horizon > LONGEST_HORIZON:
+            raise checks.InputError(
+                f"lc_glr_shiryaev costs the square of the horizon and takes at most "
+                f"{LONGEST_HORIZON:,} samples, but the horizon is {horizon:,}. "
+                "Shorten the horizon or choose another detector."
+            )
+        return self.replace(capacity=max(1024, 2 ** (horizon - 1).bit_length()))

@@ -1,0 +1,45 @@
+"""Shiryaev's Bayesian change detector."""
+
+import jax
+import jax.numpy as jnp
+
+from . import checks, fastmath
+from .contract import Detector, Observation
+from .likelihood import linear_snr, log_likelihood_ratio, saturate
+
+
+def shiryaev_update(chart: jax.Array, evidence: jax.Array, p: float) -> jax.Array:
+    """R <- (1 + R) L / (1 - p), where `evidence` is ln L."""
+    return saturate((1 + chart) * fastmath.exp(evidence - jnp.log1p(-p)))
+
+
+class Shiryaev(Detector):
+    """R <- (1 + R) L / (1 - p), for a signal at `snr_db`. Thresholds are on the linear scale.
+
+    `p` is the probability of a change per observation. R starts at q / ((1 - q) p), where
+    q = `already_changed` is the probability that the change precedes the start.
+    With `disappearance`, it uses 1 / L and detects the signal's end.
+    """
+
+    snr_db: float
+    p: float
+    already_changed: float = 0.0
+    disappearance: bool = False
+
+    scale = "linear"
+
+    def __post_init__(self) -> None:
+        self.check("snr_db", checks.snr_db)
+        self.check("p", checks.change_probability)
+        self.check("already_changed", lambda q: checks.number("already_changed", q, 0, 0.999))
+
+    def init(self) -> float:
+        return self.already_changed / ((1 - self.already_changed) * self.p)
+
+    def step(self, state: jax.Array, observation: Observation) -> tuple[jax.Array, jax.Array]:
+        evidence = log_likelihood_ratio(observation, linear_snr(self.snr_db))
+        chart = shiryaev_update(state, -evidence if self.disappearance else evidence, self.p)
+        return chart, chart
+
+    def mirror(self) -> "Shiryaev":
+        return self.replace(disappearance=not self.disappearance)

@@ -1,0 +1,123 @@
+"""`jax.vmap` that keeps the lanes on the last axis of every intermediate value.
+
+A CPU fills its vector registers along the last axis. `jax.vmap` moves the mapped axis to the front
+at the first broadcast, after which a detector with a vector state runs three to five times slower.
+So the function is traced for one lane and mapped an operation at a time. A value that all lanes
+share keeps its traced shape, so that loops and slices that depend on it stay loops and slices.
+"""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jax.extend import core
+
+Carry = TypeVar("Carry")
+
+_BROADCASTING = frozenset(
+    "add add_any and atan2 clamp complex div eq ge gt le lt max min mul ne nextafter or pow rem "
+    "select_n shift_left shift_right_arithmetic shift_right_logical sub xor".split()
+)
+_REDUCTIONS = {"reduce_max": lax.max, "reduce_min": lax.min, "reduce_sum": lax.add}
+_MOST_UNROLLED = 24
+
+
+def map_lanes(function: Callable[..., Any], *examples: Any) -> Callable[..., Any]:
+    """Map `function`, whose arguments for one lane look like `examples`, over lanes.
+
+    Each leaf that goes in or comes out has its one-lane shape if all lanes share it, and one more
+    axis, the last, if they do not.
+    """
+    traced, shapes = jax.make_jaxpr(function, return_shape=True)(*examples)
+    structure = jax.tree.structure(shapes)
+    return lambda *arguments: structure.unflatten(_evaluate(traced, jax.tree.leaves(arguments)))
+
+
+def settle(step: Callable[[Carry], Carry], carry: Carry) -> Carry:
+    """Give lanes to each leaf of a loop's carry that would gain them at some step."""
+    while True:
+        later = jax.eval_shape(step, carry)
+        if jax.tree.all(jax.tree.map(lambda old, new: new.ndim <= jnp.ndim(old), carry, later)):
+            return carry
+        carry = spread_like(carry, later)
+
+
+def spread_like(tree: Carry, model: Any) -> Carry:
+    """Give lanes to the leaves that lack them where `model` has them."""
+    return jax.tree.map(
+        lambda leaf, like: _spread(leaf, like.shape) if like.ndim > jnp.ndim(leaf) else leaf,
+        tree,
+        model,
+    )
+
+
+def _spread(value: Any, shape: Sequence[int]) -> jax.Array:
+    return lax.broadcast_in_dim(value, shape, range(jnp.ndim(value)))
+
+
+def _evaluate(traced: core.ClosedJaxpr, arguments: Sequence[Any]) -> list[Any]:
+    jaxpr = traced.jaxpr
+    values = dict(zip([*jaxpr.constvars, *jaxpr.invars], [*traced.consts, *arguments], strict=True))
+
+    def read(atom: Any) -> Any:
+        return atom.val if isinstance(atom, core.Literal) else values[atom]
+
+    for equation in jaxpr.eqns:
+        with equation.ctx.manager:
+            answers = _apply(equation, [read(atom) for atom in equation.invars])
+        values.update(zip(equation.outvars, jax.tree.leaves(answers), strict=True))
+    return [read(atom) for atom in jaxpr.outvars]
+
+
+def _apply(equation: Any, operands: list[Any]) -> Any:
+    name, params = equation.primitive.name, equation.params
+    mapped = [
+        jnp.ndim(x) > atom.aval.ndim for x, atom in zip(operands, equation.invars, strict=True)
+    ]
+
+    def bind(*operands: Any) -> Any:
+        return equation.primitive.bind(*operands, **equation.primitive.get_bind_params(params))
+
+    if not any(mapped):
+        return bind(*operands)
+    lanes = operands[mapped.index(True)].shape[-1]
+
+    def full(position: int, shape: Sequence[int], axes: Sequence[int] | None = None) -> jax.Array:
+        axes = range(equation.invars[position].aval.ndim) if axes is None else axes
+        lane_axis = [len(shape)] if mapped[position] else []
+        return lax.broadcast_in_dim(operands[position], (*shape, lanes), [*axes, *lane_axis])
+
+    if name == "jit":
+        return _evaluate(params["jaxpr"], operands)
+    if name in _BROADCASTING:
+        return bind(*(full(i, equation.outvars[0].aval.shape) for i in range(len(operands))))
+    if name == "broadcast_in_dim":
+        return full(0, params["shape"], params["broadcast_dimensions"])
+    if name == "dynamic_update_slice" and not any(mapped[2:]):
+        array, update = (full(i, equation.invars[i].aval.shape) for i in (0, 1))
+        return bind(array, update, *operands[2:], jnp.zeros_like(operands[2]))
+    if name in _REDUCTIONS and params["axes"] == (0,) and 0 < len(operands[0]) <= _MOST_UNROLLED:
+        # XLA does not vectorise a reduction that is fused with much else.
+        return functools.reduce(_REDUCTIONS[name], list(operands[0]))
+    if name == "while" and (answers := _shared_loop(params, operands)) is not None:
+        return answers
+    return jax.vmap(bind, [-1 if is_mapped else None for is_mapped in mapped], -1)(*operands)
+
+
+def _shared_loop(params: dict[str, Any], operands: list[Any]) -> list[Any] | None:
+    """Run a while loop whose length is the same in every lane, or return None if it is not."""
+    first_body = params["cond_nconsts"]
+    first_carry = first_body + params["body_nconsts"]
+
+    def condition(carry: list[Any]) -> jax.Array:
+        return _evaluate(params["cond_jaxpr"], operands[:first_body] + carry)[0]
+
+    def body(carry: list[Any]) -> list[Any]:
+        later = _evaluate(params["body_jaxpr"], operands[first_body:first_carry] + carry)
+        return spread_like(later, carry)
+
+    carry = settle(body, operands[first_carry:])
+    return None if jax.eval_shape(condition, carry).ndim else lax.while_loop(condition, body, carry)

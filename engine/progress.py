@@ -1,0 +1,58 @@
+"""Reports of how far a run has come."""
+
+import contextlib
+import sys
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+_QUIET_SECONDS = 1.0
+_LOG_SECONDS = 10.0
+
+
+class Progress(NamedTuple):
+    """What a `progress` callback receives after each batch."""
+
+    realizations: int
+    planned: int
+    """Grows as a run that stops at a precision learns how many realizations it needs."""
+    seconds: float
+
+
+Report = Callable[[Progress], object]
+
+
+@contextlib.contextmanager
+def reporting(progress: bool | Report, label: str) -> Iterator[Report]:
+    """Yield the user's callback, or one that draws a bar once the run has proved to be slow."""
+    if not isinstance(progress, bool):
+        yield progress
+        return
+    bar: Any = None
+    # A log file keeps every redraw, so it gets few of them.
+    live = sys.stderr.isatty() or "ipykernel" in sys.modules
+    quiet, interval = (_QUIET_SECONDS, 0.1) if live else (_LOG_SECONDS, _LOG_SECONDS)
+
+    def draw(now: Progress) -> None:
+        nonlocal bar
+        if not progress or now.seconds < quiet:
+            return
+        if bar is None:
+            from tqdm import tqdm
+
+            bar = tqdm(
+                desc=label,
+                initial=now.realizations,
+                total=now.planned,
+                unit=" realizations",
+                unit_scale=True,
+                mininterval=interval,
+                leave=not live,
+            )
+        bar.total = now.planned
+        bar.update(now.realizations - bar.n)
+
+    try:
+        yield draw
+    finally:
+        if bar is not None:
+            bar.close()

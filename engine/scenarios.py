@@ -1,0 +1,101 @@
+"""What is on the air."""
+
+import dataclasses
+import math
+from typing import ClassVar, NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+from ..detectors import checks
+from ..detectors.contract import Observation
+from ..detectors.likelihood import linear_snr
+from ..detectors.pytree import Pytree
+from .simulation import REPLICATE, Lanes
+
+LONGEST_HORIZON = 10_000_000
+_FADING_STRATA = 10
+# Samples use indices from 1 to the horizon, so other draws take indices far above them.
+_CHANGE_INDEX, _FADING_INDEX, _FIRST_PHASE_INDEX = 2**29, 2**29 + 1, 2**30
+
+
+class Truth(NamedTuple):
+    """What each realization hides from the detector."""
+
+    change: jax.Array
+    """How many samples of noise alone come first, at most the horizon."""
+    snr: jax.Array
+    """The linear SNR after the change."""
+
+
+class Scenario(Pytree):
+    """A primary user who appears at a random time, with probability `p` per sample."""
+
+    p: float
+    horizon: int = dataclasses.field(metadata={"static": False})
+
+    gaussian: ClassVar[bool] = False
+    """Whether energies are independent and exponential, as the posterior estimator needs."""
+
+    def __post_init__(self) -> None:
+        self.check("p", checks.change_probability)
+        self.check("horizon", lambda n: checks.whole_number("horizon", n, 1, LONGEST_HORIZON))
+
+    def draw(self, lanes: Lanes) -> Truth:
+        """Draw what stays fixed in each realization."""
+        raise NotImplementedError
+
+    def observe(self, lanes: Lanes, truth: Truth, index: jax.Array, iq: bool) -> Observation:
+        """Return the samples at a column of 1-based indices: arrays of shape (indices, lanes)."""
+        raise NotImplementedError
+
+    def draw_change(self, lanes: Lanes, stratum: jax.Array, strata: int) -> jax.Array:
+        """Draw the geometric change time within one of `strata` equally likely strata."""
+        wait = _stratified_exponential(lanes.stream.uniform(_CHANGE_INDEX), stratum, strata)
+        return jnp.minimum(wait / -jnp.log1p(-self.p), self.horizon).astype(jnp.int32)
+
+
+class Appearance(Scenario):
+    """A Gaussian signal at `snr_db` appears in Gaussian noise, and is watched up to `horizon`.
+
+    With `fading="rayleigh"`, each realization has its own SNR, exponential with that mean.
+    """
+
+    snr_db: float = dataclasses.field(default=0.0, kw_only=True)
+    p: float = dataclasses.field(default=0.005, kw_only=True)
+    horizon: int = dataclasses.field(default=1000, kw_only=True, metadata={"static": False})
+    fading: str = dataclasses.field(default="none", kw_only=True)
+
+    gaussian = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.check("snr_db", checks.snr_db)
+        checks.choice("fading", self.fading, ("none", "rayleigh"))
+
+    def draw(self, lanes: Lanes) -> Truth:
+        snr = jnp.full(lanes.stratum.shape, linear_snr(self.snr_db))
+        if self.fading == "none":
+            return Truth(self.draw_change(lanes, lanes.stratum, REPLICATE), snr)
+        time_strata = REPLICATE // _FADING_STRATA
+        fading_stratum, time_stratum = jnp.divmod(lanes.stratum, time_strata)
+        uniform = lanes.stream.uniform(_FADING_INDEX)
+        gain = _stratified_exponential(uniform, fading_stratum, _FADING_STRATA)
+        return Truth(self.draw_change(lanes, time_stratum, time_strata), snr * gain)
+
+    def observe(self, lanes: Lanes, truth: Truth, index: jax.Array, iq: bool) -> Observation:
+        power = jnp.where(index > truth.change[None], 1 + truth.snr[None], 1)
+        energy = power * lanes.stream.exponential(index)
+        if not iq:
+            return Observation(energy)
+        phase = 2 * math.pi * lanes.stream.uniform(_FIRST_PHASE_INDEX + index)
+        size = jnp.sqrt(energy)
+        return Observation(energy, iq=jax.lax.complex(size * jnp.cos(phase), size * jnp.sin(phase)))
+
+
+def _stratified_exponential(uniform: jax.Array, stratum: jax.Array, strata: int) -> jax.Array:
+    """An exponential of mean 1 from its `stratum`-th quantile range, accurate in both tails."""
+    stratum = stratum.astype(jnp.float32)
+    from_below = -jnp.log1p(-jnp.minimum((stratum + uniform) / strata, 0.5))
+    from_above = -jnp.log((strata - 1 - stratum + uniform) / strata)
+    return jnp.where(stratum < strata // 2, from_below, from_above)

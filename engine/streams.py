@@ -1,0 +1,66 @@
+"""Random numbers as a pure function of seed, realization and sample index.
+
+Threefry-2x32-20 turns the seed and a realization's number into that realization's 64-bit key.
+Its sample i is a keyed 32-bit hash of i: the three xorshift-multiply rounds of Chris Wellons's
+triple32, with half of the key added before the first round and half before the second. Threefry
+for every sample would cost more than all the rest of a CUSUM step.
+"""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jax.extend.random import threefry2x32_p
+from jax.typing import ArrayLike
+
+from ..detectors import checks, fastmath
+
+_GOLDEN_RATIO = np.uint32(0x9E3779B9)
+_MULTIPLIERS = np.array([0xED5AD4BB, 0xAC4C1B51, 0x31848BAB], np.uint32)
+
+
+class Stream(NamedTuple):
+    """The keys of one or more realizations. Indices broadcast against them."""
+
+    first: jax.Array
+    second: jax.Array
+
+    def fork(self, label: ArrayLike, sublabel: ArrayLike = 0) -> "Stream":
+        """Return the independent stream with these two 32-bit labels."""
+        words = (jnp.asarray(word, jnp.uint32) for word in (*self, label, sublabel))
+        with jax.numpy_rank_promotion("allow"):
+            return Stream(*threefry2x32_p.bind(*jnp.broadcast_arrays(*words)))
+
+    def bits(self, index: ArrayLike) -> jax.Array:
+        """32 random bits at each index."""
+        index = jnp.asarray(index).astype(jnp.uint32)
+        with jax.numpy_rank_promotion("allow"):
+            word = self.first + index * _GOLDEN_RATIO
+            word = (word ^ (word >> 17)) * _MULTIPLIERS[0] + self.second
+        word = (word ^ (word >> 11)) * _MULTIPLIERS[1]
+        word = (word ^ (word >> 15)) * _MULTIPLIERS[2]
+        return word ^ (word >> 14)
+
+    def uniform(self, index: ArrayLike) -> jax.Array:
+        """A uniform number in (0, 1], in steps of 2^-31 near 0 so that tails are right."""
+        # AVX2 converts only signed integers to float in one instruction.
+        positive = lax.bitcast_convert_type(self.bits(index) >> 1, jnp.int32)
+        return positive.astype(jnp.float32) * 2.0**-31 + 2.0**-32
+
+    def exponential(self, index: ArrayLike) -> jax.Array:
+        """An exponential number of mean 1, which reaches 22.2."""
+        return -fastmath.log(self.uniform(index))
+
+
+def seed_stream(seed: int) -> Stream:
+    """The root from which every realization's stream is forked."""
+    high, low = divmod(checks.whole_number("seed", seed, 0, 2**64 - 1), 2**32)
+    return Stream(np.uint32(high), np.uint32(low))  # pyright: ignore[reportArgumentType]
+
+
+def derived_seed(seed: int, label: int) -> int:
+    """A seed whose samples are independent of `seed`'s, for a pilot run or a training step."""
+    entropy = checks.whole_number("seed", seed, 0, 2**64 - 1)
+    return int(np.random.SeedSequence(entropy, spawn_key=(label,)).generate_state(1, np.uint64)[0])

@@ -1,0 +1,56 @@
+"""What every simulation of a detector watching a scenario has in common."""
+
+from typing import Self
+
+import jax
+
+from ..detectors.checks import InputError
+from ..detectors.contract import Detector, initial_state
+from .estimators import ESTIMATORS, choose_estimator
+from .paths import example_observation
+from .scenarios import Scenario
+from .simulation import Simulation, Workload, as_float32
+
+
+class Watch(Simulation):
+    """A detector watches a scenario, and an estimator scores where it stops."""
+
+    detector: Detector
+    scenario: Scenario
+    estimator: str
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.detector, Detector):
+            raise InputError(
+                "The detector must be an instance of detectors.Detector, such as "
+                f"detectors.cusum(snr_db=0), but it is {self.detector!r}."
+            )
+        if not isinstance(self.scenario, Scenario):
+            raise InputError(
+                "The scenario must be an instance of engine.Scenario, such as "
+                f"engine.Appearance(snr_db=0), but it is {self.scenario!r}."
+            )
+        self.check("estimator", lambda name: choose_estimator(name, self.scenario))
+        object.__setattr__(self, "detector", self.detector.for_horizon(self.scenario.horizon))
+
+    @property
+    def controls(self) -> int:
+        return ESTIMATORS[self.estimator].controls
+
+    def workload(self) -> Workload:
+        state = _first_state.eval_shape(as_float32(self.detector))
+        size = sum(leaf.size for leaf in jax.tree.leaves(state))
+        return Workload(state=size, steps=self.scenario.horizon, stored=4 * size + 64)
+
+    def retry(self) -> Self:
+        if (enlarged := self.detector.enlarged()) is None:
+            raise InputError(
+                f"The detector {self.detector.name} returned NaN as its statistic. Check its "
+                "parameters, and its step for 0/0, inf - inf or the log of a negative number."
+            )
+        return self.replace(detector=enlarged)
+
+
+@jax.jit
+def _first_state(detector: Detector) -> object:
+    return initial_state(detector, example_observation(detector))
