@@ -19,9 +19,8 @@ class InputError(ValueError):
 
 def number(name: str, value: Any, low: float, high: float, hint: str = "") -> float:
     """Return `value` as a float if it is a real number from `low` to `high`."""
-    scalar = value.item() if getattr(value, "shape", None) == () else value
-    is_real = isinstance(scalar, numbers.Real) and not isinstance(scalar, bool)
-    if not (is_real and low <= float(scalar) <= high):
+    scalar = _plain(value)
+    if not (_is_real(scalar) and low <= scalar <= high):
         raise InputError(
             f"{name} must be a number from {low:.10g} to {high:.10g}{hint}, "
             f"but it is {reprlib.repr(scalar)}."
@@ -31,9 +30,8 @@ def number(name: str, value: Any, low: float, high: float, hint: str = "") -> fl
 
 def whole_number(name: str, value: Any, low: int, high: int) -> int:
     """Return `value` as an int if it is a whole number from `low` to `high`, such as 1e6."""
-    scalar: Any = value.item() if getattr(value, "shape", None) == () else value
-    is_real = isinstance(scalar, int | float) and not isinstance(scalar, bool)
-    if not (is_real and low <= scalar <= high and scalar == math.floor(scalar)):
+    scalar = _plain(value)
+    if not (_is_real(scalar) and low <= scalar <= high and scalar == math.floor(scalar)):
         raise InputError(
             f"{name} must be a whole number from {low:,} to {high:,}, "
             f"but it is {reprlib.repr(scalar)}."
@@ -45,7 +43,7 @@ def number_list(name: str, values: Any, low: float, high: float, most: int) -> n
     """Return one number or a flat sequence of up to `most` numbers as a float64 vector."""
     if hasattr(values, "shape"):
         values = np.atleast_1d(values)
-    elif isinstance(values, str) or not isinstance(values, Collection):
+    elif isinstance(values, str | dict) or not isinstance(values, Collection):
         values = [values]
     if not 1 <= len(values) <= most:
         raise InputError(f"{name} must hold 1 to {most:,} numbers, but it holds {len(values):,}.")
@@ -63,6 +61,15 @@ def choice(name: str, value: Any, options: Collection[str]) -> str:
     return value
 
 
+def instance(name: str, value: Any, kind: type, example: str) -> None:
+    """Check that `value` is a `kind`."""
+    if not isinstance(value, kind):
+        raise InputError(
+            f"{name} must be an instance of {kind.__name__}, such as {example}, "
+            f"but it is {reprlib.repr(value)}."
+        )
+
+
 def snr_db(value: Any, name: str = "snr_db") -> float:
     """Return a signal-to-noise ratio in dB."""
     return number(name, value, *SNR_LIMITS_DB, hint=" (dB)")
@@ -71,3 +78,11 @@ def snr_db(value: Any, name: str = "snr_db") -> float:
 def change_probability(value: Any, name: str = "p") -> float:
     """Return a probability of change per sample."""
     return number(name, value, SMALLEST_P, 0.999, hint=" (a probability per sample)")
+
+
+def _plain(value: Any) -> Any:
+    return value.item() if getattr(value, "shape", None) == () else value
+
+
+def _is_real(value: Any) -> bool:
+    return isinstance(value, numbers.Real) and not isinstance(value, bool)

@@ -1,10 +1,12 @@
 """The base class that makes detectors, scenarios and simulations JAX pytrees."""
 
+import copy
 import dataclasses
 from collections.abc import Callable, Iterable
 from typing import Any, Self, dataclass_transform
 
 import jax
+from jax.core import Tracer
 
 _STATIC_ANNOTATIONS = (int, bool, str, "int", "bool", "str")
 
@@ -19,7 +21,8 @@ class Pytree:
     """
 
     def __init_subclass__(cls) -> None:
-        fields = dataclasses.fields(dataclasses.dataclass(frozen=True, eq=False)(cls))
+        as_dataclass: Any = dataclasses.dataclass(frozen=True, eq=False)(cls)
+        fields = dataclasses.fields(as_dataclass)
         static = [
             field.name
             for field in fields
@@ -43,8 +46,19 @@ class Pytree:
         """Return a copy with some fields changed."""
         return dataclasses.replace(self, **changes)  # pyright: ignore[reportArgumentType]
 
+    def unchecked(self, **changes: Any) -> Self:
+        """Like `replace`, for values that were checked before or are being traced."""
+        changed = copy.copy(self)
+        vars(changed).update(changes)
+        return changed
+
     def check(self, field: str, checked: Callable[[Any], Any]) -> None:
         """In `__post_init__`, pass a field through `checked`, unless JAX is tracing it."""
         value = getattr(self, field)
-        if not any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(value)):  # pyright: ignore[reportAttributeAccessIssue]
+        if not is_traced(value):
             object.__setattr__(self, field, checked(value))
+
+
+def is_traced(tree: Any) -> bool:
+    """Whether any leaf stands for a value that is unknown until the compiled code runs."""
+    return any(isinstance(leaf, Tracer) for leaf in jax.tree.leaves(tree))

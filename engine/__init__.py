@@ -7,6 +7,7 @@ from .penalties import Penalties
 from .progress import Progress
 from .result import Result
 from .scenarios import Appearance, Scenario
+from .smoothed import smoothed_penalty
 
 __all__ = [
     "Appearance",
@@ -18,4 +19,5 @@ __all__ = [
     "Result",
     "Scenario",
     "delay_curve",
+    "smoothed_penalty",
 ]

@@ -9,7 +9,6 @@ from jax import lax
 from .simulation import REPLICATE, Lanes, Simulation, Tally
 from .streams import Stream
 
-
 STRATA_PER_TILE = tuple(n for n in range(1, REPLICATE + 1) if REPLICATE % n == 0)
 
 
@@ -22,7 +21,7 @@ class Layout(NamedTuple):
 
 
 class BatchTotals(NamedTuple):
-    """Moments over a batch's sound replicates, for each point and field."""
+    """Moments of the sums of a batch's sound replicates, for each point and field."""
 
     mean: jax.Array
     scale: jax.Array
@@ -32,10 +31,10 @@ class BatchTotals(NamedTuple):
     """Which replicates are left out because a lane of theirs failed."""
 
 
-def replicate_means(
+def replicate_sums(
     simulation: Simulation, root: Stream, replicates: jax.Array, count: jax.Array, layout: Layout
 ) -> tuple[jax.Array, jax.Array]:
-    """Run the first `count` numbered `replicates`; return their means and which of them failed.
+    """Run the first `count` numbered `replicates`; return their sums and which of them failed.
 
     A tile holds the same few strata of every replicate, so its lanes end at about the same time
     and each lane serves one replicate throughout. `count` is traced, so one compilation serves
@@ -55,19 +54,19 @@ def replicate_means(
     tiles = jnp.where(count > 0, REPLICATE // strata, 0)
     tally = lax.fori_loop(jnp.int32(0), tiles, add_tile, simulation.blank_tally(layout.lanes))
     owner = jnp.where(group < strata, member, layout.lanes)
-    means = jax.ops.segment_sum(jnp.stack(tally.sums).T, owner, layout.lanes) / REPLICATE
-    return means, jax.ops.segment_sum(tally.failed.astype(jnp.int32), owner, layout.lanes) > 0
+    sums = jax.ops.segment_sum(jnp.stack(tally.sums).T, owner, layout.lanes)
+    return sums, jax.ops.segment_sum(tally.failed.astype(jnp.int32), owner, layout.lanes) > 0
 
 
 def batch_totals(
     simulation: Simulation, root: Stream, replicates: jax.Array, count: jax.Array, layout: Layout
 ) -> BatchTotals:
-    """Reduce `replicate_means` on the device, so that little travels to the host."""
-    means, failed = replicate_means(simulation, root, replicates, count, layout)
+    """Reduce `replicate_sums` on the device, so that little travels to the host."""
+    sums, failed = replicate_sums(simulation, root, replicates, count, layout)
     sound = ((jnp.arange(layout.lanes) < count) & ~failed)[:, None, None]
-    # Summing offsets from one replicate keeps the digits that a float32 sum of means would lose.
-    pivot = means[sound.argmax()][None]
-    offsets = jnp.where(sound, means - pivot, 0)
+    # Summing offsets from one replicate keeps the digits that a plain float32 sum would lose.
+    pivot = sums[sound.argmax()][None]
+    offsets = jnp.where(sound, sums - pivot, 0)
     shift = offsets.sum(0, keepdims=True) / jnp.maximum(sound.sum(dtype=jnp.float32), 1)
     deviations = jnp.where(sound, offsets - shift, 0)
     scale = jnp.maximum(jnp.abs(deviations).max(0), jnp.finfo(jnp.float32).tiny)

@@ -20,7 +20,7 @@ LARGEST_THRESHOLD = 1e30
 MOST_THRESHOLDS = 4096
 THRESHOLD_GROUP = 64
 """Thresholds are padded to this count, or a power of two above it, to share compiled code."""
-# An event seen in none of n trials has a rate under 3/n with 95% confidence: 1.96 times this over n.
+# An event seen in none of n trials has a rate under 3/n with 95% confidence, and 3 = 1.96 * 1.53.
 _UNSEEN_EVENTS = 1.53
 
 
@@ -72,7 +72,7 @@ def delay_curve(
         thresholds: Up to 4096 values in any order, on the detector's own scale.
         realizations: Stop at this count, rounded up to a multiple of 100 and to at least 1000.
         precision: Stop once `gp_se / gp` is at most this at every threshold. With both limits the
-            first to be met stops the run; with neither, the precision is 0.003.
+            first to be met stops the run; with neither, they are 0.003 and 10^7.
         seed: Detectors that share a seed and a scenario see the same samples.
         estimator: "posterior", "plain", or "auto" for the first that the scenario allows.
         progress: Whether a slow run draws a bar, or a function to call with each `Progress`.
@@ -80,6 +80,7 @@ def delay_curve(
 
     Ctrl-C returns what has been gathered, with `stopped == "interrupted"` and a warning.
     """
+    checks.instance("penalties", penalties, Penalties, "engine.Penalties(0.5, 0.14)")
     levels = check_thresholds(thresholds, getattr(detector, "scale", "log"))
     simulation = FirstPassage(detector, scenario, estimator, _padded(levels))
 
@@ -104,11 +105,10 @@ def delay_curve(
         label=detector.name,
     )
     return DelayCurve(
-        **vars(run),
         detector=detector.name,
         estimator=simulation.estimator,
         thresholds=levels,
-        **columns(estimate, run.realizations),
+        **vars(run) | columns(estimate, run.realizations),
     )
 
 

@@ -24,6 +24,7 @@ from .workers import available_workers, choose_layout, largest_batch, split
 
 DEFAULT_PRECISION = 0.003
 MOST_REALIZATIONS = 10**11
+_DEFAULT_MOST_REALIZATIONS = 10**7
 _FEWEST_REPLICATES = 10
 _FIRST_ROUND = 32
 _MOST_GROWTH = 32
@@ -60,6 +61,16 @@ def replicates_for(realizations: Any) -> int:
     return max(-(-count // REPLICATE), _FEWEST_REPLICATES)
 
 
+def stopping_rule(realizations: Any, precision: Any) -> tuple[int, float | None]:
+    """Check both limits, and return the most replicates and the precision to stop at."""
+    if realizations is None and precision is None:
+        realizations, precision = _DEFAULT_MOST_REALIZATIONS, DEFAULT_PRECISION
+    limit = replicates_for(MOST_REALIZATIONS if realizations is None else realizations)
+    if precision is not None:
+        precision = checks.number("precision", precision, 1e-6, 0.5, " (a relative error)")
+    return limit, precision
+
+
 def run(
     simulation: Simulation,
     relative_error: Callable[[Estimate, int], float],
@@ -76,11 +87,7 @@ def run(
     `relative_error(estimate, realizations)` is what `precision` bounds. It is checked at counts
     that depend on the samples alone, so a run stops at the same count on any machine.
     """
-    if realizations is None and precision is None:
-        precision = DEFAULT_PRECISION
-    limit = replicates_for(MOST_REALIZATIONS if realizations is None else realizations)
-    if precision is not None:
-        precision = checks.number("precision", precision, 1e-6, 0.5, " (a relative error)")
+    limit, precision = stopping_rule(realizations, precision)
     goal = limit if precision is None else min(limit, _FIRST_ROUND)
     stopped: Stopped | None = None
 
@@ -184,9 +191,11 @@ class _Pool:
         kernel = compiled(batch_totals, layout.platform, "layout")
         totals = jax.device_get(kernel(*jax.device_put(inputs, device), layout=layout))
         failed = numbers[totals.failed].tolist()
-        scale = totals.scale.astype(np.float64)
+        scale = totals.scale.astype(np.float64) / REPLICATE
         scatter = totals.scatter * scale[:, :, None] * scale[:, None, :]
-        moments = Moments(len(replicates) - len(failed), totals.mean.astype(np.float64), scatter)
+        moments = Moments(
+            len(replicates) - len(failed), totals.mean.astype(np.float64) / REPLICATE, scatter
+        )
         if failed:
             larger = simulation.retry()
             layout = choose_layout(larger.workload(), device)

@@ -17,10 +17,11 @@ from jax.extend import core
 
 Carry = TypeVar("Carry")
 
-_BROADCASTING = frozenset(
-    "add add_any and atan2 clamp complex div eq ge gt le lt max min mul ne nextafter or pow rem "
-    "select_n shift_left shift_right_arithmetic shift_right_logical sub xor".split()
-)
+_BROADCASTING = {
+    *("add", "add_any", "atan2", "complex", "div", "mul", "nextafter", "pow", "rem", "sub"),
+    *("clamp", "eq", "ge", "gt", "le", "lt", "max", "min", "ne", "select_n"),
+    *("and", "or", "shift_left", "shift_right_arithmetic", "shift_right_logical", "xor"),
+}
 _REDUCTIONS = {"reduce_max": lax.max, "reduce_min": lax.min, "reduce_sum": lax.add}
 _MOST_UNROLLED = 24
 

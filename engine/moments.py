@@ -19,7 +19,7 @@ class Estimate(NamedTuple):
     covariance: np.ndarray
 
     def error(self, weights: np.ndarray) -> np.ndarray:
-        """The standard error of a sum of the fields, weighted alike or differently at each point."""
+        """The standard error of a weighted sum of the fields. Weights may differ by point."""
         weights = np.broadcast_to(weights, self.mean.shape)
         return np.sqrt(np.maximum(np.einsum("pf,pfg,pg->p", weights, self.covariance, weights), 0))
 
@@ -31,31 +31,33 @@ class Moments(NamedTuple):
     allows for the stratification.
     """
 
-    count: int
+    replicates: int
     mean: np.ndarray
     scatter: np.ndarray
 
     def merge(self, other: "Moments | None") -> "Moments":
         """Pool two disjoint sets of replicates."""
-        if other is None or other.count == 0:
+        if other is None or other.replicates == 0:
             return self
-        if self.count == 0:
+        if self.replicates == 0:
             return other
-        count, gap = self.count + other.count, other.mean - self.mean
-        between = gap[:, :, None] * gap[:, None, :] * (self.count * other.count / count)
-        mean = self.mean + gap * (other.count / count)
+        count, gap = self.replicates + other.replicates, other.mean - self.mean
+        between = gap[:, :, None] * gap[:, None, :] * (self.replicates * other.replicates / count)
+        mean = self.mean + gap * (other.replicates / count)
         return Moments(count, mean, self.scatter + other.scatter + between)
 
     def estimate(self, controls: int) -> Estimate:
         """Estimate the fields, regressed on the last `controls` ones, whose true mean is 0."""
         fields = self.mean.shape[1] - controls
         mean, scatter = self.mean[:, :fields], self.scatter[:, :fields, :fields]
-        spread, freedom = np.full(len(mean), 1 / self.count), self.count - 1
-        if controls and self.count > 2 * controls + 2:
+        spread, freedom = np.full(len(mean), 1 / self.replicates), self.replicates - 1
+        if controls and self.replicates > 2 * controls + 2:
             offset, cross = self.mean[:, fields:], self.scatter[:, fields:, :fields]
             inverse = _inverse(self.scatter[:, fields:, fields:])
             leverage = np.einsum("pc,pcd,pd->p", offset, inverse, offset)
-            trusted = leverage * self.count * (self.count - 1) <= _LARGEST_CONTROL_DISTANCE
+            trusted = (
+                leverage * self.replicates * (self.replicates - 1) <= _LARGEST_CONTROL_DISTANCE
+            )
             slopes = (inverse @ cross) * trusted[:, None, None]
             mean = mean - np.einsum("pc,pcf->pf", offset, slopes)
             scatter = scatter - (1 - _SCATTER_RESOLUTION) * (cross.transpose(0, 2, 1) @ slopes)

@@ -43,7 +43,7 @@ def reporting(progress: bool | Report, label: str) -> Iterator[Report]:
                 desc=label,
                 initial=now.realizations,
                 total=now.planned,
-                unit=" realizations",
+                bar_format="{l_bar}{bar}| {n_fmt}/{total_fmt} realizations, {remaining} left",
                 unit_scale=True,
                 mininterval=interval,
                 leave=not live,

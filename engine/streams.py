@@ -16,6 +16,7 @@ from jax.extend.random import threefry2x32_p
 from jax.typing import ArrayLike
 
 from ..detectors import checks, fastmath
+from ..detectors.pytree import is_traced
 
 _GOLDEN_RATIO = np.uint32(0x9E3779B9)
 _MULTIPLIERS = np.array([0xED5AD4BB, 0xAC4C1B51, 0x31848BAB], np.uint32)
@@ -54,8 +55,10 @@ class Stream(NamedTuple):
         return -fastmath.log(self.uniform(index))
 
 
-def seed_stream(seed: int) -> Stream:
+def seed_stream(seed: int | jax.Array) -> Stream:
     """The root from which every realization's stream is forked."""
+    if is_traced(seed):
+        return Stream(jnp.uint32(0), jnp.asarray(seed).astype(jnp.uint32))
     high, low = divmod(checks.whole_number("seed", seed, 0, 2**64 - 1), 2**32)
     return Stream(np.uint32(high), np.uint32(low))  # pyright: ignore[reportArgumentType]
 

@@ -4,7 +4,7 @@ from typing import Self
 
 import jax
 
-from ..detectors.checks import InputError
+from ..detectors import checks
 from ..detectors.contract import Detector, initial_state
 from .estimators import ESTIMATORS, choose_estimator
 from .paths import example_observation
@@ -20,16 +20,8 @@ class Watch(Simulation):
     estimator: str
 
     def __post_init__(self) -> None:
-        if not isinstance(self.detector, Detector):
-            raise InputError(
-                "The detector must be an instance of detectors.Detector, such as "
-                f"detectors.cusum(snr_db=0), but it is {self.detector!r}."
-            )
-        if not isinstance(self.scenario, Scenario):
-            raise InputError(
-                "The scenario must be an instance of engine.Scenario, such as "
-                f"engine.Appearance(snr_db=0), but it is {self.scenario!r}."
-            )
+        checks.instance("The detector", self.detector, Detector, "detectors.cusum(snr_db=0)")
+        checks.instance("The scenario", self.scenario, Scenario, "engine.Appearance(snr_db=0)")
         self.check("estimator", lambda name: choose_estimator(name, self.scenario))
         object.__setattr__(self, "detector", self.detector.for_horizon(self.scenario.horizon))
 
@@ -44,7 +36,7 @@ class Watch(Simulation):
 
     def retry(self) -> Self:
         if (enlarged := self.detector.enlarged()) is None:
-            raise InputError(
+            raise checks.InputError(
                 f"The detector {self.detector.name} returned NaN as its statistic. Check its "
                 "parameters, and its step for 0/0, inf - inf or the log of a negative number."
             )

@@ -1,0 +1,1 @@
+"""The `quicksense` command: tasks, result files and figures."""

@@ -6,9 +6,9 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from . import checks, fastmath
-from .contract import Detector, Extras, Observation
-from .likelihood import best_log_likelihood_ratio, saturate
+from .. import checks, fastmath
+from ..contract import Detector, Extras, Observation
+from ..likelihood import best_log_likelihood_ratio, saturate
 
 LONGEST_HORIZON = 32_768
 _TERMS_AT_ONCE = 32

@@ -3,9 +3,9 @@
 import jax
 import jax.numpy as jnp
 
-from . import checks, fastmath
-from .contract import Detector, Observation
-from .likelihood import linear_snr, log_likelihood_ratio, saturate
+from .. import checks, fastmath
+from ..contract import Detector, Observation
+from ..likelihood import linear_snr, log_likelihood_ratio, saturate
 
 
 def shiryaev_update(chart: jax.Array, evidence: jax.Array, p: float) -> jax.Array:

@@ -1,0 +1,2 @@
+_target_: quicksense.detectors.cusum
+snr_db: ${scenario.snr_db}

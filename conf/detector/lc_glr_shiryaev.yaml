@@ -1,0 +1,2 @@
+_target_: quicksense.detectors.lc_glr_shiryaev
+p: ${scenario.p}

@@ -1,0 +1,5 @@
+_target_: quicksense.engine.Appearance
+snr_db: 0
+p: 0.005
+horizon: 1000
+fading: none

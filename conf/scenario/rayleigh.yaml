@@ -1,0 +1,5 @@
+defaults:
+  - appearance
+  - _self_
+
+fading: rayleigh

@@ -1,0 +1,1 @@
+"""Sequential detectors of a change, one per file."""

@@ -1,0 +1,71 @@
+"""From config nodes to detectors, scenarios and calls."""
+
+import inspect
+import os
+import pkgutil
+import sys
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from ..detectors.checks import InputError, instance
+from ..detectors.contract import Detector
+from .messages import suggestion
+
+Built = TypeVar("Built")
+
+
+def call(function: Callable[..., Built], keywords: Any, where: str) -> Built:
+    """Call `function` with a node's keys. `where` is the node's place in the config, with a dot."""
+    if not isinstance(keywords, dict):
+        raise InputError(f"{where.rstrip('.')} must hold keys and values, but it is {keywords!r}.")
+    parameters = inspect.signature(function).parameters
+    if all(parameter.kind != parameter.VAR_KEYWORD for parameter in parameters.values()):
+        for key in keywords.keys() - parameters.keys():
+            known = (where + name for name in parameters)
+            raise InputError(f"There is no key '{where}{key}'. {suggestion(where + key, known)}")
+    try:
+        inspect.signature(function).bind(**keywords)
+    except TypeError as error:
+        raise InputError(f"{where.rstrip('.')} is {error}. Add it to the config.") from None
+    return function(**keywords)
+
+
+def build(node: Any, where: str) -> Any:
+    """Call the class or function that a node's `_target_` names, after building its children."""
+    if not isinstance(node, dict) or "_target_" not in node:
+        return node
+    keywords = {key: build(value, f"{where}.{key}") for key, value in node.items()}
+    target = locate(keywords.pop("_target_"), where)
+    try:
+        return call(target, keywords, f"{where}.")
+    except InputError as error:
+        # A value that the scenario lends to a detector has been checked there first.
+        raise InputError(str(error) if where in str(error) else f"In {where}: {error}") from error
+
+
+def locate(name: Any, where: str) -> Any:
+    """Import `module.attribute`, also from the folder in which the command was started."""
+    if os.getcwd() not in sys.path:
+        sys.path.append(os.getcwd())
+    try:
+        return pkgutil.resolve_name(str(name))
+    except Exception as error:
+        raise InputError(
+            f"{where}._target_ is {name!r}, which cannot be imported: {error}. Name it as "
+            "module.Class, with the module installed or in the current folder."
+        ) from error
+
+
+def build_detectors(node: Any) -> dict[str, Detector]:
+    """Build one detector, or several under their own keys, and label each."""
+    if not isinstance(node, dict) or not node:
+        raise InputError(f"detector must name a config, such as cusum, but it is {node!r}.")
+    single = "_target_" in node
+    nodes = {"detector": node} if single else {f"detector.{key}": node[key] for key in node}
+    built = {where: build(child, where) for where, child in nodes.items()}
+    for where, detector in built.items():
+        instance(where, detector, Detector, "detector=cusum")
+    return {
+        detector.name if single else where.removeprefix("detector."): detector
+        for where, detector in built.items()
+    }

@@ -1,0 +1,77 @@
+"""The look that all figures share: one or two columns of a paper, readable in grey."""
+
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from .storage import replacing
+
+BAND = 1.96
+"""Bands reach this many standard errors either way, which is a 95% interval."""
+_PANEL_INCHES = (3.5, 2.8)
+# Okabe and Ito's colours, which colour-blind readers can tell apart.
+_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+_DASHES = ("-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1)))
+_TITLES = {
+    "cusum": "CUSUM",
+    "shiryaev": "Shiryaev",
+    "m_shiryaev": "M-Shiryaev",
+    "glr_cusum": "GLR-CUSUM",
+    "lc_glr_shiryaev": "LC GLR-Shiryaev",
+}
+
+
+def panels(count: int, title: str, **options: Any) -> tuple[Figure, list[Axes]]:
+    """A row of empty panels."""
+    figure = Figure((_PANEL_INCHES[0] * count, _PANEL_INCHES[1]), layout="constrained")
+    figure.suptitle(plain(title), fontsize=8, wrap=True)
+    row = list(figure.subplots(1, count, squeeze=False, **options)[0])
+    for axes in row:
+        axes.grid(color="0.9", linewidth=0.5)
+        axes.set_axisbelow(True)
+        axes.tick_params(which="both", labelsize=7)
+        axes.xaxis.label.set_fontsize(8)
+        axes.yaxis.label.set_fontsize(8)
+    return figure, row
+
+
+def line_style(position: int, label: str) -> dict[str, Any]:
+    """Keywords of `plot` for the series at this position."""
+    return {
+        "color": _COLOURS[position % len(_COLOURS)],
+        "linestyle": _DASHES[position % len(_DASHES)],
+        "linewidth": 1.1,
+        # Matplotlib leaves labels that start with an underscore out of the legend.
+        "label": plain(_TITLES.get(label, label)).lstrip("_"),
+    }
+
+
+def draw_series(axes: Axes, x: Any, y: Any, y_se: Any, style: dict[str, Any]) -> None:
+    """A line with its 95% band, or points with bars where there are too few for a line."""
+    y, reach = np.asarray(y, float), BAND * np.asarray(y_se, float)
+    if len(y) < 12:
+        axes.errorbar(x, y, reach, marker="o", markersize=2.5, capsize=2, **style)
+    else:
+        axes.plot(x, y, **style)
+        axes.fill_between(x, y - reach, y + reach, color=style["color"], alpha=0.25, linewidth=0)
+
+
+def add_legend(axes: Axes) -> None:
+    axes.legend(fontsize=7, frameon=False, handlelength=2.8)
+
+
+def plain(text: str) -> str:
+    """Keep a user's dollar signs from being read as mathematics."""
+    return text.replace("$", r"\$")
+
+
+def save_figure(figure: Figure, stem: Path) -> None:
+    """Write `stem`.png and `stem`.pdf. Publishers refuse the Type 3 fonts that are the default."""
+    with matplotlib.rc_context({"pdf.fonttype": 42}):
+        for kind in ("png", "pdf"):
+            with replacing(stem.with_suffix(f".{kind}")) as file:
+                figure.savefig(file, format=kind, dpi=300)

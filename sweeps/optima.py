@@ -1,0 +1,47 @@
+"""Chosen thresholds, as text and as keys of summary.json."""
+
+from typing import Any
+
+from ..engine.scenarios import Appearance, Scenario
+from ..optim.optimum import Optimum
+from .outcome import aligned, with_error
+
+_LIMIT_NOTES = {
+    "lower": "no threshold beats the limit of falling to 0",
+    "upper": "no threshold beats never raising an alarm",
+}
+
+
+def describe(scenario: Scenario) -> str:
+    """The scenario in one line."""
+    timing = f"p = {scenario.p:g}, N = {scenario.horizon}"
+    if not isinstance(scenario, Appearance):
+        return f"{type(scenario).__name__}, {timing}"
+    kind = "SNR" if scenario.fading == "none" else "Rayleigh fading, mean SNR"
+    return f"{kind} {scenario.snr_db:g} dB, {timing}"
+
+
+def optimum_answer(optimum: Optimum) -> dict[str, Any]:
+    curve = optimum.curve
+    point = {name: column[optimum.index].item() for name, column in curve.to_table().items()}
+    run = {
+        "realizations": curve.realizations,
+        "stopped": curve.stopped,
+        "estimator": curve.estimator,
+    }
+    return point | {"limit": optimum.limit} | run
+
+
+def optimum_table(optima: dict[str, Optimum]) -> str:
+    """A line per detector, then a note for each whose best threshold is a limit."""
+    rows = []
+    for label, optimum in optima.items():
+        point = optimum_answer(optimum)
+        values = [with_error(point[name], point[f"{name}_se"]) for name in ("gp", "dd", "dfa")]
+        rows.append([label, f"{optimum.threshold:.4g}", *values, f"{point['realizations']:,}"])
+    table = aligned(
+        ["detector", "threshold", "GP (bits)", "DD (samples)", "DFA (samples)", "realizations"],
+        rows,
+    )
+    notes = [f"\n{label}: {_LIMIT_NOTES[o.limit]}." for label, o in optima.items() if o.limit]
+    return table + "".join(notes)

@@ -1,0 +1,69 @@
+import os
+import subprocess
+import sys
+
+import hypothesis
+import jax
+import pytest
+
+hypothesis.settings.register_profile(
+    "seeded", derandomize=True, deadline=None, max_examples=25, database=None
+)
+hypothesis.settings.load_profile("seeded")
+jax.config.update("jax_numpy_rank_promotion", "raise")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_environment(tmp_path_factory):
+    """Keep the tests off the network and out of the user's home, and share their compiled code."""
+    root = tmp_path_factory.getbasetemp()
+    cache = (root.parent if "PYTEST_XDIST_WORKER" in os.environ else root) / "cache"
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("JAX_COMPILATION_CACHE_DIR", str(cache / "jax"))
+        patch.setenv("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.2")
+        patch.setenv("XDG_CACHE_HOME", str(cache))
+        patch.setenv("XDG_CONFIG_HOME", str(cache))
+        patch.setenv("WANDB_MODE", "offline")
+        patch.setenv("WANDB_ERROR_REPORTING", "false")
+        jax.config.update("jax_compilation_cache_dir", str(cache / "jax"))
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
+        yield
+
+
+@pytest.fixture
+def compilations():
+    """A list that gains an entry whenever JAX lowers a program."""
+    events = []
+
+    def listen(name, _seconds, **_):
+        if name.endswith("jaxpr_to_mlir_module_duration"):
+            events.append(name)
+
+    jax.monitoring.register_event_duration_secs_listener(listen)
+    yield events
+    jax.monitoring.unregister_event_duration_listener(listen)
+
+
+@pytest.fixture
+def python(tmp_path):
+    """Run a fresh interpreter in an empty folder."""
+
+    def run(*arguments, **environment):
+        return subprocess.run(
+            [sys.executable, *arguments],
+            cwd=tmp_path,
+            env=os.environ | environment,
+            capture_output=True,
+            text=True,
+            timeout=300,
+        )
+
+    return run
+
+
+@pytest.fixture
+def quicksense(python):
+    """Run the command in an empty folder."""
+    return lambda *arguments, **environment: python(
+        "-m", "quicksense.sweeps", *arguments, **environment
+    )

@@ -1,0 +1,147 @@
+import json
+
+import jax
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from reference import NAMES, built_in, find
+
+from quicksense import detectors, engine
+from quicksense.engine.batch import Layout, batch_totals
+from quicksense.engine.first_passage import FirstPassage
+from quicksense.engine.moments import Moments
+from quicksense.engine.simulation import as_float32
+from quicksense.engine.smoothed import SmoothedPassage
+from quicksense.engine.streams import seed_stream
+from quicksense.engine.workers import split
+
+
+def cusum_curve(**options):
+    return engine.delay_curve(detectors.cusum(snr_db=0), engine.Appearance(), [2, 5, 8], **options)
+
+
+def assert_same_but_for_rounding(table, curve):
+    for name, column in curve.to_table().items():
+        np.testing.assert_allclose(
+            table[name], column, rtol=1e-3 if "_se" in name else 3e-6, err_msg=name
+        )
+
+
+@pytest.mark.parametrize("batch_size", [100, 700, 10**6])
+@pytest.mark.parametrize("limit", [{"realizations": 12_300}, {"precision": 0.002}], ids=str)
+def test_batch_size_changes_only_rounding(batch_size, limit):
+    curve, usual = cusum_curve(batch_size=batch_size, **limit), cusum_curve(**limit)
+    assert curve.realizations == usual.realizations
+    assert_same_but_for_rounding(curve.to_table(), usual)
+
+
+def test_four_devices_and_64_bit_mode_change_only_rounding(python):
+    script = """
+import json
+from quicksense import detectors, engine
+curve = engine.delay_curve(detectors.cusum(0), engine.Appearance(), [2, 5, 8], realizations=50_000)
+table = {name: column.tolist() for name, column in curve.to_table().items()}
+print(json.dumps(table | {"device": curve.device}))
+"""
+    done = python("-c", script, JAX_PLATFORMS="cpu", JAX_NUM_CPU_DEVICES="4", JAX_ENABLE_X64="1")
+    assert done.returncode == 0, done.stderr
+    table = json.loads(done.stdout)
+    assert "4 devices" in table["device"]
+    assert_same_but_for_rounding(table, cusum_curve(realizations=50_000))
+
+
+def test_new_values_do_not_compile_again(compilations):
+    jax.clear_caches()
+    engine.delay_curve(
+        detectors.shiryaev(snr_db=0, p=0.005), engine.Appearance(), [20], realizations=5000
+    )
+    assert compilations
+    compilations.clear()
+    engine.delay_curve(
+        detectors.shiryaev(snr_db=np.float64(-2.5), p=0.02),
+        engine.Appearance(snr_db=3, p=0.01, horizon=700),
+        np.geomspace(2, 1e4, 50),
+        precision=0.01,
+        seed=2**40,
+        penalties=engine.Penalties(interference=1, waste=1),
+    )
+    assert not compilations
+
+
+def test_ctrl_c_keeps_exactly_the_first_replicates():
+    def interrupt(progress):
+        if progress.realizations > 3000:
+            raise KeyboardInterrupt
+
+    with pytest.warns(engine.Interrupted, match="keeping"):
+        partial = cusum_curve(realizations=1e9, progress=interrupt, batch_size=2000)
+    assert partial.stopped == "interrupted" and 3000 < partial.realizations < 1e6
+    assert_same_but_for_rounding(partial.to_table(), cusum_curve(realizations=partial.realizations))
+
+
+def test_progress_counts_up_to_the_plan():
+    reports = []
+    cusum_curve(realizations=20_000, batch_size=2000, progress=reports.append)
+    counts = [report.realizations for report in reports]
+    assert len(counts) >= 10 and counts == sorted(counts)
+    assert counts[-1] == reports[0].planned == 20_000
+
+
+def test_the_first_limit_to_be_met_stops_the_run():
+    capped = cusum_curve(realizations=4950, precision=1e-5)
+    assert (capped.stopped, capped.realizations) == ("realizations", 5000)
+    assert cusum_curve(realizations=1e9, precision=0.01).stopped == "precision"
+
+
+def test_totals_stay_right_over_a_billion_realizations():
+    row, batches = find("cusum", 0), 20_000
+    batch = Moments(500, np.array([[row.gp]]), np.array([[[499.0]]]))
+    offsets = np.random.default_rng(0).normal(0, np.sqrt(1 / 500), batches)
+    total = None
+    for offset in offsets:
+        total = batch._replace(mean=batch.mean + offset).merge(total)
+    estimate = total.estimate(controls=0)
+    assert estimate.mean[0, 0] == pytest.approx(row.gp + offsets.mean(), rel=1e-12)
+    assert estimate.error(np.ones(1))[0] == pytest.approx(np.sqrt(1e-7), rel=1e-3)
+
+
+@given(
+    st.integers(0, 99),
+    st.integers(1, 5000),
+    st.sampled_from([1, 64, 512, 2**19]),
+    st.integers(1, 600),
+    st.integers(1, 32),
+)
+def test_batches_cover_each_replicate_once(start, count, lanes, largest, threads):
+    replicates, largest = range(start, start + count), min(largest, lanes)
+    batches = list(split(replicates, lanes, largest, threads))
+    assert [number for batch in batches for number in batch] == list(replicates)
+    assert all(1 <= len(batch) <= largest for batch in batches)
+
+
+def test_results_convert_to_labelled_arrays():
+    curve = cusum_curve(realizations=1000)
+    dataset = curve.to_xarray()
+    assert dataset.gp.sel(threshold=5) == curve.gp[1] == curve.to_table()["gp"][1]
+    assert dataset.attrs["realizations"] == 1000 and dataset.attrs["device"] == curve.device
+
+
+def kernels():
+    fading, thresholds = engine.Appearance(fading="rayleigh"), np.arange(1.0, 65)
+    for name in NAMES:
+        yield pytest.param(FirstPassage(built_in(name), fading, "posterior", thresholds), id=name)
+    yield pytest.param(
+        FirstPassage(built_in("cusum"), engine.Appearance(), "plain", thresholds), id="plain"
+    )
+    smoothed = SmoothedPassage(built_in("cusum"), fading, "auto", 5, 0.1, engine.Penalties(), (0,))
+    yield pytest.param(smoothed, id="gradient")
+
+
+@pytest.mark.parametrize("simulation", list(kernels()))
+def test_kernels_lower_for_cuda(simulation):
+    layout = Layout("gpu", 2**14)
+    kernel = jax.jit(lambda *inputs: batch_totals(*inputs, layout))
+    inputs = as_float32(simulation), seed_stream(0), np.zeros(layout.lanes, np.uint32), np.int32(1)
+    exported = jax.export.export(kernel, platforms=["cuda"])(*inputs)
+    assert exported.platforms == ("cuda",) and "stablehlo.while" in exported.mlir_module()

@@ -1,0 +1,31 @@
+import ast
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+LAYERS = ["sweeps", "optim", "engine", "detectors"]
+
+
+@pytest.mark.parametrize("layer", LAYERS)
+def test_imports_point_down(layer):
+    for path in (ROOT / layer).rglob("*.py"):
+        depth = len(path.relative_to(ROOT).parts)
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.ImportFrom) and node.level == depth:
+                for name in [node.module] if node.module else [each.name for each in node.names]:
+                    assert name.partition(".")[0] in LAYERS[LAYERS.index(layer) :], path
+
+
+def test_the_library_imports_without_side_effects(python):
+    script = """
+import sys, jax
+before = dict(jax.config.values)
+from quicksense import detectors, engine, optim
+detectors.m_shiryaev(p=0.1), engine.Appearance()
+assert dict(jax.config.values).items() >= before.items()
+assert not jax._src.xla_bridge.backends_are_initialized()
+assert not {"hydra", "wandb", "matplotlib", "xarray", "pandas", "tqdm"} & set(sys.modules)
+"""
+    done = python("-c", script)
+    assert done.returncode == 0, done.stderr
