@@ -1,12 +1,14 @@
 """What a sequential detector is, built in or written by a user."""
 
 import contextlib
+import math
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from .checks import InputError
 from .pytree import Pytree
@@ -24,6 +26,20 @@ class Observation(NamedTuple):
     """The complex sample, scaled to unit noise power, for a detector that sets `needs_iq`."""
 
 
+class Chain(NamedTuple):
+    """A statistic that is Markov in one number: x <- max(floor, carry(x) + ln L + drift).
+
+    x is the statistic, or its logarithm on the linear scale. ln L is for a signal at `snr_db`.
+    """
+
+    snr_db: float
+    drift: float
+    start: float
+    """What stands for carry(x) at the first sample. No later carry(x) is under 0."""
+    carry: Callable[[np.ndarray], np.ndarray]
+    floor: float = -math.inf
+
+
 class Detector(Pytree):
     """A statistic over one stream of observations, as two pure functions.
 
@@ -36,6 +52,10 @@ class Detector(Pytree):
     bounded: ClassVar[bool] = True
     """Whether the state and the cost of a step stay bounded as the stream grows."""
     needs_iq: ClassVar[bool] = False
+    tuned: ClassVar[tuple[str, ...]] = ()
+    """The fields that `optim.tune` varies beside the threshold, unless it is told otherwise."""
+    positive: ClassVar[tuple[str, ...]] = ()
+    """Fields that must stay above 0, which tuning therefore changes by factors."""
 
     @property
     def name(self) -> str:
@@ -52,6 +72,10 @@ class Detector(Pytree):
 
     def mirror(self) -> "Detector | None":
         """Return the detector of the signal's disappearance, if there is one."""
+        return None
+
+    def chain(self) -> Chain | None:
+        """Return the statistic's recursion if it has this form, which gives it exact curves."""
         return None
 
     def for_horizon(self, horizon: int) -> Self:

@@ -60,6 +60,7 @@ def delay_curve(
     *,
     realizations: int | float | None = None,
     precision: float | None = None,
+    precision_of: str = "gp",
     seed: int = 0,
     estimator: str = "auto",
     penalties: Penalties = DEFAULT_PENALTIES,
@@ -73,6 +74,7 @@ def delay_curve(
         realizations: Stop at this count, rounded up to a multiple of 100 and to at least 1000.
         precision: Stop once `gp_se / gp` is at most this at every threshold. With both limits the
             first to be met stops the run; with neither, they are 0.003 and 10^7.
+        precision_of: The column that `precision` applies to: "gp", "dd", "dfa" or "pfa".
         seed: Detectors that share a seed and a scenario see the same samples.
         estimator: "posterior", "plain", or "auto" for the first that the scenario allows.
         progress: Whether a slow run draws a bar, or a function to call with each `Progress`.
@@ -81,18 +83,22 @@ def delay_curve(
     Ctrl-C returns what has been gathered, with `stopped == "interrupted"` and a warning.
     """
     checks.instance("penalties", penalties, Penalties, "engine.Penalties(0.5, 0.14)")
+    checks.choice("precision_of", precision_of, ("gp", "dd", "dfa", "pfa"))
+    checks.choice("estimator", estimator, ("auto", "plain", "posterior"))
     levels = check_thresholds(thresholds, getattr(detector, "scale", "log"))
-    simulation = FirstPassage(detector, scenario, estimator, _padded(levels))
+    simulation = FirstPassage(detector, scenario, estimator, padded(levels))
 
     def columns(estimate: Estimate, count: int) -> dict[str, np.ndarray]:
         wanted = Estimate(*(part[: len(levels)] for part in estimate))
-        return _columns(_allow_for_unseen(wanted, scenario, count), penalties)
+        return curve_columns(_allow_for_unseen(wanted, scenario, count), penalties)
 
     def relative_error(estimate: Estimate, count: int) -> float:
         found = columns(estimate, count)
-        # A penalty too rare to have been seen has no relative error to wait for.
-        seen = found["gp"] > 0
-        return float(np.max(found["gp_se"][seen] / found["gp"][seen], initial=0))
+        # A value too rare to have been seen has no relative error to wait for.
+        seen = found[precision_of] > 0
+        return float(
+            np.max(found[f"{precision_of}_se"][seen] / found[precision_of][seen], initial=0)
+        )
 
     estimate, run = driver.run(
         simulation,
@@ -119,7 +125,8 @@ def check_thresholds(thresholds: Any, scale: str) -> np.ndarray:
     return checks.number_list("thresholds", thresholds, lowest, LARGEST_THRESHOLD, MOST_THRESHOLDS)
 
 
-def _padded(levels: np.ndarray) -> np.ndarray:
+def padded(levels: np.ndarray) -> np.ndarray:
+    """Repeat the last threshold up to a count that shares its compiled code with other runs."""
     size = max(THRESHOLD_GROUP, 2 ** (len(levels) - 1).bit_length())
     # A threshold just above 0 must stay above it in float32, where a CUSUM often equals 0.
     levels = np.where(levels > 0, np.maximum(levels, np.finfo(np.float32).tiny), levels)
@@ -136,7 +143,8 @@ def _allow_for_unseen(estimate: Estimate, scenario: Scenario, count: int) -> Est
     return Estimate(mean, estimate.covariance + variance[:, :, None] * np.eye(len(FIELDS)))
 
 
-def _columns(estimate: Estimate, penalties: Penalties) -> dict[str, np.ndarray]:
+def curve_columns(estimate: Estimate, penalties: Penalties) -> dict[str, np.ndarray]:
+    """The arrays of a `DelayCurve`, from an estimate of FIELDS."""
     mean = dict(zip(FIELDS, estimate.mean.T, strict=True))
     unit = dict(zip(FIELDS, np.eye(len(FIELDS)), strict=True))
     reached = np.where(mean["reached"] > 0, mean["reached"], np.nan)

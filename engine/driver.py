@@ -73,10 +73,10 @@ def stopping_rule(realizations: Any, precision: Any) -> tuple[int, float | None]
 
 def run(
     simulation: Simulation,
-    relative_error: Callable[[Estimate, int], float],
+    relative_error: Callable[[Estimate, int], float] = lambda *_: math.inf,
     *,
     realizations: int | float | None,
-    precision: float | None,
+    precision: float | None = None,
     seed: int,
     progress: bool | Report,
     batch_size: int | None = None,

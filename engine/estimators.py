@@ -40,6 +40,7 @@ class Plain:
     scenario: Scenario
     truth: Truth
 
+    fields: ClassVar[int] = len(FIELDS)
     controls: ClassVar[int] = 0
     tracked: ClassVar[int] = 0
     """How many arrays a record holds."""
@@ -104,16 +105,25 @@ class Posterior(Plain):
         return [delay, unchanged * wait, pfa, reached, 1 - alarmed, *controls]
 
 
-ESTIMATORS = {"plain": Plain, "posterior": Posterior}
+class RunLength(Plain):
+    """The stopping time itself, and whether the horizon cut it short."""
+
+    fields = 2
+
+    def outcomes(self, record: Record, stop: jax.Array, alarmed: jax.Array) -> list[jax.Array]:
+        return [stop.astype(jnp.float32), 1 - alarmed]
+
+
+ESTIMATORS = {"plain": Plain, "posterior": Posterior, "run_length": RunLength}
 
 
 def choose_estimator(name: str, scenario: Scenario) -> str:
     """Resolve "auto" to the estimator of least variance that the scenario allows."""
     if checks.choice("estimator", name, ("auto", *ESTIMATORS)) == "auto":
-        return "posterior" if scenario.gaussian else "plain"
-    if name == "posterior" and not scenario.gaussian:
+        return "posterior" if scenario.has_posterior else "plain"
+    if name == "posterior" and not scenario.has_posterior:
         raise checks.InputError(
-            f"The posterior estimator needs Gaussian samples, which {type(scenario).__name__} "
-            "does not have. Use estimator=plain."
+            "The posterior estimator needs Gaussian samples and a geometric change time, which "
+            f"{type(scenario).__name__} does not have. Use estimator=plain."
         )
     return name

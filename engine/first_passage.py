@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from .estimators import ESTIMATORS, FIELDS
+from .estimators import ESTIMATORS
 from .paths import BLOCK, Paths, Walk
 from .simulation import Lanes, Tally, Workload
 from .watch import Watch
@@ -35,8 +35,9 @@ class FirstPassage(Watch):
     def blank_tally(self, lanes: int) -> Tally:
         sums = jnp.zeros((len(self.thresholds), lanes), jnp.float32)
         table = jnp.zeros((_HISTORY_ROWS, lanes), jnp.float32)
-        history = [table] * (1 + ESTIMATORS[self.estimator].tracked)
-        return Tally([sums] * (len(FIELDS) + self.controls), jnp.zeros(lanes, bool), history)
+        estimator = ESTIMATORS[self.estimator]
+        history = [table] * (1 + estimator.tracked)
+        return Tally([sums] * (estimator.fields + self.controls), jnp.zeros(lanes, bool), history)
 
     def add_tile(self, tally: Tally, lanes: Lanes, platform: str) -> Tally:
         thresholds = jnp.asarray(self.thresholds)[:, None]

@@ -7,7 +7,8 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from ..detectors.contract import Detector, Observation, advance, initial_state
+from ..detectors.checks import InputError
+from ..detectors.contract import Detector, Extras, Observation, advance, initial_state
 from .estimators import ESTIMATORS, Record
 from .lanes_last import map_lanes, settle, spread_like
 from .scenarios import Scenario
@@ -28,6 +29,11 @@ class Paths(NamedTuple):
     """The statistic's running maximum. It stands still from the lane's end: at the top threshold,
     at the horizon or at a NaN. What a detector does after that cannot touch a result."""
     record: Record
+    extras: Extras
+
+
+Note = Callable[[Notes, jax.Array, Paths], Notes]
+"""Called after each step with the notes so far, the step's place in its block, and the paths."""
 
 
 class Walk:
@@ -41,7 +47,9 @@ class Walk:
         lanes: Lanes,
         top: jax.Array,
         platform: str,
+        extras: tuple[str, ...] = (),
     ) -> None:
+        self.extras = extras
         self.detector, self.scenario, self.lanes, self.top = detector, scenario, lanes, top
         self.horizon = jnp.asarray(scenario.horizon).astype(jnp.int32)
         self.truth = scenario.draw(lanes)
@@ -51,7 +59,7 @@ class Walk:
         example = example_observation(detector)
         self.first_state = initial_state(detector, example)
         self.step_lanes = map_lanes(
-            lambda state, energy, iq: _step(detector, state, Observation(energy, iq=iq)),
+            lambda state, energy, iq: _step(detector, state, Observation(energy, iq=iq), extras),
             self.first_state,
             example.energy,
             example.iq,
@@ -61,15 +69,22 @@ class Walk:
         peak = jnp.full(self.lanes.stratum.shape, -jnp.inf, jnp.float32)
         iq = peak.astype(jnp.complex64) if self.detector.needs_iq else None
         state = settle(lambda state: self.step_lanes(state, peak, iq)[0], self.first_state)
-        return Paths(jnp.int32(0), state, peak, self.estimator.start())
+        extras = dict.fromkeys(self.extras, jnp.zeros_like(peak))
+        return Paths(jnp.int32(0), state, peak, self.estimator.start(), extras)
+
+    def finish(self, notes: Notes, note: Note[Notes]) -> tuple[Paths, Notes]:
+        """Walk from the start until every lane has finished."""
+        return lax.while_loop(
+            lambda carry: self.unfinished(carry[0]),
+            lambda carry: self.advance_block(*carry, note),
+            (self.start(), notes),
+        )
 
     def unfinished(self, paths: Paths) -> jax.Array:
         return (paths.time < self.horizon) & (paths.peak < self.top).any()
 
-    def advance_block(
-        self, paths: Paths, notes: Notes, note: Callable[[Notes, jax.Array, Paths], Notes]
-    ) -> tuple[Paths, Notes]:
-        """Take BLOCK steps, calling `note(notes, step in the block, paths)` after each."""
+    def advance_block(self, paths: Paths, notes: Notes, note: Note[Notes]) -> tuple[Paths, Notes]:
+        """Take BLOCK steps. `paths.time` moves on only at the end."""
         index = paths.time + jnp.arange(1, BLOCK + 1, dtype=jnp.int32)
         block = self.scenario.observe(
             self.lanes, self.truth, index[:, None], self.detector.needs_iq
@@ -83,14 +98,13 @@ class Walk:
                 ),
                 (block.energy, block.iq),
             )
-            state, statistic = spread_like(
-                self.step_lanes(old.state, energy, iq), (old.state, old.peak)
+            state, statistic, extras = spread_like(
+                self.step_lanes(old.state, energy, iq), (old.state, old.peak, old.extras)
             )
             running = old.peak < jnp.where(paths.time + row < self.horizon, self.top, -jnp.inf)
             peak = jnp.maximum(old.peak, jnp.where(running, statistic, -jnp.inf))
-            new = Paths(
-                old.time, state, peak, self.estimator.update(old.record, Observation(energy))
-            )
+            record = self.estimator.update(old.record, Observation(energy))
+            new = Paths(old.time, state, peak, record, extras)
             return new, note(notes, row, new)
 
         paths, notes = lax.fori_loop(0, BLOCK, step, (paths, notes), unroll=self.unroll)
@@ -101,6 +115,11 @@ def example_observation(detector: Detector) -> Observation:
     return Observation(jnp.float32(1), iq=jnp.complex64(1) if detector.needs_iq else None)
 
 
-def _step(detector: Detector, state: Any, observation: Observation) -> tuple[Any, jax.Array]:
-    new_state, statistic, _ = advance(detector, state, observation)
-    return jax.tree.map(lambda new, old: jnp.asarray(new, old.dtype), new_state, state), statistic
+def _step(
+    detector: Detector, state: Any, observation: Observation, wanted: tuple[str, ...]
+) -> tuple[Any, jax.Array, Extras]:
+    new_state, statistic, extras = advance(detector, state, observation)
+    for name in set(wanted) - extras.keys():
+        raise InputError(f"{detector.name} must return the extra {name!r} from its step.")
+    new_state = jax.tree.map(lambda new, old: jnp.asarray(new, old.dtype), new_state, state)
+    return new_state, statistic, {name: jnp.asarray(extras[name], jnp.float32) for name in wanted}

@@ -34,8 +34,8 @@ class Scenario(Pytree):
     p: float
     horizon: int = dataclasses.field(metadata={"static": False})
 
-    gaussian: ClassVar[bool] = False
-    """Whether energies are independent and exponential, as the posterior estimator needs."""
+    has_posterior: ClassVar[bool] = False
+    """Whether the change time is geometric and energies are independent and exponential."""
 
     def __post_init__(self) -> None:
         self.check("p", checks.change_probability)
@@ -66,7 +66,7 @@ class Appearance(Scenario):
     horizon: int = dataclasses.field(default=1000, kw_only=True, metadata={"static": False})
     fading: str = dataclasses.field(default="none", kw_only=True)
 
-    gaussian = True
+    has_posterior = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -91,6 +91,29 @@ class Appearance(Scenario):
         phase = 2 * math.pi * lanes.stream.uniform(_FIRST_PHASE_INDEX + index)
         size = jnp.sqrt(energy)
         return Observation(energy, iq=jax.lax.complex(size * jnp.cos(phase), size * jnp.sin(phase)))
+
+
+class FixedChange(Appearance):
+    """An `Appearance` after exactly `change` samples of noise, whatever `p` is."""
+
+    change: int = dataclasses.field(default=200, kw_only=True, metadata={"static": False})
+
+    has_posterior = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.check("change", lambda n: checks.whole_number("change", n, 0, self.horizon))
+
+    def draw_change(self, lanes: Lanes, stratum: jax.Array, strata: int) -> jax.Array:
+        return jnp.full(stratum.shape, self.change).astype(jnp.int32)
+
+
+def mobile_change_probability(speed_kmh: float, distance_m: float, period_s: float) -> float:
+    """p for a user who senses every `period_s` and meets a change every `distance_m` on average."""
+    speed = checks.number("speed_kmh", speed_kmh, 1e-9, 1e9) / 3.6
+    travelled = speed * checks.number("period_s", period_s, 1e-12, 1e9)
+    p = travelled / checks.number("distance_m", distance_m, 1e-9, 1e12)
+    return checks.change_probability(p, "p = period * speed / distance")
 
 
 def _stratified_exponential(uniform: jax.Array, stratum: jax.Array, strata: int) -> jax.Array:

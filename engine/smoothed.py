@@ -113,11 +113,7 @@ def _smoothed_fields(
         )
 
     ones = jnp.ones(lanes.stratum.shape, jnp.float32)
-    paths, gathered = lax.while_loop(
-        lambda carry: walk.unfinished(carry[0]),
-        lambda carry: walk.advance_block(*carry, gather),
-        (walk.start(), _Gathered(ones, [0 * ones] * (1 + of.controls))),
-    )
+    paths, gathered = walk.finish(_Gathered(ones, [0 * ones] * (1 + of.controls)), gather)
     return gathered.fields, jnp.isnan(paths.peak)
 
 

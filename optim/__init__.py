@@ -1,6 +1,36 @@
 """Choosing thresholds and other parameters."""
 
+from .exact_search import exact_threshold
+from .gradient import tune
 from .grid import best_threshold
-from .optimum import Optimum
+from .optimum import Optimum, TrainingStep
+from .saving import Saved, load_detector, restore_detector, save_detector
+from .studies import (
+    MisjudgedP,
+    ThresholdTable,
+    UnknownSnr,
+    misjudged_p,
+    threshold_table,
+    unknown_snr,
+)
+from .target import TargetThreshold, threshold_for
 
-__all__ = ["Optimum", "best_threshold"]
+__all__ = [
+    "MisjudgedP",
+    "Optimum",
+    "Saved",
+    "TargetThreshold",
+    "ThresholdTable",
+    "TrainingStep",
+    "UnknownSnr",
+    "best_threshold",
+    "exact_threshold",
+    "load_detector",
+    "misjudged_p",
+    "restore_detector",
+    "save_detector",
+    "threshold_for",
+    "threshold_table",
+    "tune",
+    "unknown_snr",
+]

@@ -1,10 +1,10 @@
 """The threshold of least global penalty, from grids that widen and then close in."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from ..detectors import checks
 from ..detectors.contract import Detector
 from ..engine.curve import LARGEST_THRESHOLD, THRESHOLD_GROUP, DelayCurve, delay_curve
 from ..engine.driver import stopping_rule
@@ -15,12 +15,10 @@ from .optimum import Limit, Optimum
 
 SMALLEST_THRESHOLD = 1e-6
 """Stands for the limit from above 0. At 0 itself a CUSUM alarms on its first sample."""
-_PILOT_REALIZATIONS = 2000
+PILOT_REALIZATIONS = 2000
 _FIRST_TOP = {"log": 12.0, "linear": 1e6}
 _WIDENING = {"log": 3.0, "linear": 1e4}
 _PILOT, _REFINEMENT = 1, 2
-
-Curves = Callable[[np.ndarray], DelayCurve]
 
 
 def best_threshold(
@@ -40,17 +38,7 @@ def best_threshold(
     best point of the run that was interrupted.
     """
     most, precision = stopping_rule(realizations, precision)
-    pilot = survey(
-        lambda thresholds: delay_curve(
-            detector,
-            scenario,
-            thresholds,
-            realizations=_PILOT_REALIZATIONS,
-            seed=derived_seed(seed, _PILOT),
-            **options,
-        ),
-        getattr(detector, "scale", "log"),
-    )
+    pilot = pilot_survey(detector, scenario, seed, options)
     if pilot.stopped == "interrupted":
         return Optimum(detector, pilot, least(pilot)[0])
     close = delay_curve(
@@ -78,25 +66,34 @@ def best_threshold(
     return Optimum(detector, curve, index, limit)
 
 
-def survey(
-    curves: Curves, scale: str, too_low: Callable[[DelayCurve], bool] | None = None
+def pilot_survey(
+    detector: Detector, scenario: Scenario, seed: int, options: dict[str, Any]
 ) -> DelayCurve:
-    """A coarse curve from alarming at once to a top threshold that is not `too_low`.
+    """A coarse curve from alarming at once up to thresholds that are clearly too high."""
+    checks.instance("The detector", detector, Detector, "detectors.cusum(snr_db=0)")
+    top = _FIRST_TOP.get(detector.scale, 1.0)
+    while True:
+        thresholds = coarse_grid(detector.scale, top)
+        curve = delay_curve(
+            detector,
+            scenario,
+            thresholds,
+            realizations=PILOT_REALIZATIONS,
+            seed=derived_seed(seed, _PILOT),
+            **options,
+        )
+        at_end = curve.censored[-1] == 1 or top == LARGEST_THRESHOLD
+        if at_end or curve.stopped == "interrupted" or not _near_least(curve)[-1]:
+            return curve
+        top = min(top * _WIDENING[detector.scale], LARGEST_THRESHOLD)
 
-    By default the top is too low while the least penalty could lie above it.
-    """
-    too_low = too_low or (lambda curve: bool(_near_least(curve)[-1]))
-    # Low thresholds cost nothing, so only the top has to be found.
+
+def coarse_grid(scale: str, top: float) -> np.ndarray:
+    """Every kind of threshold up to `top`. Low ones cost nothing, so only the top is sought."""
     low = list(np.geomspace(SMALLEST_THRESHOLD, 0.01, 5))
     if scale == "log":
         low = [*-np.geomspace(100, 0.1, 7), 0.0, *low]
-    top = _FIRST_TOP.get(scale, 1.0)
-    while True:
-        curve = curves(np.array([*low, *np.geomspace(0.02, top, THRESHOLD_GROUP - len(low))]))
-        at_end = curve.censored[-1] == 1 or top == LARGEST_THRESHOLD
-        if at_end or curve.stopped == "interrupted" or not too_low(curve):
-            return curve
-        top = min(top * _WIDENING[scale], LARGEST_THRESHOLD)
+    return np.array([*low, *np.geomspace(0.02, top, THRESHOLD_GROUP - len(low))])
 
 
 def bracket(curve: DelayCurve) -> np.ndarray:

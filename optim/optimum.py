@@ -1,12 +1,22 @@
 """The answer to "which threshold?", whatever method found it."""
 
 import dataclasses
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from ..detectors.contract import Detector
 from ..engine.curve import DelayCurve
 
 Limit = Literal["lower", "upper"]
+
+
+class TrainingStep(NamedTuple):
+    """Where a step of gradient tuning began. Its penalty is smoothed, and is not a result."""
+
+    step: int
+    threshold: float
+    smoothing: float
+    smoothed_gp: float
+    smoothed_gp_se: float
 
 
 @dataclasses.dataclass(frozen=True)
@@ -19,6 +29,8 @@ class Optimum:
     index: int
     limit: Limit | None = None
     """Set if the penalty is least as the threshold falls to 0, or rises until it never alarms."""
+    history: tuple[TrainingStep, ...] = ()
+    """The steps of gradient tuning, if that is how it was found."""
 
     @property
     def threshold(self) -> float:

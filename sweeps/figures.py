@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from .storage import replacing
+from ..engine.files import replacing
 
 BAND = 1.96
 """Bands reach this many standard errors either way, which is a 95% interval."""

@@ -1,32 +1,16 @@
-"""Result files, written so that none is ever seen half-finished."""
+"""The tables and summaries in a run's folder."""
 
-import contextlib
 import csv
 import io
 import json
 import math
-import os
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
-FORMAT_VERSION = 1
+from ..engine.files import FORMAT_VERSION, replacing
+
 RESULTS, SUMMARY = "results.csv", "summary.json"
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
-
-
-@contextlib.contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
-    """Yield a file that takes the place of `path` only once all of it is on disk."""
-    partial = path.with_name(f".{path.name}.partial")
-    try:
-        with partial.open("wb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def write_rows(path: Path, rows: list[dict[str, Any]]) -> None:

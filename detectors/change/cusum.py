@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 
 from .. import checks
-from ..contract import Detector, Observation
+from ..contract import Chain, Detector, Observation
 from ..likelihood import linear_snr, log_likelihood_ratio
 
 
@@ -27,6 +27,9 @@ class Cusum(Detector):
         evidence = log_likelihood_ratio(observation, linear_snr(self.snr_db))
         total = jnp.maximum(0, state - evidence if self.disappearance else state + evidence)
         return total, total
+
+    def chain(self) -> Chain | None:
+        return None if self.disappearance else Chain(self.snr_db, 0, 0, lambda x: x, floor=0)
 
     def mirror(self) -> "Cusum":
         return self.replace(disappearance=not self.disappearance)

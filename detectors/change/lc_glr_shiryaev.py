@@ -14,6 +14,16 @@ LONGEST_HORIZON = 32_768
 _TERMS_AT_ONCE = 32
 
 
+def glr_shiryaev_terms(
+    excess: jax.Array, samples: jax.Array, steps: jax.Array, p: float
+) -> tuple[jax.Array, jax.Array]:
+    """Each segment's term and SNR estimate. A segment of no steps has the term 0."""
+    snr = excess * (1 / jnp.where(steps > 0, samples, 1))
+    snr = jnp.where(snr < 0, 0, snr)
+    terms = fastmath.exp(best_log_likelihood_ratio(snr, samples) - steps * jnp.log1p(-p))
+    return jnp.where(steps > 0, terms, 0), snr
+
+
 class Prefixes(NamedTuple):
     """Running totals, and their values before each observation so far.
 
@@ -41,6 +51,7 @@ class LcGlrShiryaev(Detector):
 
     scale = "linear"
     bounded = False
+    positive = ("p",)
 
     def __post_init__(self) -> None:
         self.check("p", checks.change_probability)
@@ -89,10 +100,7 @@ class LcGlrShiryaev(Detector):
             jnp.float32
         )
         samples = now.samples - load(now.samples_before)
-        slope = (now.excess - load(now.excess_before)) * (1 / samples)
-        slope = jnp.where(slope < 0, 0, slope)
-        terms = fastmath.exp(best_log_likelihood_ratio(slope, samples) - steps * jnp.log1p(-self.p))
-        return jnp.where(steps > 0, terms, 0), slope
+        return glr_shiryaev_terms(now.excess - load(now.excess_before), samples, steps, self.p)
 
     def for_horizon(self, horizon: int) -> Self:
         if horizon > LONGEST_HORIZON:
@@ -101,4 +109,4 @@ class LcGlrShiryaev(Detector):
                 f"{LONGEST_HORIZON:,} samples, but the horizon is {horizon:,}. "
                 "Shorten the horizon or choose another detector."
             )
-        return self.replace(capacity=max(1024, 2 ** (horizon - 1).bit_length()))
+        return self.unchecked(capacity=max(1024, 2 ** (horizon - 1).bit_length()))

@@ -30,6 +30,7 @@ class MShiryaev(Detector):
     snr_db: Sequence[float] | np.ndarray | jax.Array = tuple(range(-10, 11))
 
     scale = "linear"
+    positive = ("p",)
 
     def __post_init__(self) -> None:
         self.check("snr_db", candidate_snrs)

@@ -2,9 +2,10 @@
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from .. import checks, fastmath
-from ..contract import Detector, Observation
+from ..contract import Chain, Detector, Observation
 from ..likelihood import linear_snr, log_likelihood_ratio, saturate
 
 
@@ -27,6 +28,7 @@ class Shiryaev(Detector):
     disappearance: bool = False
 
     scale = "linear"
+    positive = ("p", "already_changed")
 
     def __post_init__(self) -> None:
         self.check("snr_db", checks.snr_db)
@@ -40,6 +42,13 @@ class Shiryaev(Detector):
         evidence = log_likelihood_ratio(observation, linear_snr(self.snr_db))
         chart = shiryaev_update(state, -evidence if self.disappearance else evidence, self.p)
         return chart, chart
+
+    def chain(self) -> Chain | None:
+        if self.disappearance:
+            return None
+        return Chain(
+            self.snr_db, -np.log1p(-self.p), np.log1p(self.init()), lambda x: np.logaddexp(0, x)
+        )
 
     def mirror(self) -> "Shiryaev":
         return self.replace(disappearance=not self.disappearance)

@@ -1,0 +1,92 @@
+"""A threshold that follows a running estimate of the SNR."""
+
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from .. import checks
+from ..contract import Detector, Extras, Observation, advance
+from ..likelihood import linear_snr
+from .m_shiryaev import MOST_CHARTS, candidate_snrs
+
+ESTIMATES = ("largest_term", "mean_largest_term", "last_sample", "mean_sample")
+"""The thesis's four methods, in its order."""
+
+
+class Tracked(NamedTuple):
+    inner: Any
+    steps: jax.Array
+    snr: jax.Array
+
+
+class Adaptive(Detector):
+    """The statistic of `detector` over the best threshold for the SNR estimated so far.
+
+    Use it with a threshold of 1. `thresholds[i]` is the best one when the SNR is known to be
+    `snr_db[i]`, and the entry nearest in linear power is used. The `estimate` is the detector's
+    own extra `snr` ("largest_term"), the last sample's energy less 1 and at least 0
+    ("last_sample"), or the running mean of either. It is this detector's extra `snr`.
+    """
+
+    detector: Detector
+    snr_db: Sequence[float] | np.ndarray | jax.Array
+    thresholds: Sequence[float] | np.ndarray | jax.Array
+    estimate: str = "largest_term"
+
+    positive = ("thresholds",)
+
+    def __post_init__(self) -> None:
+        checks.instance("detector", self.detector, Detector, "detectors.glr_cusum()")
+        checks.choice("estimate", self.estimate, ESTIMATES)
+        self.check("snr_db", candidate_snrs)
+        self.check(
+            "thresholds", lambda x: checks.number_list("thresholds", x, 1e-30, 1e30, MOST_CHARTS)
+        )
+        if len(self.thresholds) != len(self.snr_db):
+            raise checks.InputError(
+                f"thresholds must hold one number for each of the {len(self.snr_db)} in snr_db, "
+                f"but it holds {len(self.thresholds)}."
+            )
+
+    @property
+    def scale(self) -> Literal["log", "linear"]:  # pyright: ignore[reportIncompatibleVariableOverride]
+        return self.detector.scale
+
+    @property
+    def bounded(self) -> bool:  # pyright: ignore[reportIncompatibleVariableOverride]
+        return self.detector.bounded and not self.estimate.startswith("mean")
+
+    @property
+    def needs_iq(self) -> bool:  # pyright: ignore[reportIncompatibleVariableOverride]
+        return self.detector.needs_iq
+
+    def init(self) -> Tracked:
+        return Tracked(self.detector.init(), jnp.float32(0), jnp.float32(0))
+
+    def step(self, state: Tracked, observation: Observation) -> tuple[Tracked, jax.Array, Extras]:
+        inner, statistic, extras = advance(self.detector, state.inner, observation)
+        if self.estimate.endswith("sample"):
+            snr = jnp.maximum(observation.energy / observation.samples - 1, 0)
+        elif (snr := extras.get("snr")) is None:
+            raise checks.InputError(
+                f"The estimate {self.estimate} needs the extra 'snr', which {self.detector.name} "
+                "does not return. Use a GLR detector, or the estimate last_sample or mean_sample."
+            )
+        steps = state.steps + 1
+        if self.estimate.startswith("mean"):
+            snr = state.snr + (snr - state.snr) / steps
+        return Tracked(inner, steps, snr), statistic / self._threshold_at(snr), {"snr": snr}
+
+    def _threshold_at(self, snr: jax.Array) -> jax.Array:
+        distances = jnp.abs(linear_snr(jnp.asarray(self.snr_db)) - snr)
+        return jnp.asarray(self.thresholds, jnp.float32)[distances.argmin()]
+
+    def for_horizon(self, horizon: int) -> Self:
+        return self.unchecked(detector=self.detector.for_horizon(horizon))
+
+    def enlarged(self) -> Self | None:
+        larger = self.detector.enlarged()
+        return None if larger is None else self.unchecked(detector=larger)

@@ -1,0 +1,45 @@
+"""LC GLR-Shiryaev over the most recent change times only."""
+
+import jax
+import jax.numpy as jnp
+
+from .. import checks
+from ..contract import Detector, Extras, Observation
+from ..likelihood import saturate
+from .lc_glr_shiryaev import glr_shiryaev_terms
+
+LONGEST_WINDOW = 4096
+
+Segments = tuple[jax.Array, jax.Array]
+"""The energy less its noise-only mean, and the samples, of the last 1, 2, ... observations."""
+
+
+class WindowedGlrShiryaev(Detector):
+    """LC GLR-Shiryaev's sum over the segments of at most `window` observations.
+
+    Its state and its cost per sample are bounded, so it suits streams of any length. Thresholds
+    are on the linear scale. The extra `snr` is the estimate of the largest term.
+    """
+
+    p: float
+    window: int = 64
+
+    scale = "linear"
+    positive = ("p",)
+
+    def __post_init__(self) -> None:
+        self.check("p", checks.change_probability)
+        self.check("window", lambda n: checks.whole_number("window", n, 1, LONGEST_WINDOW))
+
+    def init(self) -> Segments:
+        return jnp.zeros(self.window, jnp.float32), jnp.zeros(self.window, jnp.float32)
+
+    def step(self, state: Segments, observation: Observation) -> tuple[Segments, jax.Array, Extras]:
+        excess, samples = (jnp.pad(totals[:-1], (1, 0)) for totals in state)
+        steps = jnp.arange(1, self.window + 1, dtype=jnp.float32)
+        # No segment reaches back before the first observation.
+        exists = (samples > 0) | (steps == 1)
+        excess = excess + (observation.energy - observation.samples)
+        samples = jnp.where(exists, samples + observation.samples, 0)
+        terms, snr = glr_shiryaev_terms(excess, samples, jnp.where(exists, steps, 0), self.p)
+        return (excess, samples), saturate(terms.sum()), {"snr": snr[terms.argmax()]}

@@ -1,0 +1,78 @@
+"""How well a detector's running estimate of the SNR tracks the truth."""
+
+import dataclasses
+from typing import ClassVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from ..detectors import checks
+from ..detectors.contract import Detector
+from . import driver
+from .paths import BLOCK, Paths, Walk
+from .progress import Report
+from .result import Result
+from .scenarios import Scenario
+from .simulation import Lanes, Tally, Workload
+from .watch import Watch
+
+_LONGEST_HORIZON = 100_000
+_DEFAULT_REALIZATIONS = 4000
+
+
+@dataclasses.dataclass(frozen=True)
+class SnrError(Result):
+    """One value per sample, from the first to the horizon."""
+
+    axes: ClassVar = {"time": "times"}
+
+    times: np.ndarray
+    mse: np.ndarray
+    """The mean squared difference between the estimate and the linear SNR after the change."""
+    mse_se: np.ndarray
+
+
+class _SquaredErrors(Watch):
+    rows: int
+
+    def workload(self) -> Workload:
+        workload = super().workload()
+        return workload._replace(stored=workload.stored + 4 * self.rows)
+
+    def blank_tally(self, lanes: int) -> Tally:
+        return Tally([jnp.zeros((self.rows, lanes), jnp.float32)], jnp.zeros(lanes, bool))
+
+    def add_tile(self, tally: Tally, lanes: Lanes, platform: str) -> Tally:
+        never = jnp.float32(jnp.inf)
+        walk = Walk(self.detector, self.scenario, self.estimator, lanes, never, platform, ("snr",))
+
+        def add(sums: jax.Array, row: jax.Array, now: Paths) -> jax.Array:
+            return sums.at[now.time + row].add((now.extras["snr"] - walk.truth.snr) ** 2)
+
+        paths, sums = walk.finish(tally.sums[0], add)
+        return Tally([sums], tally.failed | jnp.isnan(paths.peak))
+
+
+def snr_error(
+    detector: Detector,
+    scenario: Scenario,
+    *,
+    realizations: int | float | None = None,
+    seed: int = 0,
+    progress: bool | Report = True,
+) -> SnrError:
+    """The mean squared error of the detector's extra `snr` at each sample, with no alarms.
+
+    The scenario is usually a `FixedChange`. By default there are 4000 realizations.
+    """
+    horizon = checks.whole_number("horizon", scenario.horizon, 1, _LONGEST_HORIZON)
+    estimate, run = driver.run(
+        _SquaredErrors(detector, scenario, "plain", rows=horizon + -horizon % BLOCK),
+        realizations=_DEFAULT_REALIZATIONS if realizations is None else realizations,
+        seed=seed,
+        progress=progress,
+        label=detector.name,
+    )
+    mse, error = estimate.mean[:horizon, 0], estimate.error(np.ones(1))[:horizon]
+    return SnrError(**vars(run), times=np.arange(1, horizon + 1), mse=mse, mse_se=error)

@@ -1,0 +1,145 @@
+"""Error rates and sample counts of Wald's sequential probability ratio test."""
+
+import dataclasses
+import math
+from typing import ClassVar, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from ..detectors import checks
+from ..detectors.change.sprt import Sprt
+from ..detectors.contract import Detector, Observation
+from . import driver
+from .moments import Estimate
+from .paths import Walk
+from .progress import Report
+from .result import Result
+from .scenarios import LONGEST_HORIZON, FixedChange
+from .simulation import Lanes, Simulation, Tally, Workload
+
+_COLUMNS = ("pmd", "samples_h0", "pfa", "samples_h1")
+_LONGEST_MEAN = 200_000
+_WIDEST_BOUND = 40
+
+
+@dataclasses.dataclass(frozen=True)
+class SprtErrors(Result):
+    """The test at one pair of bounds: each estimate has the shape (1, 1)."""
+
+    axes: ClassVar = {"lower": "lower", "upper": "upper"}
+
+    lower: np.ndarray
+    upper: np.ndarray
+    pfa: np.ndarray
+    """The probability of deciding for the signal on noise alone. Wald's bound is exp(-upper)."""
+    pfa_se: np.ndarray
+    pmd: np.ndarray
+    """The probability of missing the signal. Wald's bound is exp(lower)."""
+    pmd_se: np.ndarray
+    samples_h0: np.ndarray
+    """The mean number of samples to a decision on noise alone."""
+    samples_h0_se: np.ndarray
+    samples_h1: np.ndarray
+    samples_h1_se: np.ndarray
+
+
+class _Test(NamedTuple):
+    total: jax.Array
+    samples: jax.Array
+
+
+class _Stopped(Detector):
+    """Holds the sum once it has left the bounds. Its statistic is 1 from then on, and 0 before."""
+
+    sum: Sprt
+    lower: float
+    upper: float
+
+    def init(self) -> _Test:
+        return _Test(jnp.float32(0), jnp.float32(0))
+
+    def step(self, state: _Test, observation: Observation) -> tuple[_Test, jax.Array]:
+        running = self._inside(state.total)
+        total = jnp.where(running, self.sum.step(state.total, observation)[0], state.total)
+        return _Test(total, state.samples + running), ~self._inside(total)
+
+    def _inside(self, total: jax.Array) -> jax.Array:
+        return (total > self.lower) & (total < self.upper)
+
+
+class _BothHypotheses(Simulation):
+    """Each error rate comes from the other hypothesis's runs, weighted by their likelihood ratio.
+
+    Those runs nearly all end on the side that is wanted, so a rate of 1e-12 costs no more than one
+    of 0.1.
+    """
+
+    test: _Stopped
+    noise: FixedChange
+    signal: FixedChange
+
+    def workload(self) -> Workload:
+        return Workload(state=2, steps=self.noise.horizon, stored=64)
+
+    def blank_tally(self, lanes: int) -> Tally:
+        return Tally([jnp.zeros((1, lanes), jnp.float32)] * len(_COLUMNS), jnp.zeros(lanes, bool))
+
+    def add_tile(self, tally: Tally, lanes: Lanes, platform: str) -> Tally:
+        values, failed = [], tally.failed
+        for scenario, side in ((self.noise, -1), (self.signal, 1)):
+            walk = Walk(self.test, scenario, "plain", lanes, jnp.float32(1), platform)
+            paths, _ = walk.finish(None, lambda *_: None)
+            evidence = side * paths.state.total
+            values += [jnp.where(evidence > 0, jnp.exp(-evidence), 0), paths.state.samples]
+            failed |= paths.peak < 1
+        return Tally([old + new[None] for old, new in zip(tally.sums, values, strict=True)], failed)
+
+
+def sprt_errors(
+    snr_db: float,
+    lower: float,
+    upper: float,
+    *,
+    realizations: int | float | None = None,
+    precision: float | None = None,
+    seed: int = 0,
+    progress: bool | Report = True,
+) -> SprtErrors:
+    """Run the SPRT for a signal at `snr_db` until its sum of ln L leaves (`lower`, `upper`).
+
+    For error rates of at most pfa and pmd, take lower = ln(pmd) and upper = -ln(pfa). `precision`
+    applies to all four results.
+    """
+    detector = Sprt(snr_db)
+    lower = checks.number("lower", lower, -_WIDEST_BOUND, -1e-6, " (the log of a miss rate)")
+    upper = checks.number("upper", upper, 1e-6, _WIDEST_BOUND, " (on the log scale)")
+    snr = 10 ** (detector.snr_db / 10)
+    drift = math.log1p(snr) - snr / (1 + snr)
+    if (mean := min(max(upper, -lower), upper * -lower) / drift) > _LONGEST_MEAN:
+        raise checks.InputError(
+            f"At {snr_db:g} dB the test would take about {mean:.0e} samples, and the limit is "
+            f"{_LONGEST_MEAN:,}. Raise snr_db or narrow the bounds."
+        )
+    # Run lengths have exponential tails, so this is in effect no cap.
+    horizon = min(1000 + math.ceil(100 * (upper - lower) / drift), LONGEST_HORIZON)
+    noise, signal = (
+        FixedChange(snr_db=snr_db, change=change, horizon=horizon) for change in (horizon, 0)
+    )
+
+    def errors(estimate: Estimate) -> np.ndarray:
+        return np.sqrt(np.diagonal(estimate.covariance[0]))
+
+    estimate, run = driver.run(
+        _BothHypotheses(_Stopped(detector, lower, upper), noise, signal),
+        lambda estimate, _: float(np.max(errors(estimate) / np.maximum(estimate.mean[0], 1e-300))),
+        realizations=realizations,
+        precision=precision,
+        seed=seed,
+        progress=progress,
+        label="sprt",
+    )
+    names = [*_COLUMNS, *(f"{name}_se" for name in _COLUMNS)]
+    columns = zip(names, np.append(estimate.mean[0], errors(estimate))[:, None, None], strict=True)
+    return SprtErrors(lower=np.array([lower]), upper=np.array([upper]), **vars(run) | dict(columns))

@@ -1,0 +1,183 @@
+"""Tuning a threshold, and any parameters of a detector, by gradient descent with optax."""
+
+import dataclasses
+import math
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from ..detectors import checks
+from ..detectors.contract import Detector
+from ..engine import driver
+from ..engine.curve import LARGEST_THRESHOLD, THRESHOLD_GROUP, DelayCurve, delay_curve
+from ..engine.penalties import DEFAULT_PENALTIES, Penalties
+from ..engine.progress import Progress, Report, reporting
+from ..engine.scenarios import Scenario
+from ..engine.smoothed import FINE_SMOOTHING, SmoothedPassage
+from ..engine.streams import derived_seed
+from .grid import SMALLEST_THRESHOLD, pilot_survey
+from .optimum import Optimum, TrainingStep
+from .parameters import Parameters
+
+if TYPE_CHECKING:
+    import optax
+
+_FIRST_SMOOTHING = {"log": 0.5, "linear": 1.5}
+_LEARNING_RATE = {"log": 0.2, "linear": 0.35}
+_STEPS = {"threshold alone": 50, "with parameters": 150}
+_PATIENCE = 5
+_AVERAGED_SHARE = 0.3
+_ALLOWED_REGRET = 0.005
+_FIRST_STEP_SEED = 100
+
+
+def tune(
+    detector: Detector,
+    scenario: Scenario,
+    *,
+    start: float | None = None,
+    parameters: Sequence[str] | None = None,
+    steps: int | None = None,
+    step_realizations: int = 2000,
+    learning_rate: float | None = None,
+    optimizer: "optax.GradientTransformation | None" = None,
+    on_step: Callable[[TrainingStep], object] | None = None,
+    realizations: int | float | None = None,
+    precision: float | None = None,
+    seed: int = 0,
+    estimator: str = "auto",
+    penalties: Penalties = DEFAULT_PENALTIES,
+    progress: bool | Report = True,
+) -> Optimum:
+    """Descend the smoothed penalty while its smoothing narrows, then measure the true one afresh.
+
+    Args:
+        start: A positive first threshold. By default a small pilot run supplies one.
+        parameters: Names of the detector's fields to tune as well, by default its `tuned`.
+        steps: By default 50 for a threshold alone, and 150 with parameters.
+        step_realizations: Each step draws this many new realizations.
+        learning_rate: Adam's first step size, which decays to almost 0. The threshold and the
+            detector's `positive` fields move on a log scale.
+        optimizer: An optax optimizer to use in place of Adam. It gets the gradient of ln GP.
+
+    The other keywords are those of `engine.delay_curve`, and apply to the final measurement.
+    A parameter with no gradient, or a run that diverges or stops short, raises `InputError`.
+    """
+    checks.instance("The detector", detector, Detector, "detectors.cusum(snr_db=0)")
+    driver.stopping_rule(realizations, precision)
+    free = Parameters(detector, detector.tuned if parameters is None else parameters)
+    usual_steps = _STEPS["with parameters" if free.names else "threshold alone"]
+    steps = checks.whole_number("steps", usual_steps if steps is None else steps, 1, 10**6)
+    step_realizations = checks.whole_number("step_realizations", step_realizations, 1, 10**9)
+    options = {"estimator": estimator, "penalties": penalties, "progress": progress}
+    if start is None:
+        pilot = pilot_survey(detector, scenario, seed, options)
+        start = max(pilot.thresholds[pilot.gp.argmin()], 0.01)
+    start = checks.number("start", start, SMALLEST_THRESHOLD, LARGEST_THRESHOLD)
+
+    smoothings = np.geomspace(
+        _FIRST_SMOOTHING[detector.scale], FINE_SMOOTHING[detector.scale], math.ceil(0.6 * steps)
+    )
+    descent = _Descent(free.pack(start), optimizer or _adam(detector.scale, learning_rate, steps))
+    history, interrupted = [], False
+    with reporting(progress, f"tuning {detector.name}") as report:
+        seconds, has_moved = 0.0, np.zeros(len(descent.path[0]), bool)
+        try:
+            for step in range(steps):
+                current, threshold = free.unpack(descent.path[-1])
+                smoothing = smoothings[min(step, len(smoothings) - 1)]
+                simulation = SmoothedPassage(
+                    current, scenario, estimator, threshold, smoothing, penalties
+                )
+                estimate, run = driver.run(
+                    simulation.unchecked(varied=free.positions(simulation)),
+                    realizations=step_realizations,
+                    seed=derived_seed(seed, _FIRST_STEP_SEED + step),
+                    progress=False,
+                )
+                if run.stopped == "interrupted":
+                    raise KeyboardInterrupt
+                values, errors = estimate.mean[:, 0], estimate.error(np.ones(1))
+                history.append(
+                    TrainingStep(
+                        step, threshold, float(smoothing), float(values[0]), float(errors[0])
+                    )
+                )
+                has_moved |= values[1:] != 0
+                free.check_slopes(
+                    values[1:], has_moved | (step < min(_PATIENCE, steps) - 1), threshold
+                )
+                descent.advance(
+                    free.chain_rule(descent.path[-1], values[1:]) / max(values[0], 1e-30)
+                )
+                seconds += run.seconds
+                report(Progress((step + 1) * run.realizations, steps * run.realizations, seconds))
+                if on_step is not None:
+                    on_step(history[-1])
+        except KeyboardInterrupt:
+            interrupted = True
+
+    averaged = 1 if interrupted else math.ceil(_AVERAGED_SHARE * steps)
+    tuned, threshold = free.unpack(np.mean(descent.path[-averaged:], axis=0))
+    options |= {"realizations": realizations, "precision": precision, "seed": seed}
+    thresholds, index = _neighbourhood(threshold, detector.scale)
+    curve = delay_curve(tuned, scenario, thresholds, **options)
+    if interrupted:
+        curve = dataclasses.replace(curve, stopped="interrupted")
+    elif curve.stopped != "interrupted":
+        _check_converged(curve, index, delay_curve(detector, scenario, start, **options))
+    return Optimum(tuned, curve, index, history=tuple(history))
+
+
+class _Descent:
+    """An optimizer's state, and every point that it has visited."""
+
+    def __init__(self, first: np.ndarray, optimizer: Any) -> None:
+        self.path, self.update = [first], jax.jit(optimizer.update)
+        self.state = jax.jit(optimizer.init)(jnp.asarray(first, jnp.float32))
+
+    def advance(self, gradient: np.ndarray) -> None:
+        point = self.path[-1]
+        change, self.state = self.update(
+            gradient.astype(np.float32), self.state, point.astype(np.float32)
+        )
+        self.path.append(point + np.asarray(change))
+
+
+def _adam(scale: str, learning_rate: float | None, steps: int) -> Any:
+    import optax
+
+    rate = _LEARNING_RATE[scale] if learning_rate is None else learning_rate
+    schedule = optax.cosine_decay_schedule(
+        checks.number("learning_rate", rate, 1e-9, 1e6), steps, 0.05
+    )
+    # Clipping and short memories, as the slope shrinks a hundredfold after a poor start.
+    return optax.chain(optax.clip(0.1), optax.adam(schedule, b1=0.5, b2=0.85, eps=1e-20))
+
+
+def _neighbourhood(threshold: float, scale: str) -> tuple[np.ndarray, int]:
+    """Thresholds on both sides, which cost little more to measure than the tuned one alone."""
+    middle, reach = THRESHOLD_GROUP // 2, 2.0 if scale == "log" else 20.0
+    factors = reach ** (np.arange(-middle, middle) / middle)
+    return np.minimum(threshold * factors, LARGEST_THRESHOLD), middle
+
+
+def _check_converged(curve: DelayCurve, index: int, at_start: DelayCurve) -> None:
+    def beats_the_end(other: DelayCurve, point: int) -> bool:
+        noise = 3 * math.hypot(curve.gp_se[index], other.gp_se[point])
+        return curve.gp[index] - other.gp[point] > noise + _ALLOWED_REGRET * other.gp[point]
+
+    ended = f"GP = {curve.gp[index]:.4g} at the threshold {curve.thresholds[index]:.4g}"
+    if beats_the_end(at_start, 0):
+        raise checks.InputError(
+            f"Tuning diverged: it began at GP = {at_start.gp[0]:.4g} and ended at {ended}. "
+            "Lower learning_rate, or raise step_realizations."
+        )
+    if beats_the_end(curve, best := int(curve.gp.argmin())):
+        raise checks.InputError(
+            f"Tuning stopped short: it ended at {ended}, but {curve.thresholds[best]:.4g} gives "
+            f"{curve.gp[best]:.4g}. Raise steps or learning_rate, or start nearer."
+        )
