@@ -9,12 +9,27 @@ seed: 0
 # A run stops at whichever of these comes first. With neither, they are 1e7 and 0.003.
 realizations: null
 precision: null
+figures: null # true or false; null draws them except for the jobs of a sweep that W&B does not track
+
+wandb:
+  mode: disabled # or online, offline
+  project: quicksense
+  entity: null
+  group: null # null names a sweep's group after its folder
+  tags: []
 
 hydra:
   job:
     name: quicksense
+  searchpath:
+    - file://configs
   # Microseconds keep runs that start together out of each other's folder.
   run:
     dir: outputs/${now:%Y-%m-%d}/${now:%H-%M-%S-%f}
   sweep:
     dir: multirun/${now:%Y-%m-%d}/${now:%H-%M-%S-%f}
+    # Job numbers shift when a sweep gains a value, so a job's folder is named for its settings.
+    subdir: ${quicksense.job_name:${hydra.overrides.task}}
+  callbacks:
+    launch:
+      _target_: quicksense.sweeps.launch.Announcer

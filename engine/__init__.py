@@ -1,6 +1,7 @@
 """Scenarios, the Monte Carlo driver and its estimators."""
 
 from ..detectors.checks import InputError
+from .checkpoints import checkpointing
 from .curve import DelayCurve, delay_curve
 from .driver import Interrupted
 from .exact import exact_curve, exact_penalty, least_penalty
@@ -26,6 +27,7 @@ __all__ = [
     "Scenario",
     "SnrError",
     "SprtErrors",
+    "checkpointing",
     "delay_curve",
     "exact_curve",
     "exact_penalty",

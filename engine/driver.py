@@ -8,13 +8,15 @@ import time
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import jax
 import numpy as np
 
 from ..detectors import checks
+from . import checkpoints
 from .batch import Layout, batch_totals
+from .checkpoints import Position
 from .compiler import compiled
 from .moments import Estimate, Moments
 from .progress import Progress, Report, reporting
@@ -46,13 +48,6 @@ class Run:
     seed: int
     device: str
     seconds: float
-
-
-class _Pooled(NamedTuple):
-    """Replaced in one assignment, so that Ctrl-C cannot part the totals from their count."""
-
-    moments: Moments | None = None
-    replicates: int = 0
 
 
 def replicates_for(realizations: Any) -> int:
@@ -88,28 +83,31 @@ def run(
     that depend on the samples alone, so a run stops at the same count on any machine.
     """
     limit, precision = stopping_rule(realizations, precision)
-    goal = limit if precision is None else min(limit, _FIRST_ROUND)
+    first = Position(range(limit if precision is None else min(limit, _FIRST_ROUND)))
     stopped: Stopped | None = None
 
     with reporting(progress, label) as report:
-        pool = _Pool(simulation, seed, batch_size, report)
+        pool = _Pool(simulation, seed, batch_size, report, first, (limit, precision))
         try:
             while stopped is None:
-                pool.extend(goal)
-                excess = math.inf
+                pool.finish_round()
+                done, excess = pool.position.replicates, math.inf
                 if precision is not None:
-                    excess = relative_error(pool.estimate(), goal * REPLICATE) / precision
-                stopped = "precision" if excess <= 1 else "realizations" if goal == limit else None
-                goal = min(limit, math.ceil(goal * min(_MOST_GROWTH, _MARGIN * excess**2)))
+                    excess = relative_error(pool.estimate(), done * REPLICATE) / precision
+                if excess <= 1 or done == limit:
+                    stopped = "precision" if excess <= 1 else "realizations"
+                else:
+                    goal = math.ceil(done * min(_MOST_GROWTH, _MARGIN * excess**2))
+                    pool.position = pool.position._replace(round=range(done, min(goal, limit)))
         except KeyboardInterrupt:
             stopped = "interrupted"
             pool.finish_started()
         finally:
             pool.close()
 
-    count = pool.pooled.replicates * REPLICATE
+    count = pool.position.replicates * REPLICATE
     if stopped == "interrupted":
-        if pool.pooled.replicates < 2:
+        if pool.position.replicates < 2:
             raise KeyboardInterrupt
         warnings.warn(f"Interrupted: keeping {count:,} realizations.", Interrupted, stacklevel=3)
     return pool.estimate(), Run(count, stopped, int(seed), pool.workers.description, pool.seconds())
@@ -123,7 +121,13 @@ class _Pool:
     """
 
     def __init__(
-        self, simulation: Simulation, seed: int, batch_size: int | None, report: Report
+        self,
+        simulation: Simulation,
+        seed: int,
+        batch_size: int | None,
+        report: Report,
+        position: Position,
+        limits: object,
     ) -> None:
         self.started = time.perf_counter()
         self.simulation, self.report, self.root = simulation, report, seed_stream(seed)
@@ -137,26 +141,37 @@ class _Pool:
         self.executor = ThreadPoolExecutor(len(self.workers.devices), "quicksense")
         self.devices = itertools.cycle(self.workers.devices)
         self.pending: collections.deque[tuple[range, Future[Moments]]] = collections.deque()
-        self.pooled = _Pooled()
+        self.position, self.checkpoint = position, checkpoints.active.get()
+        if self.checkpoint is not None:
+            self.key = checkpoints.run_key(as_float32(simulation), int(seed), limits)
+            self.position = self.checkpoint.positions.get(self.key, position)
 
     def seconds(self) -> float:
         return time.perf_counter() - self.started
 
     def estimate(self) -> Estimate:
-        assert self.pooled.moments is not None
-        return self.pooled.moments.estimate(self.simulation.controls)
+        assert self.position.moments is not None
+        return self.position.moments.estimate(self.simulation.controls)
 
-    def extend(self, goal: int) -> None:
-        """Run and pool the replicates up to `goal`."""
-        threads = len(self.workers.devices)
-        batches = split(
-            range(self.pooled.replicates, goal), self.layout.lanes, self.largest, threads
+    def finish_round(self) -> None:
+        """Run and pool what is left of the round."""
+        threads, planned, done = (
+            len(self.workers.devices),
+            self.position.round,
+            self.position.replicates,
+        )
+        # Cutting the whole round gives a resumed run the same batches, and so the same rounding.
+        whole = split(planned, self.layout.lanes, self.largest, threads)
+        batches = (
+            range(max(batch.start, done), batch.stop) for batch in whole if batch.stop > done
         )
         self._submit(itertools.islice(batches, 2 * threads))
         while self.pending:
             self._pool_next()
             self.report(
-                Progress(self.pooled.replicates * REPLICATE, goal * REPLICATE, self.seconds())
+                Progress(
+                    self.position.replicates * REPLICATE, planned.stop * REPLICATE, self.seconds()
+                )
             )
             self._submit(itertools.islice(batches, 1))
 
@@ -177,9 +192,13 @@ class _Pool:
 
     def _pool_next(self) -> None:
         batch, future = self.pending[0]
-        if batch.start == self.pooled.replicates:
-            self.pooled = _Pooled(future.result().merge(self.pooled.moments), batch.stop)
+        if batch.start == self.position.replicates:
+            self.position = Position(
+                self.position.round, future.result().merge(self.position.moments)
+            )
         self.pending.popleft()
+        if self.checkpoint is not None:
+            self.checkpoint.record(self.key, self.position)
 
     def _run_batch(
         self, simulation: Simulation, replicates: Sequence[int], layout: Layout, device: Any

@@ -1,8 +1,10 @@
 """Reports of how far a run has come."""
 
 import contextlib
+import contextvars
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 _QUIET_SECONDS = 1.0
@@ -16,9 +18,16 @@ class Progress(NamedTuple):
     planned: int
     """Grows as a run that stops at a precision learns how many realizations it needs."""
     seconds: float
+    metrics: Mapping[str, float] = MappingProxyType({})
+    """What the run has to show so far, such as the threshold that is being tuned."""
 
 
 Report = Callable[[Progress], object]
+
+listener: contextvars.ContextVar[Callable[[str, Progress], object]] = contextvars.ContextVar(
+    "listener", default=lambda *_: None
+)
+"""Hears, with the run's label, whatever a bar could show. An experiment tracker sets it."""
 
 
 @contextlib.contextmanager
@@ -34,6 +43,8 @@ def reporting(progress: bool | Report, label: str) -> Iterator[Report]:
 
     def draw(now: Progress) -> None:
         nonlocal bar
+        if progress:
+            listener.get()(label, now)
         if not progress or now.seconds < quiet:
             return
         if bar is None:

@@ -55,15 +55,19 @@ class Stream(NamedTuple):
         return -fastmath.log(self.uniform(index))
 
 
+def check_seed(seed: object) -> int:
+    return checks.whole_number("seed", seed, 0, 2**64 - 1)
+
+
 def seed_stream(seed: int | jax.Array) -> Stream:
     """The root from which every realization's stream is forked."""
     if is_traced(seed):
         return Stream(jnp.uint32(0), jnp.asarray(seed).astype(jnp.uint32))
-    high, low = divmod(checks.whole_number("seed", seed, 0, 2**64 - 1), 2**32)
+    high, low = divmod(check_seed(seed), 2**32)
     return Stream(np.uint32(high), np.uint32(low))  # pyright: ignore[reportArgumentType]
 
 
 def derived_seed(seed: int, label: int) -> int:
     """A seed whose samples are independent of `seed`'s, for a pilot run or a training step."""
-    entropy = checks.whole_number("seed", seed, 0, 2**64 - 1)
+    entropy = check_seed(seed)
     return int(np.random.SeedSequence(entropy, spawn_key=(label,)).generate_state(1, np.uint64)[0])

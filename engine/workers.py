@@ -43,12 +43,18 @@ def available_workers() -> Workers:
     if devices[0].platform != "cpu":
         # A second thread keeps a GPU busy while the first reads its totals.
         return Workers(devices * 2, f"{len(devices)} x {devices[0].device_kind}")
-    cores = (
-        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    )
+    cores = usable_cores()
     threads = list(itertools.islice(itertools.cycle(devices), max(cores, len(devices))))
     as_devices = f" as {len(devices)} devices" if len(devices) > 1 else ""
     return Workers(threads, f"CPU, {cores} core{'s' * (cores > 1)}{as_devices}")
+
+
+def usable_cores() -> int:
+    cores = (
+        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    )
+    # Not every Slurm cluster binds a job to the cores that it was given.
+    return min(cores, int(os.environ.get("SLURM_CPUS_PER_TASK") or cores))
 
 
 def choose_layout(workload: Workload, device: Any) -> Layout:

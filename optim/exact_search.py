@@ -3,16 +3,17 @@
 import math
 
 import numpy as np
-from scipy import optimize
+import scipy
 
 from ..detectors.contract import Detector
 from ..engine.curve import LARGEST_THRESHOLD
 from ..engine.exact import exact_curve
 from ..engine.penalties import DEFAULT_PENALTIES, Penalties
 from ..engine.scenarios import Scenario
-from .grid import SMALLEST_THRESHOLD
+from .grid import SMALLEST_THRESHOLD, neighbourhood
 from .optimum import Optimum
 
+_CURVE_POINTS = 20
 _FIRST_RUNG = 0.01
 _RUNG_FACTOR = {"log": 2.0, "linear": 6.0}
 _SEARCH_PRECISION = 0.05
@@ -26,10 +27,12 @@ def exact_threshold(
     *,
     precision: float | None = None,
     penalties: Penalties = DEFAULT_PENALTIES,
+    with_curve: bool = False,
 ) -> Optimum:
     """The best threshold of CUSUM, Shiryaev or another detector with a chain, without simulation.
 
     `gp_se` is the estimated discretisation error, and `precision` is that of `engine.exact_curve`.
+    The answer's curve holds its threshold alone, or `with_curve`, others on both sides too.
     """
 
     def evaluate(threshold: float) -> tuple[float, float]:
@@ -52,10 +55,13 @@ def exact_threshold(
     threshold, limit = rungs[tied[0]], "upper" if tied[-1] == len(rungs) - 1 else "lower"
     if limit == "lower" and threshold > 0:
         around = max(rungs[max(tied[-1] - 1, 0)], SMALLEST_THRESHOLD), rungs[tied[-1] + 1]
-        inside = optimize.minimize_scalar(
+        inside = scipy.optimize.minimize_scalar(
             lambda x: evaluate(math.exp(x))[0], bounds=np.log(around), options={"xatol": 5e-3}
         )
         if threshold > SMALLEST_THRESHOLD or inside.fun < gp.min() * (1 - 1e-6):  # pyright: ignore[reportAttributeAccessIssue]
             threshold, limit = math.exp(inside.x), None  # pyright: ignore[reportAttributeAccessIssue]
-    curve = exact_curve(detector, scenario, threshold, precision=precision, penalties=penalties)
-    return Optimum(detector, curve, 0, limit)
+    thresholds, index = [threshold], 0
+    if with_curve and threshold > 0:
+        thresholds, index = neighbourhood(threshold, detector.scale, _CURVE_POINTS)
+    curve = exact_curve(detector, scenario, thresholds, precision=precision, penalties=penalties)
+    return Optimum(detector, curve, index, limit)

@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import jax
@@ -18,7 +18,7 @@ from ..engine.progress import Progress, Report, reporting
 from ..engine.scenarios import Scenario
 from ..engine.smoothed import FINE_SMOOTHING, SmoothedPassage
 from ..engine.streams import derived_seed
-from .grid import SMALLEST_THRESHOLD, pilot_survey
+from .grid import SMALLEST_THRESHOLD, neighbourhood, pilot_survey
 from .optimum import Optimum, TrainingStep
 from .parameters import Parameters
 
@@ -44,7 +44,6 @@ def tune(
     step_realizations: int = 2000,
     learning_rate: float | None = None,
     optimizer: "optax.GradientTransformation | None" = None,
-    on_step: Callable[[TrainingStep], object] | None = None,
     realizations: int | float | None = None,
     precision: float | None = None,
     seed: int = 0,
@@ -114,16 +113,21 @@ def tune(
                     free.chain_rule(descent.path[-1], values[1:]) / max(values[0], 1e-30)
                 )
                 seconds += run.seconds
-                report(Progress((step + 1) * run.realizations, steps * run.realizations, seconds))
-                if on_step is not None:
-                    on_step(history[-1])
+                report(
+                    Progress(
+                        (step + 1) * run.realizations,
+                        steps * run.realizations,
+                        seconds,
+                        history[-1]._asdict(),
+                    )
+                )
         except KeyboardInterrupt:
             interrupted = True
 
     averaged = 1 if interrupted else math.ceil(_AVERAGED_SHARE * steps)
     tuned, threshold = free.unpack(np.mean(descent.path[-averaged:], axis=0))
     options |= {"realizations": realizations, "precision": precision, "seed": seed}
-    thresholds, index = _neighbourhood(threshold, detector.scale)
+    thresholds, index = neighbourhood(threshold, detector.scale, THRESHOLD_GROUP)
     curve = delay_curve(tuned, scenario, thresholds, **options)
     if interrupted:
         curve = dataclasses.replace(curve, stopped="interrupted")
@@ -156,13 +160,6 @@ def _adam(scale: str, learning_rate: float | None, steps: int) -> Any:
     )
     # Clipping and short memories, as the slope shrinks a hundredfold after a poor start.
     return optax.chain(optax.clip(0.1), optax.adam(schedule, b1=0.5, b2=0.85, eps=1e-20))
-
-
-def _neighbourhood(threshold: float, scale: str) -> tuple[np.ndarray, int]:
-    """Thresholds on both sides, which cost little more to measure than the tuned one alone."""
-    middle, reach = THRESHOLD_GROUP // 2, 2.0 if scale == "log" else 20.0
-    factors = reach ** (np.arange(-middle, middle) / middle)
-    return np.minimum(threshold * factors, LARGEST_THRESHOLD), middle
 
 
 def _check_converged(curve: DelayCurve, index: int, at_start: DelayCurve) -> None:

@@ -10,7 +10,7 @@ from ..engine.curve import LARGEST_THRESHOLD, THRESHOLD_GROUP, DelayCurve, delay
 from ..engine.driver import stopping_rule
 from ..engine.scenarios import Scenario
 from ..engine.simulation import REPLICATE
-from ..engine.streams import derived_seed
+from ..engine.streams import check_seed, derived_seed
 from .optimum import Limit, Optimum
 
 SMALLEST_THRESHOLD = 1e-6
@@ -28,17 +28,20 @@ def best_threshold(
     realizations: int | float | None = None,
     precision: float | None = None,
     seed: int = 0,
+    search_seed: int = 0,
     **options: Any,
 ) -> Optimum:
     """Find the threshold of least global penalty, with no range to choose.
 
     A small pilot run finds the range, a second run picks the threshold within it, and a third
     measures the curve on fresh samples, so that a lucky dip cannot flatter the answer. The keywords
-    are those of `engine.delay_curve`, and apply to the third run. After Ctrl-C the answer is the
-    best point of the run that was interrupted.
+    are those of `engine.delay_curve`, and apply to the third run. The first two follow
+    `search_seed`, so that runs with different seeds measure the same thresholds and can be pooled.
+    After Ctrl-C the answer is the best point of the run that was interrupted.
     """
     most, precision = stopping_rule(realizations, precision)
-    pilot = pilot_survey(detector, scenario, seed, options)
+    check_seed(seed)
+    pilot = pilot_survey(detector, scenario, search_seed, options)
     if pilot.stopped == "interrupted":
         return Optimum(detector, pilot, least(pilot)[0])
     close = delay_curve(
@@ -47,7 +50,7 @@ def best_threshold(
         bracket(pilot),
         realizations=most * REPLICATE // 2,
         precision=precision,
-        seed=derived_seed(seed, _REFINEMENT),
+        seed=derived_seed(search_seed, _REFINEMENT),
         **options,
     )
     index, limit = least(close)
@@ -137,6 +140,13 @@ def around(threshold: float, pilot: DelayCurve, scale: str) -> tuple[np.ndarray,
     spacing = np.linspace if scale == "log" else np.geomspace
     thresholds = np.unique([*spacing(low, high, THRESHOLD_GROUP - 1), threshold])
     return thresholds, int(np.searchsorted(thresholds, threshold))
+
+
+def neighbourhood(threshold: float, scale: str, count: int) -> tuple[np.ndarray, int]:
+    """Thresholds on both sides of a positive one, and its place among them."""
+    middle, reach = count // 2, 2.0 if scale == "log" else 20.0
+    factors = reach ** (np.arange(-middle, middle) / middle)
+    return np.minimum(threshold * factors, LARGEST_THRESHOLD), middle
 
 
 def _near_least(curve: DelayCurve) -> np.ndarray:

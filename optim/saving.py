@@ -18,6 +18,8 @@ from ..detectors.checks import InputError
 from ..detectors.contract import Detector
 from ..engine.files import FORMAT_VERSION, check_format, replacing
 
+FILE_NAME = "detector.json"
+
 
 class Saved(NamedTuple):
     detector: Detector
@@ -38,10 +40,14 @@ def save_detector(
         file.write(json.dumps(content, indent=2).encode() + b"\n")
 
 
+def detector_file(path: str | os.PathLike[str]) -> Path:
+    file = Path(path).expanduser()
+    return file / FILE_NAME if file.is_dir() else file
+
+
 def load_detector(path: str | os.PathLike[str]) -> Saved:
     """Read a saved detector, from its file or from the folder of the run that tuned it."""
-    file = Path(path).expanduser()
-    file = file / "detector.json" if file.is_dir() else file
+    file = detector_file(path)
     try:
         content = json.loads(file.read_bytes())
         return restore_detector(content["format_version"], content["threshold"], content["saved"])

@@ -14,12 +14,10 @@ from ..detectors.contract import Detector
 from ..engine.curve import DelayCurve, delay_curve
 from ..engine.result import Result
 from ..engine.scenarios import Appearance
-from ..engine.streams import derived_seed
 from .grid import best_threshold
 
 TABLE_SNRS_DB = (-10, -5, 0, 5, 10)
 RULES = ("known", "fixed", *ESTIMATES)
-_CHOOSING = 4
 
 Design = Detector | Callable[[Appearance], Detector]
 """A detector, or a function that designs one for the scenario that it is told."""
@@ -131,9 +129,7 @@ def _best(design: Design, scenario: Appearance, options: dict[str, Any]) -> _Poi
 
 
 def _chosen(detector: Detector, scenario: Appearance, options: dict[str, Any]) -> float:
-    """The best threshold, from samples other than those that will judge it."""
-    seed = derived_seed(options.get("seed", 0), _CHOOSING)
-    optimum = best_threshold(detector, scenario, **options | {"seed": seed})
+    optimum = best_threshold(detector, scenario, **options)
     if optimum.curve.stopped == "interrupted":
         raise KeyboardInterrupt
     return optimum.threshold

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import optimize
+import scipy
 
 from ..detectors import checks
 from ..detectors.contract import Detector
@@ -140,7 +140,7 @@ class _Goal(NamedTuple):
         low, top = SMALLEST_THRESHOLD, 1.0
         while (shortfall := -excess(top)) > 0:
             low, top = top, self._raised(top, shortfall)
-        root: Any = optimize.brentq(
+        root: Any = scipy.optimize.brentq(
             lambda x: excess(math.exp(x)), math.log(low), math.log(top), xtol=1e-4
         )
         return self._read(measure(math.exp(root) * np.array([0.999, 1.001]), precision=precision))

@@ -1,1 +1,17 @@
-"""The `quicksense` command: tasks, result files and figures."""
+"""The `quicksense` command, and `load` for the folders that it writes."""
+
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .loading import Results, load
+
+__all__ = ["Results", "load"]
+
+
+def __getattr__(name: str) -> Any:
+    # The command imports this package first, and `--help` should not wait for JAX.
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from . import loading
+
+    return getattr(loading, name)

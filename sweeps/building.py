@@ -1,14 +1,14 @@
 """From config nodes to detectors, scenarios and calls."""
 
 import inspect
-import os
 import pkgutil
-import sys
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 from ..detectors.checks import InputError, instance
 from ..detectors.contract import Detector
+from ..engine.scenarios import Scenario
+from ..optim.saving import Saved
 from .messages import suggestion
 
 Built = TypeVar("Built")
@@ -37,16 +37,16 @@ def build(node: Any, where: str) -> Any:
     keywords = {key: build(value, f"{where}.{key}") for key, value in node.items()}
     target = locate(keywords.pop("_target_"), where)
     try:
-        return call(target, keywords, f"{where}.")
+        built = call(target, keywords, f"{where}.")
     except InputError as error:
-        # A value that the scenario lends to a detector has been checked there first.
         raise InputError(str(error) if where in str(error) else f"In {where}: {error}") from error
+    except Exception as error:
+        raise InputError(f"In {where}: {type(error).__name__}: {error}") from error
+    return built.detector if isinstance(built, Saved) else built
 
 
 def locate(name: Any, where: str) -> Any:
-    """Import `module.attribute`, also from the folder in which the command was started."""
-    if os.getcwd() not in sys.path:
-        sys.path.append(os.getcwd())
+    """Import `module.attribute`."""
     try:
         return pkgutil.resolve_name(str(name))
     except Exception as error:
@@ -56,7 +56,13 @@ def locate(name: Any, where: str) -> Any:
         ) from error
 
 
-def build_detectors(node: Any) -> dict[str, Detector]:
+def build_scenario(node: Any) -> Any:
+    scenario = build(node, "scenario")
+    instance("scenario", scenario, Scenario, "scenario=appearance")
+    return scenario
+
+
+def build_detectors(node: Any, horizon: int = 1) -> dict[str, Detector]:
     """Build one detector, or several under their own keys, and label each."""
     if not isinstance(node, dict) or not node:
         raise InputError(f"detector must name a config, such as cusum, but it is {node!r}.")
@@ -65,6 +71,8 @@ def build_detectors(node: Any) -> dict[str, Detector]:
     built = {where: build(child, where) for where, child in nodes.items()}
     for where, detector in built.items():
         instance(where, detector, Detector, "detector=cusum")
+        # Refuse now what would otherwise fail after the first detectors have run.
+        detector.for_horizon(horizon)
     return {
         detector.name if single else where.removeprefix("detector."): detector
         for where, detector in built.items()

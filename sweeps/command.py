@@ -3,14 +3,48 @@
 import contextlib
 import os
 import sys
+import warnings
 from collections.abc import Iterator
 
 import hydra
+from hydra.core.hydra_config import HydraConfig
+from hydra.core.override_parser.types import Quote, QuotedString
+from hydra.types import RunMode
 from omegaconf import DictConfig
 
+from . import launch
 from .messages import explain
 
 _INTERRUPTED_STATUS = 130
+
+# The user's own folder of configs is optional. Launchers' workers import this module too.
+warnings.filterwarnings("ignore", "provider=hydra.searchpath in main, path=.*configs is not")
+
+
+def main() -> None:
+    """Run the command line."""
+    sys.argv[1:] = [word for argument in sys.argv[1:] for word in _expand_saved_detector(argument)]
+    # Otherwise Hydra prints its own account of an error and exits.
+    os.environ["HYDRA_FULL_ERROR"] = "1"
+    launch.forget()
+    try:
+        with _reporting_mistakes(), _merging_sweep():
+            hydra.main("pkg://quicksense.conf", "config", version_base="1.3")(_run_job)()
+    except KeyboardInterrupt:
+        sys.stdout.flush()
+        print("quicksense: interrupted.", file=sys.stderr, flush=True)
+        # A normal exit would wait for batches that the user has just given up on.
+        os._exit(_INTERRUPTED_STATUS)
+
+
+def _run_job(config: DictConfig) -> None:
+    from .job import run_alone, run_in_sweep
+
+    if HydraConfig.get().mode == RunMode.MULTIRUN:
+        run_in_sweep(config)
+    else:
+        with _reporting_mistakes():
+            run_alone(config)
 
 
 @contextlib.contextmanager
@@ -24,23 +58,32 @@ def _reporting_mistakes() -> Iterator[None]:
         sys.exit(f"quicksense: {message}")
 
 
-@hydra.main(config_path="pkg://quicksense.conf", config_name="config", version_base="1.3")
-def _launch(config: DictConfig) -> None:
-    from .job import run_job
-
-    with _reporting_mistakes():
-        run_job(config)
-
-
-def main() -> None:
-    """Run the command line."""
-    # Otherwise Hydra prints its own account of an error and exits.
-    os.environ["HYDRA_FULL_ERROR"] = "1"
+@contextlib.contextmanager
+def _merging_sweep() -> Iterator[None]:
+    """Gather whatever a sweep's jobs finished, however it ended."""
+    is_complete = True
     try:
-        with _reporting_mistakes():
-            _launch()
-    except KeyboardInterrupt:
-        sys.stdout.flush()
-        print("quicksense: interrupted.", file=sys.stderr, flush=True)
-        # A normal exit would wait for batches that the user has just given up on.
-        os._exit(_INTERRUPTED_STATUS)
+        yield
+    finally:
+        if (sweep := launch.current()) is not None:
+            from .merging import merge_sweep
+
+            is_complete = merge_sweep(sweep)
+    if not is_complete:
+        sys.exit(1)
+
+
+def _expand_saved_detector(argument: str) -> list[str]:
+    """Let `detector=` take the path of a saved detector, where Hydra takes only a name."""
+    key, _, value = argument.partition("=")
+    paths = [value] if os.path.exists(value) else value.split(",")
+    if key != "detector" or not all(os.sep in path or path.endswith(".json") for path in paths):
+        return [argument]
+    if not any(
+        os.path.exists(os.path.expanduser(path)) or path.endswith(".json") for path in paths
+    ):
+        return [argument]
+    quoted = (
+        QuotedString(path.replace("${", r"\${"), Quote.single).with_quotes() for path in paths
+    )
+    return ["detector=saved", f"detector.path={','.join(quoted)}"]

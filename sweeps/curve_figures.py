@@ -6,6 +6,7 @@ from matplotlib.figure import Figure
 
 from ..optim.optimum import Optimum
 from .figures import BAND, add_legend, draw_series, line_style, panels
+from .outcome import GP_LABEL
 
 _SCALE_LABELS = {
     "log": "Threshold on the log statistic",
@@ -41,8 +42,10 @@ def delay_against_false_alarms(optima: dict[str, Optimum], title: str) -> Figure
     return figure
 
 
-def penalty_against_threshold(optima: dict[str, Optimum], title: str) -> Figure:
-    """GP against the threshold, in one panel per scale of threshold."""
+def penalty_against_threshold(
+    optima: dict[str, Optimum], title: str, floor: float | None
+) -> Figure:
+    """GP against the threshold, in one panel per scale, above the least of any rule."""
     scales = [
         scale for scale in _SCALE_LABELS if any(o.detector.scale == scale for o in optima.values())
     ]
@@ -53,10 +56,30 @@ def penalty_against_threshold(optima: dict[str, Optimum], title: str) -> Figure:
         draw_series(axes, curve.thresholds[order], curve.gp[order], curve.gp_se[order], style)
         _mark(axes, optimum.threshold, optimum.gp, style["color"])
     for axes, scale in zip(row, scales, strict=True):
+        if floor is not None:
+            axes.axhline(floor, color="0.4", linewidth=0.6, label="Least of any rule", zorder=1)
         axes.set_xscale("log" if scale == "linear" else "linear")
         axes.set_xlabel(_SCALE_LABELS[scale])
         add_legend(axes)
-    row[0].set_ylabel("Global penalty GP (bits)")
+    row[0].set_ylabel(GP_LABEL)
+    return figure
+
+
+def convergence(optima: dict[str, Optimum], title: str) -> Figure:
+    """The course of gradient tuning, and the true penalty at its end."""
+    figure, (left, right) = panels(2, title)
+    for position, (label, optimum) in enumerate(optima.items()):
+        style, (step, threshold, _, gp, gp_se) = (
+            line_style(position, label),
+            zip(*optimum.history, strict=True),
+        )
+        draw_series(left, step, gp, gp_se, style)
+        _mark(left, len(step), optimum.gp, style["color"])
+        right.plot(step, threshold, **style)
+        _mark(right, len(step), optimum.threshold, style["color"])
+    left.set(xlabel="Step (dot: unsmoothed, on fresh samples)", ylabel="Smoothed GP (bits)")
+    right.set(xlabel="Step", ylabel="Threshold", yscale="log")
+    add_legend(left)
     return figure
 
 

@@ -22,6 +22,14 @@ _TITLES = {
     "m_shiryaev": "M-Shiryaev",
     "glr_cusum": "GLR-CUSUM",
     "lc_glr_shiryaev": "LC GLR-Shiryaev",
+    "weighted_shiryaev": "Weighted Shiryaev",
+    "windowed_glr_shiryaev": "Windowed GLR-Shiryaev",
+    "known": "Known SNR",
+    "fixed": "Fixed for fading",
+    "largest_term": "1: largest term",
+    "mean_largest_term": "2: its running mean",
+    "last_sample": "3: last sample",
+    "mean_sample": "4: its running mean",
 }
 
 
@@ -46,8 +54,12 @@ def line_style(position: int, label: str) -> dict[str, Any]:
         "linestyle": _DASHES[position % len(_DASHES)],
         "linewidth": 1.1,
         # Matplotlib leaves labels that start with an underscore out of the legend.
-        "label": plain(_TITLES.get(label, label)).lstrip("_"),
+        "label": plain(title_of(label)).lstrip("_"),
     }
+
+
+def title_of(label: str) -> str:
+    return _TITLES.get(label, label)
 
 
 def draw_series(axes: Axes, x: Any, y: Any, y_se: Any, style: dict[str, Any]) -> None:
@@ -69,9 +81,11 @@ def plain(text: str) -> str:
     return text.replace("$", r"\$")
 
 
-def save_figure(figure: Figure, stem: Path) -> None:
-    """Write `stem`.png and `stem`.pdf. Publishers refuse the Type 3 fonts that are the default."""
+def save_figure(figure: Figure, stem: Path) -> list[str]:
+    """Write `stem`.png and `stem`.pdf, and return their names."""
+    # Publishers refuse the Type 3 fonts that are the default.
     with matplotlib.rc_context({"pdf.fonttype": 42}):
         for kind in ("png", "pdf"):
             with replacing(stem.with_suffix(f".{kind}")) as file:
                 figure.savefig(file, format=kind, dpi=300)
+    return [f"{stem.name}.png", f"{stem.name}.pdf"]

@@ -1,57 +1,140 @@
-"""One job: run the configured task, save its outcome and print the answer."""
+"""One job: run the configured task unless its folder is up to date, and save its outcome."""
 
 import datetime
 import importlib
 import importlib.metadata
 import platform
 import time
+import traceback
 import warnings
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 from hydra.core.hydra_config import HydraConfig
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import DictConfig
 
+from ..detectors import checks
+from ..engine.checkpoints import checkpointing
 from ..engine.driver import Interrupted
 from ..engine.workers import available_workers
-from . import storage
+from ..optim.saving import save_detector
+from . import launch, machine, storage, tasks
 from .building import call
-from .figures import save_figure
+from .messages import explain
 from .outcome import Outcome
+from .settings import Settings, resolve
+from .tracking import tracked
 
 _RECORDED_PACKAGES = ("quicksense", "jax", "jaxlib", "numpy", "scipy", "optax", "hydra-core")
+_CHECKPOINT = "checkpoint.npz"
 
 
-def run_job(config: DictConfig) -> None:
+def run_alone(config: DictConfig) -> None:
     folder = Path(HydraConfig.get().runtime.output_dir)
-    settings = cast(
-        dict[str, Any], OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
-    )
-    started, clock = datetime.datetime.now().astimezone(), time.perf_counter()
-    task = importlib.import_module(f".tasks.{settings['task']}", __package__)
-    with warnings.catch_warnings(action="ignore", category=Interrupted):
-        outcome: Outcome = call(
-            task.run, {key: settings[key] for key in settings if key != "task"}, ""
-        )
-    device = available_workers().description
-    print(outcome.text, flush=True)
-    summary = outcome.answer | {
-        "interrupted": outcome.interrupted,
-        "seed": settings["seed"],
-        "device": device,
-        "started": started.isoformat(timespec="seconds"),
-        "seconds": round(time.perf_counter() - clock, 3),
-        "versions": {"python": platform.python_version()}
-        | {name: importlib.metadata.version(name) for name in _RECORDED_PACKAGES},
-        "config": settings,
-    }
-    # The summary marks a finished folder, so it goes first and comes back last.
-    (folder / storage.SUMMARY).unlink(missing_ok=True)
-    storage.write_rows(folder / storage.RESULTS, outcome.rows)
-    for name, figure in outcome.figures.items():
-        save_figure(figure, folder / name)
-    storage.write_json(folder / storage.SUMMARY, summary)
-    print(f"\nRan on {device} in {summary['seconds']:.1f} s. Results are in {folder}")
-    if outcome.interrupted:
+    summary, is_new = _ensure_results(resolve(config), folder, None)
+    how = "Ran" if is_new else "Nothing has changed since this ran"
+    print(f"{summary['report']}\n\n{how} on {summary['device']} in {summary['seconds']:.1f} s.")
+    print(f"Results are in {folder}")
+    if summary["interrupted"]:
         print("Stopped by Ctrl-C: the results hold the realizations finished by then.")
+        print("To carry on, repeat the command with hydra.run.dir set to that folder.")
         raise KeyboardInterrupt
+
+
+def run_in_sweep(config: DictConfig) -> None:
+    """Leave the job's fate in its folder for the merge, so that a failure stops no other job."""
+    hydra, sweep = HydraConfig.get(), launch.current()
+    assert sweep is not None
+    folder, overrides = Path(hydra.runtime.output_dir), list(hydra.overrides.task)
+
+    def leave(error: str | None) -> None:
+        status = {"launch": sweep.id, "number": hydra.job.num, "overrides": overrides}
+        storage.write_json(folder / storage.STATUS, status | {"error": error})
+
+    leave("It did not finish: it was interrupted or killed.")
+    try:
+        with machine.own_share(sweep):
+            summary, is_new = _ensure_results(resolve(config), folder, Path(sweep.folder))
+    except (Exception, SystemExit) as error:
+        if (cause := explain(error)) is None:
+            cause = f"{type(error).__name__}: {error} (see traceback.txt in its folder)"
+            (folder / "traceback.txt").write_text(traceback.format_exc(), "utf-8")
+        leave(cause)
+        fate = "failed"
+    else:
+        if summary["interrupted"]:
+            raise KeyboardInterrupt
+        leave(None)
+        fate = f"{summary['seconds']:.1f} s" if is_new else "up to date"
+    print(f"#{hydra.job.num} {' '.join(overrides)}: {fate}", flush=True)
+
+
+def _ensure_results(
+    settings: Settings, folder: Path, sweep: Path | None
+) -> tuple[dict[str, Any], bool]:
+    """Return the folder's summary, and whether the task had to run."""
+    fingerprint, draws = settings.fingerprint(), settings.figures
+    if draws is None:
+        draws = sweep is None or settings.tracking.is_on
+    old = storage.finished_summary(folder)
+    is_current = old is not None and old["fingerprint"] == fingerprint and not old["interrupted"]
+    if old and is_current and (not draws or old["figures"]):
+        if settings.tracking.is_on and not any(folder.glob("wandb/*run-*")):
+            with tracked(settings.tracking, settings.config, folder, sweep):
+                pass
+        return old, False
+
+    machine.cache_compiled_code()
+    with tracked(settings.tracking, settings.config, folder, sweep):
+        started, clock = datetime.datetime.now().astimezone(), time.perf_counter()
+        with checkpointing(folder / _CHECKPOINT, fingerprint):
+            outcome = _run_task(settings.task_keys)
+        details = {
+            "report": outcome.text,
+            "headline": outcome.headline,
+            "interrupted": outcome.interrupted,
+            "seed": settings.config["seed"],
+            "device": available_workers().description,
+            "started": started.isoformat(timespec="seconds"),
+            "seconds": round(time.perf_counter() - clock, 3),
+            "versions": {"python": platform.python_version()}
+            | {name: importlib.metadata.version(name) for name in _RECORDED_PACKAGES},
+            "overrides": list(HydraConfig.get().overrides.task),
+            "config": settings.config,
+            "fingerprint": fingerprint,
+            "figures": draws,
+        }
+        summary = _save(outcome, details, folder, old["files"] if old else [])
+    return summary, True
+
+
+def _run_task(keys: dict[str, Any]) -> Outcome:
+    name = checks.choice("task", keys.pop("task"), tasks.NAMES)
+    with warnings.catch_warnings(action="ignore", category=Interrupted):
+        return call(importlib.import_module(f"{tasks.__name__}.{name}").run, keys, "")
+
+
+def _save(
+    outcome: Outcome, details: dict[str, Any], folder: Path, old_files: list[str]
+) -> dict[str, Any]:
+    # The summary marks a finished folder, so it goes first and comes back last.
+    for name in (storage.SUMMARY, *old_files):
+        (folder / Path(name).name).unlink(missing_ok=True)
+    tables = {storage.RESULTS: outcome.rows} | {
+        f"{name}.csv": rows for name, rows in outcome.tables.items()
+    }
+    for name, rows in tables.items():
+        storage.write_rows(folder / name, rows)
+    for name, saved in outcome.detectors.items():
+        save_detector(folder / name, *saved)
+    files = [*tables, *outcome.detectors]
+    if details["figures"]:
+        from .figures import save_figure
+
+        for name, figure in outcome.draw().items():
+            files += save_figure(figure, folder / name)
+    summary = outcome.answer | details | {"files": files}
+    storage.write_json(folder / storage.SUMMARY, summary)
+    if not outcome.interrupted:
+        (folder / _CHECKPOINT).unlink(missing_ok=True)
+    return summary

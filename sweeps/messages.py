@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from hydra.errors import HydraException, MissingConfigException, OverrideParseException
 from omegaconf import DictConfig
-from omegaconf.errors import OmegaConfBaseException
+from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 from yaml import YAMLError
 
 
@@ -14,11 +14,19 @@ def explain(error: BaseException) -> str | None:
     """Say what the user should change, or return None for a fault that deserves its traceback."""
     if isinstance(error, MissingConfigException) and error.options and error.missing_cfg_file:
         group, _, name = error.missing_cfg_file.rpartition("/")
+        if group == "hydra/launcher" and name.startswith(("joblib", "submitit")):
+            extra = "joblib" if name == "joblib" else "slurm"
+            if not any(option.startswith(name[:6]) for option in error.options):
+                return (
+                    f"The launcher {name} is an extra. In the clone, run: pip install '.[{extra}]'"
+                )
         return f"There is no {group} named {name!r}. {suggestion(name, error.options)}"
     if isinstance(error, OverrideParseException):
         return f"Cannot read {error.override!r}. Write key=value, and quote lists: 'key=[1,2]'."
     if isinstance(error, HydraException) and (unknown := _unknown_key(error)):
         return unknown
+    if isinstance(error, MissingMandatoryValue):
+        return f"This task needs {error.full_key}. Add {error.full_key}=... to the command."
     if isinstance(error, ValueError) and "Config group override" in str(error):
         return f"{error}. Choose a group's option by name, as in detector=cusum."
     if isinstance(error, HydraException | OmegaConfBaseException | YAMLError | OSError):

@@ -2,9 +2,12 @@
 
 from typing import Any
 
+from ..detectors.checks import InputError
+from ..engine.exact import least_penalty
+from ..engine.penalties import Penalties
 from ..engine.scenarios import Appearance, Scenario
 from ..optim.optimum import Optimum
-from .outcome import aligned, with_error
+from .outcome import GP_LABEL, aligned, effort, headline, with_error
 
 _LIMIT_NOTES = {
     "lower": "no threshold beats the limit of falling to 0",
@@ -19,6 +22,25 @@ def describe(scenario: Scenario) -> str:
         return f"{type(scenario).__name__}, {timing}"
     kind = "SNR" if scenario.fading == "none" else "Rayleigh fading, mean SNR"
     return f"{kind} {scenario.snr_db:g} dB, {timing}"
+
+
+def penalty_floor(scenario: Scenario, penalties: Penalties) -> float | None:
+    """The least penalty of any rule, where it can be computed."""
+    try:
+        return least_penalty(scenario, penalties)[0]
+    except InputError:
+        return None
+
+
+def optima_answer(optima: dict[str, Optimum]) -> dict[str, Any]:
+    """The best detector's point, and each detector's under `detectors`."""
+    answers = {label: optimum_answer(optimum) for label, optimum in optima.items()}
+    winner = min(optima, key=lambda label: optima[label].gp)
+    return {"detector": winner, **answers[winner], "detectors": answers}
+
+
+def optima_headline(optima: dict[str, Optimum]) -> dict[str, Any]:
+    return headline(GP_LABEL, {label: (o.gp, o.gp_se) for label, o in optima.items()})
 
 
 def optimum_answer(optimum: Optimum) -> dict[str, Any]:
@@ -38,7 +60,7 @@ def optimum_table(optima: dict[str, Optimum]) -> str:
     for label, optimum in optima.items():
         point = optimum_answer(optimum)
         values = [with_error(point[name], point[f"{name}_se"]) for name in ("gp", "dd", "dfa")]
-        rows.append([label, f"{optimum.threshold:.4g}", *values, f"{point['realizations']:,}"])
+        rows.append([label, f"{optimum.threshold:.4g}", *values, effort(optimum.curve)])
     table = aligned(
         ["detector", "threshold", "GP (bits)", "DD (samples)", "DFA (samples)", "realizations"],
         rows,

@@ -2,14 +2,21 @@
 
 import dataclasses
 import math
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from matplotlib.figure import Figure
-
+from ..detectors.contract import Detector
+from ..engine.driver import Run
 from ..engine.result import Result
+from ..optim.saving import Saved
+from .storage import Row
 
-Row = dict[str, Any]
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+Found = TypeVar("Found")
+GP_LABEL = "Global penalty GP (bits)"
+MTFA_LABEL = "Mean time to false alarm (samples)"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -19,8 +26,44 @@ class Outcome:
     """The rows of results.csv."""
     answer: dict[str, Any]
     """The task's own keys of summary.json."""
-    figures: dict[str, Figure]
-    interrupted: bool = False
+    headline: dict[str, Any]
+    """What a sweep compares between its jobs: see `headline`."""
+    draw: Callable[[], dict[str, "Figure"]]
+    """Matplotlib takes longer than many tasks do, so it is loaded only for this call."""
+    interrupted: bool
+    tables: dict[str, list[Row]] = dataclasses.field(default_factory=dict)
+    detectors: dict[str, Saved] = dataclasses.field(default_factory=dict)
+    """Tuned detectors by file name."""
+
+
+def headline(label: str, values: Mapping[str, tuple[Any, Any]]) -> dict[str, Any]:
+    """An axis label, and a value with its error for each series."""
+    return {
+        "label": label,
+        "values": {name: [float(x) for x in pair] for name, pair in values.items()},
+    }
+
+
+def for_each(
+    detectors: dict[str, Detector],
+    evaluate: Callable[[Detector], Found],
+    run_of: Callable[[Found], Run],
+) -> tuple[dict[str, Found], bool]:
+    """Evaluate each detector in turn, and say whether Ctrl-C cut the list short."""
+    found: dict[str, Found] = {}
+    try:
+        for label, detector in detectors.items():
+            found[label] = evaluate(detector)
+            if run_of(found[label]).stopped == "interrupted":
+                return found, True
+    except KeyboardInterrupt:
+        if not found:
+            raise
+    return found, len(found) < len(detectors)
+
+
+def rows_by_detector(results: Mapping[str, Result]) -> list[Row]:
+    return [row for label, result in results.items() for row in result_rows(result, detector=label)]
 
 
 def result_rows(result: Result, **labels: Any) -> list[Row]:
@@ -35,10 +78,16 @@ def with_error(value: float, error: float) -> str:
     """Such as "9.754 +- 0.011": the error to two digits, and the value to match."""
     if not (0 < error < math.inf):
         return f"{value:.6g}"
-    if abs(value) < 1e-3 and error < 1e-3:
-        return f"{value:.3g} +- {error:.2g}"
+    if not 1e-3 <= max(abs(value), error) < 1e7:
+        return f"{value:.5g} +- {error:.2g}"
+    if error < 1e-6 * abs(value):
+        return f"{value:.7g}"
     decimals = max(0, 1 - math.floor(math.log10(error)))
     return f"{value:.{decimals}f} +- {error:.{decimals}f}"
+
+
+def effort(run: Run) -> str:
+    return f"{run.realizations:,}" if run.realizations else "exact"
 
 
 def aligned(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:

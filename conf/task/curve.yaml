@@ -2,10 +2,8 @@
 defaults:
   - /detector: all
   - /scenario: appearance
+  - /penalties: thesis
 
 task: curve
 thresholds: null # null finds the best threshold and draws the curve around it
 estimator: auto
-penalties:
-  interference: 0.5
-  waste: 0.14

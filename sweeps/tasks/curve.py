@@ -3,68 +3,59 @@
 from typing import Any
 
 from ... import engine, optim
+from ...detectors import checks
 from ...detectors.contract import Detector
 from ...engine.curve import check_thresholds
-from ..building import build, build_detectors, call
-from ..curve_figures import delay_against_false_alarms, penalty_against_threshold
-from ..optima import describe, optimum_answer, optimum_table
-from ..outcome import Outcome, result_rows
+from ..building import build, build_detectors, build_scenario
+from ..optima import describe, optima_answer, optima_headline, optimum_table, penalty_floor
+from ..outcome import Outcome, for_each, rows_by_detector
 
 
 def run(
     detector: Any,
     scenario: Any,
-    thresholds: Any,
     penalties: Any,
+    thresholds: Any,
     estimator: str,
     realizations: int | None,
     precision: float | None,
     seed: int,
 ) -> Outcome:
-    scenario = build(scenario, "scenario")
-    detectors = build_detectors(detector)
-    options = {
-        "penalties": call(engine.Penalties, penalties, "penalties."),
-        "estimator": estimator,
-        "realizations": realizations,
-        "precision": precision,
-        "seed": seed,
-    }
-    # Refuse now what would otherwise fail after the first detectors have run.
-    for each in detectors.values():
-        each.for_horizon(scenario.horizon)
-        if thresholds is not None:
-            check_thresholds(thresholds, each.scale)
+    scenario, penalties = build_scenario(scenario), build(penalties, "penalties")
+    detectors = build_detectors(detector, scenario.horizon)
+    checks.choice("estimator", estimator, ("auto", "plain", "posterior", "exact"))
+    for each in detectors.values() if thresholds is not None else ():
+        check_thresholds(thresholds, each.scale)
+    exact: dict[str, Any] = {"precision": precision, "penalties": penalties}
+    options = exact | {"estimator": estimator, "realizations": realizations, "seed": seed}
 
     def evaluate(each: Detector) -> optim.Optimum:
+        if thresholds is None and estimator == "exact":
+            return optim.exact_threshold(each, scenario, with_curve=True, **exact)
         if thresholds is None:
             return optim.best_threshold(each, scenario, **options)
-        curve = engine.delay_curve(each, scenario, thresholds, **options)
+        if estimator == "exact":
+            curve = engine.exact_curve(each, scenario, thresholds, **exact)
+        else:
+            curve = engine.delay_curve(each, scenario, thresholds, **options)
         return optim.Optimum(each, curve, int(curve.gp.argmin()))
 
-    optima: dict[str, optim.Optimum] = {}
-    try:
-        for label, each in detectors.items():
-            optima[label] = evaluate(each)
-            if optima[label].curve.stopped == "interrupted":
-                raise KeyboardInterrupt
-        interrupted = False
-    except KeyboardInterrupt:
-        if not optima:
-            raise
-        interrupted = True
+    def draw() -> dict[str, Any]:
+        from ..curve_figures import delay_against_false_alarms, penalty_against_threshold
 
-    title = describe(scenario)
-    answers = {label: optimum_answer(optimum) for label, optimum in optima.items()}
-    winner = min(optima, key=lambda label: optima[label].gp)
+        title, floor = f"{describe(scenario)}; 95% bands", penalty_floor(scenario, penalties)
+        return {
+            "dd_against_dfa": delay_against_false_alarms(optima, title),
+            "gp_against_threshold": penalty_against_threshold(optima, title, floor),
+        }
+
+    optima, interrupted = for_each(detectors, evaluate, lambda optimum: optimum.curve)
     among = "" if thresholds is None else ", of those given"
     return Outcome(
-        text=f"{title}\nThe best threshold of each detector{among}:\n\n{optimum_table(optima)}",
-        rows=[row for label in optima for row in result_rows(optima[label].curve, detector=label)],
-        answer={"detector": winner, **answers[winner], "detectors": answers},
-        figures={
-            "dd_against_dfa": delay_against_false_alarms(optima, f"{title}; 95% bands"),
-            "gp_against_threshold": penalty_against_threshold(optima, f"{title}; 95% bands"),
-        },
+        text=f"{describe(scenario)}\nThe best threshold{among}:\n\n{optimum_table(optima)}",
+        rows=rows_by_detector({label: optimum.curve for label, optimum in optima.items()}),
+        answer=optima_answer(optima),
+        headline=optima_headline(optima),
+        draw=draw,
         interrupted=interrupted,
     )

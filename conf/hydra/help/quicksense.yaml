@@ -5,9 +5,23 @@ template: |-
   quicksense: Monte Carlo answers for spectrum sensing, with standard errors.
 
   Tasks
-    curve   Delay, false-alarm duration and global penalty against the threshold (the default)
-              quicksense
-              quicksense task=curve detector=cusum scenario.snr_db=-5 'thresholds=[2,5]'
+    curve         Delay, false-alarm duration and global penalty against the threshold (the default)
+                    quicksense
+                    quicksense task=curve detector=cusum scenario.snr_db=-5 'thresholds=[2,5]'
+    tune          The threshold of least penalty, or the one that meets a target
+                    quicksense task=tune method=gradient detector=shiryaev
+                    quicksense task=tune detector=cusum target.mtfa=1e6
+    false_alarms  The mean time to false alarm
+                    quicksense task=false_alarms detector=glr_cusum 'thresholds=[3,5]'
+    adaptive      Fixed and adaptive thresholds when the SNR is unknown
+                    quicksense task=adaptive detector=glr_cusum
+    misjudged     The penalty when p is misjudged
+                    quicksense task=misjudged detector=shiryaev
+    sprt          Error rates and sample counts of Wald's test
+                    quicksense task=sprt scenario.snr_db=-5 pfa=1e-6 pmd=0.01
+
+  Sweeps
+    quicksense -m detector=cusum,shiryaev scenario.snr_db=-5,0 wandb.mode=offline
 
   A run writes results.csv, summary.json and its figures to a new folder under outputs/.
 

@@ -1,0 +1,3 @@
+defaults:
+  - glr_cusum@glr_cusum
+  - lc_glr_shiryaev@lc_glr_shiryaev

@@ -1,0 +1,2 @@
+_target_: quicksense.optim.load_detector
+path: ???

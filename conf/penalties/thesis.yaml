@@ -1,0 +1,3 @@
+_target_: quicksense.engine.Penalties
+interference: 0.5
+waste: 0.14

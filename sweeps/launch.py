@@ -1,0 +1,71 @@
+"""What the jobs of one sweep know about it, in whichever process or machine they run."""
+
+import hashlib
+import json
+import math
+import os
+import re
+import uuid
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.experimental.callback import Callback
+from omegaconf import DictConfig, OmegaConf
+
+# Every launcher hands the environment on to its jobs.
+_VARIABLE = "QUICKSENSE_LAUNCH"
+_LONGEST_NAME = 100
+
+
+class Launch(NamedTuple):
+    id: str
+    folder: str
+    jobs: int
+    side_by_side: int
+    """How many jobs the launcher may start at once on this machine."""
+
+
+class Announcer(Callback):
+    def on_multirun_start(self, config: DictConfig, **kwargs: Any) -> None:
+        swept = [
+            f"{key}={values}" for key, values in (config.hydra.sweeper.get("params") or {}).items()
+        ]
+        overrides = OverridesParser.create().parse_overrides([*swept, *config.hydra.overrides.task])
+        sizes = {override.get_key_element(): _size(override) for override in overrides}
+        jobs, launcher = math.prod(sizes.values()), config.hydra.launcher
+        at_once = jobs if launcher._target_.endswith("LocalLauncher") else launcher.get("n_jobs", 1)
+        side_by_side = min(jobs, at_once if at_once > 0 else os.cpu_count() or 1)
+        folder = os.path.abspath(config.hydra.sweep.dir)
+        os.environ[_VARIABLE] = json.dumps(Launch(uuid.uuid4().hex, folder, jobs, side_by_side))
+
+
+def _size(override: Any) -> int:
+    """The number of values. A glob's is unknown here and counts as 1."""
+    is_listed = override.is_sweep_override() and "GLOB" not in override.value_type.name
+    return len(list(override.sweep_iterator())) if is_listed else 1
+
+
+def current() -> Launch | None:
+    return Launch(*json.loads(os.environ[_VARIABLE])) if _VARIABLE in os.environ else None
+
+
+def forget() -> None:
+    os.environ.pop(_VARIABLE, None)
+
+
+def settings_of(overrides: Iterable[str]) -> dict[str, str]:
+    """A job's overrides by key, without those that change no number."""
+    pairs = (override.lstrip("+").partition("=")[::2] for override in overrides)
+    return {key: value for key, value in pairs if key.partition(".")[0] not in ("wandb", "figures")}
+
+
+def _job_name(overrides: Any) -> str:
+    """A folder name that is readable, safe on any file system, and the job's alone."""
+    settings = sorted(settings_of(OmegaConf.to_container(overrides)).items())  # pyright: ignore[reportArgumentType]
+    words = "_".join(f"{key.rpartition('.')[2]}_{value}" for key, value in settings)
+    digest = hashlib.sha256(repr(settings).encode()).hexdigest()[:8]
+    return f"{re.sub(r'[^A-Za-z0-9._-]+', '_', words)[:_LONGEST_NAME]}_{digest}".lstrip("._-")
+
+
+OmegaConf.register_new_resolver("quicksense.job_name", _job_name, replace=True)

@@ -1,0 +1,69 @@
+"""The end of a sweep: one table, one figure and the list of failures."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+from . import storage
+from .launch import Launch
+from .loading import gather
+
+_POOLED, _FAILURES = "pooled.csv", "failures.csv"
+
+
+def merge_sweep(launch: Launch) -> bool:
+    """Write the sweep's own files from this launch's jobs, and return whether all succeeded."""
+    folder = Path(launch.folder)
+    statuses = {path.parent: storage.read_json(path) for path in folder.glob(f"*/{storage.STATUS}")}
+    ours = [job for job, status in statuses.items() if status["launch"] == launch.id]
+    if not ours:
+        return False
+    results = gather(sorted(ours, key=lambda job: statuses[job]["number"]))
+    failures = [
+        {
+            "folder": Path(each["folder"]).name,
+            "overrides": " ".join(each["overrides"]),
+            "error": each["error"],
+        }
+        for each in results.failures
+    ]
+    tables = {storage.RESULTS: results.rows(), _FAILURES: failures}
+    if any("seed" in job.swept for job in results.jobs):
+        tables[_POOLED] = results.pooled_rows()
+
+    for name in (
+        storage.SUMMARY,
+        storage.RESULTS,
+        _POOLED,
+        _FAILURES,
+        "comparison.png",
+        "comparison.pdf",
+    ):
+        (folder / name).unlink(missing_ok=True)
+    files = [name for name, rows in tables.items() if rows]
+    for name in files:
+        storage.write_rows(folder / name, tables[name])
+    if results.jobs:
+        from .figures import save_figure
+        from .sweep_figure import comparison
+
+        files += save_figure(comparison(results), folder / "comparison")
+    names = [job.name for job in sorted(ours, key=lambda job: statuses[job]["number"])]
+    unstarted = max(launch.jobs - len(ours), 0)
+    summary: dict[str, Any] = {
+        "jobs": names,
+        "failures": failures,
+        "unstarted": unstarted,
+        "files": files,
+    }
+    storage.write_json(folder / storage.SUMMARY, summary)
+
+    print(
+        f"\n{len(results.jobs)} of {len(ours) + unstarted} jobs finished. Results are in {folder}",
+        flush=True,
+    )
+    for failure in failures:
+        print(f"Failed: {failure['overrides']}\n  {failure['error']}", file=sys.stderr)
+    if failures or unstarted:
+        print("To run only what is missing, set hydra.sweep.dir to that folder.", file=sys.stderr)
+    return not (failures or unstarted)

@@ -1,0 +1,122 @@
+"""task=adaptive: fixed and adaptive thresholds when the SNR is unknown."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ... import engine, optim
+from ...detectors import checks
+from ...detectors.change.adaptive import ESTIMATES, Adaptive
+from ...detectors.change.m_shiryaev import MOST_CHARTS
+from ...detectors.contract import Detector
+from ..building import build, build_detectors, build_scenario
+from ..outcome import (
+    Outcome,
+    aligned,
+    for_each,
+    headline,
+    result_rows,
+    rows_by_detector,
+    with_error,
+)
+
+
+class _Study(NamedTuple):
+    table: optim.ThresholdTable
+    rules: optim.UnknownSnr
+    errors: dict[tuple[float, str], engine.SnrError]
+
+
+def run(
+    detector: Any,
+    scenario: Any,
+    penalties: Any,
+    true_snr_db: Any,
+    table_snr_db: Any,
+    change: int | None,
+    realizations: int | None,
+    precision: float | None,
+    seed: int,
+) -> Outcome:
+    scenario = build_scenario(scenario)
+    detectors = build_detectors(detector, scenario.horizon)
+    options = {
+        "penalties": build(penalties, "penalties"),
+        "realizations": realizations,
+        "precision": precision,
+        "seed": seed,
+    }
+    truths = np.unique(
+        checks.number_list("true_snr_db", true_snr_db, *checks.SNR_LIMITS_DB, MOST_CHARTS)
+    )
+    change = min(round(1 / scenario.p), scenario.horizon // 2) if change is None else change
+    at_change = engine.FixedChange(change=change, horizon=scenario.horizon)
+    shown = np.unique(truths[[0, len(truths) // 2, -1]]).tolist()
+
+    def evaluate(each: Detector) -> _Study:
+        # This fails at once for a detector that makes no estimate, so it goes first.
+        errors = {
+            (snr_db, estimate): engine.snr_error(
+                Adaptive(each, [0], [1], estimate),
+                at_change.replace(snr_db=snr_db),
+                realizations=1000,
+                seed=seed,
+            )
+            for snr_db in shown
+            for estimate in ESTIMATES
+        }
+        table = optim.threshold_table(each, scenario, table_snr_db, **options)
+        if any(result.stopped == "interrupted" for result in (*errors.values(), table)):
+            raise KeyboardInterrupt
+        return _Study(table, optim.unknown_snr(each, scenario, table, truths, **options), errors)
+
+    def draw() -> dict[str, Any]:
+        from ..figures import title_of
+        from ..study_figures import estimate_errors, penalty_against_snr
+
+        return {"gp_against_snr": penalty_against_snr(rules, f"{title}; 95% intervals")} | {
+            f"estimate_error_{number}": estimate_errors(
+                study.errors, f"{title_of(label)}, change after sample {change}; 95% bands"
+            )
+            for number, (label, study) in enumerate(studies.items(), 1)
+        }
+
+    studies, interrupted = for_each(detectors, evaluate, lambda study: study.rules)
+    rules = {label: study.rules for label, study in studies.items()}
+    title = (
+        f"p = {scenario.p:g}, N = {scenario.horizon}, fixed for a mean of {scenario.snr_db:g} dB"
+    )
+    means = {
+        f"{label}, {rule}": (gp.mean(), error.mean())
+        for label, result in rules.items()
+        for rule, gp, error in zip(result.rules, result.gp, result.gp_se, strict=True)
+    }
+    return Outcome(
+        text="\n\n".join(
+            [f"GP (bits) at {title}", *(_table(label, result) for label, result in rules.items())]
+        ),
+        rows=rows_by_detector(rules),
+        answer={
+            "fixed_threshold": {label: result.threshold[1, 0] for label, result in rules.items()}
+        },
+        headline=headline("Mean GP over the true SNRs (bits)", means),
+        draw=draw,
+        interrupted=interrupted,
+        tables={
+            "thresholds": rows_by_detector(
+                {label: study.table for label, study in studies.items()}
+            ),
+            "estimate_error": [
+                row
+                for label, study in studies.items()
+                for (snr_db, estimate), error in study.errors.items()
+                for row in result_rows(error, detector=label, snr_db=snr_db, estimate=estimate)
+            ],
+        },
+    )
+
+
+def _table(label: str, result: optim.UnknownSnr) -> str:
+    points = zip(result.snr_db, result.gp.T, result.gp_se.T, strict=True)
+    lines = ([f"{snr_db:g} dB", *map(with_error, gp, error)] for snr_db, gp, error in points)
+    return aligned([label, *result.rules], lines)

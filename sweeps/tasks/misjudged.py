@@ -1,0 +1,63 @@
+"""task=misjudged: the penalty when the detector and its threshold suit the wrong p."""
+
+from typing import Any
+
+import numpy as np
+
+from ... import optim
+from ...detectors.contract import Detector
+from ..building import build, build_detectors, build_scenario
+from ..optima import describe
+from ..outcome import Outcome, aligned, for_each, headline, rows_by_detector, with_error
+
+
+def run(
+    detector: Any,
+    scenario: Any,
+    penalties: Any,
+    assumed_p: Any,
+    realizations: int | None,
+    precision: float | None,
+    seed: int,
+) -> Outcome:
+    scenario = build_scenario(scenario)
+    options = {
+        "penalties": build(penalties, "penalties"),
+        "realizations": realizations,
+        "precision": precision,
+        "seed": seed,
+    }
+
+    def evaluate(each: Detector) -> optim.MisjudgedP:
+        design = (lambda assumed: each.replace(p=assumed.p)) if hasattr(each, "p") else each
+        return optim.misjudged_p(design, scenario, assumed_p, **options)
+
+    def draw() -> dict[str, Any]:
+        from ..study_figures import penalty_against_assumed_p
+
+        title = f"{describe(scenario)}; 95% intervals"
+        return {"gp_against_assumed_p": penalty_against_assumed_p(results, scenario.p, title)}
+
+    results, interrupted = for_each(
+        build_detectors(detector, scenario.horizon), evaluate, lambda x: x
+    )
+    rows = rows_by_detector(results)
+    lines = (
+        [
+            row["detector"],
+            f"{row['assumed_p']:g}",
+            f"{row['threshold']:.4g}",
+            with_error(row["gp"], row["gp_se"]),
+        ]
+        for row in rows
+    )
+    worst = {label: (np.nanmax(x.gp), x.gp_se[np.nanargmax(x.gp)]) for label, x in results.items()}
+    return Outcome(
+        text=f"{describe(scenario)}\n\n"
+        + aligned(["detector", "assumed p", "threshold", "GP (bits)"], lines),
+        rows=rows,
+        answer={"points": rows},
+        headline=headline("Worst GP over the assumed p (bits)", worst),
+        draw=draw,
+        interrupted=interrupted,
+    )

@@ -1,0 +1,182 @@
+"""task=tune: the threshold of least penalty, or the one that meets a target."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from ... import optim
+from ...detectors import checks
+from ...detectors.contract import Detector
+from ...engine.exact import has_fixed_snr
+from ...optim.saving import FILE_NAME, Saved
+from ..building import build, build_detectors, build_scenario, call
+from ..optima import describe, optima_answer, optima_headline, optimum_table, penalty_floor
+from ..outcome import Outcome, aligned, effort, for_each, headline, result_rows, with_error
+from ..settings import packaged_config
+
+_USER_DETECTORS = Path("configs", "detector")
+
+
+def run(
+    detector: Any,
+    scenario: Any,
+    penalties: Any,
+    method: str,
+    target: Any,
+    save_as: str | None,
+    start: float | None,
+    parameters: list[str] | None,
+    steps: int | None,
+    step_realizations: int | None,
+    learning_rate: float | None,
+    estimator: str,
+    realizations: int | None,
+    precision: float | None,
+    seed: int,
+) -> Outcome:
+    scenario, penalties = build_scenario(scenario), build(penalties, "penalties")
+    detectors = build_detectors(detector, scenario.horizon)
+    checks.choice("method", method, ("auto", "grid", "gradient", "exact"))
+    options = {
+        "estimator": estimator,
+        "realizations": realizations,
+        "precision": precision,
+        "seed": seed,
+    }
+    target = call(_given_targets, target, "target.")
+    descent = _given(
+        start=start,
+        parameters=parameters,
+        steps=steps,
+        step_realizations=step_realizations,
+        learning_rate=learning_rate,
+    )
+    if target and (descent or method == "gradient"):
+        raise checks.InputError("A target needs no gradient. Use method=auto, exact or grid.")
+    if descent and method in ("grid", "exact"):
+        raise checks.InputError(f"{', '.join(descent)} applies only to method=gradient.")
+    named_file = None if save_as is None else _file_for(str(save_as), len(detectors))
+
+    if target:
+        outcome = _meet(detectors, scenario, method, options | target)
+    else:
+        outcome = _minimise(
+            detectors,
+            scenario,
+            "gradient" if descent else method,
+            options | {"penalties": penalties},
+            descent,
+        )
+    if named_file is not None and not outcome.interrupted:
+        named_file.parent.mkdir(parents=True, exist_ok=True)
+        optim.save_detector(named_file, *outcome.detectors[FILE_NAME])
+    return outcome
+
+
+def _given(**values: Any) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def _given_targets(dfa: float | None, pfa: float | None, mtfa: float | None) -> dict[str, Any]:
+    return _given(dfa=dfa, pfa=pfa, mtfa=mtfa)
+
+
+def _file_for(name: str, detectors: int) -> Path:
+    if detectors > 1 or not re.fullmatch(r"[A-Za-z]\w{0,99}", name, re.ASCII):
+        raise checks.InputError(
+            f"save_as takes one detector, and a name of letters, digits and _, but it is {name!r}."
+        )
+    file = _USER_DETECTORS / f"{name}.yaml"
+    if packaged_config("detector", name).exists() or file.exists():
+        holder = f"delete {file} or choose" if file.exists() else "it is built in, so choose"
+        raise checks.InputError(f"There is already a detector named {name}: {holder} another name.")
+    return file
+
+
+def _files(saved: dict[str, Saved]) -> dict[str, Saved]:
+    names = (
+        [FILE_NAME] if len(saved) == 1 else [f"detector_{n}.json" for n in range(1, len(saved) + 1)]
+    )
+    return dict(zip(names, saved.values(), strict=True))
+
+
+def _minimise(
+    detectors: dict[str, Detector],
+    scenario: Any,
+    method: str,
+    options: dict[str, Any],
+    descent: dict[str, Any],
+) -> Outcome:
+    def evaluate(each: Detector) -> optim.Optimum:
+        if method == "gradient" or (method == "auto" and each.tuned):
+            return optim.tune(each, scenario, **options, **descent)
+        if method == "exact" or (method == "auto" and each.chain() and has_fixed_snr(scenario)):
+            exact = {name: options[name] for name in ("precision", "penalties")}
+            return optim.exact_threshold(each, scenario, with_curve=True, **exact)
+        return optim.best_threshold(each, scenario, **options)
+
+    def draw() -> dict[str, Any]:
+        from ..curve_figures import convergence, penalty_against_threshold
+
+        title = f"{describe(scenario)}; 95% bands"
+        figures = {"gp_against_threshold": penalty_against_threshold(optima, title, floor)}
+        return figures | ({"convergence": convergence(trained, title)} if trained else {})
+
+    optima, interrupted = for_each(detectors, evaluate, lambda optimum: optimum.curve)
+    trained = {label: optimum for label, optimum in optima.items() if optimum.history}
+    history = [
+        {"detector": label} | step._asdict() for label in trained for step in trained[label].history
+    ]
+    floor = penalty_floor(scenario, options["penalties"])
+    note = "" if floor is None else f"\n\nNo rule can have a GP under {floor:.5g}."
+    return Outcome(
+        text=f"{describe(scenario)}\n\n{optimum_table(optima)}{note}",
+        rows=[result_rows(o.curve, detector=label)[o.index] for label, o in optima.items()],
+        answer=optima_answer(optima) | {"least_gp_of_any_rule": floor},
+        headline=optima_headline(optima),
+        draw=draw,
+        interrupted=interrupted,
+        tables={"convergence": history} if history else {},
+        detectors=_files({label: Saved(o.detector, o.threshold) for label, o in optima.items()}),
+    )
+
+
+def _meet(
+    detectors: dict[str, Detector], scenario: Any, method: str, options: dict[str, Any]
+) -> Outcome:
+    how = "simulation" if method == "grid" else method
+    found, interrupted = for_each(
+        detectors,
+        lambda each: optim.threshold_for(each, scenario, method=how, **options),
+        lambda met: met,
+    )
+    columns = ("measure", "target", "target_se", "threshold", "threshold_se", "realizations")
+    rows = [
+        {"detector": label} | {name: getattr(met, name) for name in columns}
+        for label, met in found.items()
+    ]
+    table = aligned(
+        ["detector", "threshold", rows[0]["measure"], "realizations"],
+        (
+            [
+                label,
+                with_error(met.threshold, met.threshold_se),
+                with_error(met.target, met.target_se),
+                effort(met),
+            ]
+            for label, met in found.items()
+        ),
+    )
+    return Outcome(
+        text=f"{describe(scenario)}\n\n{table}",
+        rows=rows,
+        answer=rows[0] | {"detectors": dict(zip(found, rows, strict=True))},
+        headline=headline(
+            "Threshold", {label: (met.threshold, met.threshold_se) for label, met in found.items()}
+        ),
+        draw=dict,
+        interrupted=interrupted,
+        detectors=_files(
+            {label: Saved(detectors[label], met.threshold) for label, met in found.items()}
+        ),
+    )
