@@ -105,13 +105,13 @@ def _kernel(detector: str) -> Callable[..., np.ndarray]:
     return simulate
 
 
-def numba_penalty(job: Workload, count: int, thresholds: np.ndarray | None = None) -> Penalty:
+def numba_penalty(job: Workload, count: int, seed: int = 0) -> Penalty:
     threads = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     share, simulate = math.ceil(count / threads), _kernel(job.detector)
-    levels = np.append(job.thresholds if thresholds is None else thresholds, 1e300)
+    levels = np.append(job.thresholds, 1e300)
 
-    def run(seed: int) -> np.ndarray:
-        random = np.random.Generator(np.random.SFC64(seed))
+    def run(thread: int) -> np.ndarray:
+        random = np.random.Generator(np.random.SFC64([seed, thread]))
         return simulate(random, share, levels, job.snr, job.p, job.horizon)[:2]
 
     with ThreadPoolExecutor(threads) as pool:

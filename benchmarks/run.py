@@ -15,9 +15,9 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from array_baselines import jax_penalty, numpy_penalty
-from workloads import DETECTORS, Penalty, Workload
+from workloads import DETECTORS, Penalty, Workload, row
 
-from quicksense import detectors, engine
+from quicksense import engine
 from quicksense.engine.workers import available_workers
 
 Contender = Callable[[Workload, int], Penalty]
@@ -40,11 +40,13 @@ class Timing(NamedTuple):
 
 
 def product_penalty(job: Workload, count: int, estimator: str = "auto") -> Penalty:
-    design = {"cusum": [job.snr_db], "shiryaev": [job.snr_db, job.p], "glr_cusum": []}
-    detector = getattr(detectors, job.detector)(*design.get(job.detector, [job.p]))
-    scenario = engine.Appearance(snr_db=job.snr_db, p=job.p, horizon=job.horizon)
     curve = engine.delay_curve(
-        detector, scenario, job.thresholds, realizations=count, estimator=estimator, progress=False
+        job.built,
+        job.scenario,
+        job.thresholds,
+        realizations=count,
+        estimator=estimator,
+        progress=False,
     )
     return curve.gp, curve.gp_se
 
@@ -114,10 +116,6 @@ def child(detector: str, count: str) -> None:
     seconds = timed("ours", Workload(detector, 0), int(float(count))).seconds
     unit = 2**20 if sys.platform == "darwin" else 2**10
     print(seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / unit)
-
-
-def row(*cells: object) -> None:
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
 
 
 def main() -> None:

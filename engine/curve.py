@@ -88,7 +88,7 @@ def delay_curve(
     levels = check_thresholds(thresholds, getattr(detector, "scale", "log"))
     simulation = FirstPassage(detector, scenario, estimator, padded(levels))
 
-    def columns(estimate: Estimate, count: int) -> dict[str, np.ndarray]:
+    def columns(estimate: Estimate, count: int) -> dict[str, Any]:
         wanted = Estimate(*(part[: len(levels)] for part in estimate))
         return curve_columns(_allow_for_unseen(wanted, scenario, count), penalties)
 
@@ -137,13 +137,14 @@ def _allow_for_unseen(estimate: Estimate, scenario: Scenario, count: int) -> Est
     """Give an event that never happened, or always did, the error of one that is merely rare."""
     wait = min(1 / scenario.p, scenario.horizon)
     size, ceiling = np.array([wait, wait, 1, 1, 1]), np.array([np.inf, np.inf, 1, 1, 1])
-    mean = np.clip(estimate.mean, 0, ceiling)
+    # Weights add up to 1 only within float32's rounding.
+    mean = np.where(estimate.mean > ceiling - 3e-7, ceiling, np.maximum(estimate.mean, 0))
     unseen = (mean == 0) | (mean == ceiling)
     variance = (unseen * size * _UNSEEN_EVENTS / count) ** 2
     return Estimate(mean, estimate.covariance + variance[:, :, None] * np.eye(len(FIELDS)))
 
 
-def curve_columns(estimate: Estimate, penalties: Penalties) -> dict[str, np.ndarray]:
+def curve_columns(estimate: Estimate, penalties: Penalties) -> dict[str, Any]:
     """The arrays of a `DelayCurve`, from an estimate of FIELDS."""
     mean = dict(zip(FIELDS, estimate.mean.T, strict=True))
     unit = dict(zip(FIELDS, np.eye(len(FIELDS)), strict=True))

@@ -66,7 +66,11 @@ def _add_stretch(
         record.following(before.record), stop, alarmed.astype(jnp.float32)
     )
     stopped = (before.peak[None] < thresholds) & (alarmed | (after.time >= walk.horizon))
-    sums = [old + jnp.where(stopped, new, 0) for old, new in zip(tally.sums, outcomes, strict=True)]
+    weight = walk.truth.weight[None]
+    sums = [
+        old + jnp.where(stopped, new * weight, 0)
+        for old, new in zip(tally.sums, outcomes, strict=True)
+    ]
     after = after._replace(record=after.record.following(before.record))
     return after, Tally(sums, tally.failed, history)
 

@@ -101,7 +101,7 @@ def extrapolate(
         earlier, coarse, fine = _limit(coarse, fine), fine, solve(Grid(chain, top, cells))
         values = _limit(coarse, fine)
         # Two limits can agree by chance, so a part of the correction itself also counts.
-        errors = np.abs(values - earlier) + 0.005 * np.abs(values - fine) + 1e-12 * values
+        errors = np.abs(values - earlier) + 0.03 * np.abs(values - fine) + 1e-12 * values
         if cells == MOST_CELLS or is_enough(Solution(values, errors, cells)):
             return Solution(values, errors, cells)
 

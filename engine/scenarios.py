@@ -15,6 +15,7 @@ from .simulation import REPLICATE, Lanes
 
 LONGEST_HORIZON = 10_000_000
 _FADING_STRATA = 10
+_RARE_CHANGE = 0.1
 # Samples use indices from 1 to the horizon, so other draws take indices far above them.
 _CHANGE_INDEX, _FADING_INDEX, _FIRST_PHASE_INDEX = 2**29, 2**29 + 1, 2**30
 
@@ -26,6 +27,8 @@ class Truth(NamedTuple):
     """How many samples of noise alone come first, at most the horizon."""
     snr: jax.Array
     """The linear SNR after the change."""
+    weight: jax.Array
+    """What its values are multiplied by: 1, unless its kind is drawn more often than it occurs."""
 
 
 class Scenario(Pytree):
@@ -49,10 +52,24 @@ class Scenario(Pytree):
         """Return the samples at a column of 1-based indices: arrays of shape (indices, lanes)."""
         raise NotImplementedError
 
-    def draw_change(self, lanes: Lanes, stratum: jax.Array, strata: int) -> jax.Array:
-        """Draw the geometric change time within one of `strata` equally likely strata."""
-        wait = _stratified_exponential(lanes.stream.uniform(_CHANGE_INDEX), stratum, strata)
-        return jnp.minimum(wait / -jnp.log1p(-self.p), self.horizon).astype(jnp.int32)
+    def draw_change(
+        self, lanes: Lanes, stratum: jax.Array, strata: int
+    ) -> tuple[jax.Array, jax.Array]:
+        """Draw the geometric change time within one of `strata` strata; return it and its weight.
+
+        The strata are equally likely. But all delay comes from changes before the horizon, so if
+        those are rare they get half of the strata, and less weight.
+        """
+        uniform, rate = lanes.stream.uniform(_CHANGE_INDEX), -jnp.log1p(-self.p)
+        wait = _stratified_exponential(uniform, stratum, strata)
+        early, half = -jnp.expm1(-rate * self.horizon), strata // 2
+        early_wait = -jnp.log1p(-early * jnp.minimum((stratum + uniform) / half, 1))
+        is_rare, is_early = early < _RARE_CHANGE, stratum < half
+        change = jnp.where(is_early, jnp.minimum(early_wait / rate, self.horizon - 1), self.horizon)
+        change = jnp.where(is_rare, change, jnp.minimum(wait / rate, self.horizon))
+        return change.astype(jnp.int32), jnp.where(
+            is_rare, 2 * jnp.where(is_early, early, 1 - early), 1
+        )
 
 
 class Appearance(Scenario):
@@ -75,13 +92,14 @@ class Appearance(Scenario):
 
     def draw(self, lanes: Lanes) -> Truth:
         snr = jnp.full(lanes.stratum.shape, linear_snr(self.snr_db))
-        if self.fading == "none":
-            return Truth(self.draw_change(lanes, lanes.stratum, REPLICATE), snr)
-        time_strata = REPLICATE // _FADING_STRATA
-        fading_stratum, time_stratum = jnp.divmod(lanes.stratum, time_strata)
-        uniform = lanes.stream.uniform(_FADING_INDEX)
-        gain = _stratified_exponential(uniform, fading_stratum, _FADING_STRATA)
-        return Truth(self.draw_change(lanes, time_stratum, time_strata), snr * gain)
+        stratum, strata = lanes.stratum, REPLICATE
+        if self.fading == "rayleigh":
+            strata //= _FADING_STRATA
+            fading_stratum, stratum = jnp.divmod(stratum, strata)
+            uniform = lanes.stream.uniform(_FADING_INDEX)
+            snr *= _stratified_exponential(uniform, fading_stratum, _FADING_STRATA)
+        change, weight = self.draw_change(lanes, stratum, strata)
+        return Truth(change, snr, weight)
 
     def observe(self, lanes: Lanes, truth: Truth, index: jax.Array, iq: bool) -> Observation:
         power = jnp.where(index > truth.change[None], 1 + truth.snr[None], 1)
@@ -104,8 +122,12 @@ class FixedChange(Appearance):
         super().__post_init__()
         self.check("change", lambda n: checks.whole_number("change", n, 0, self.horizon))
 
-    def draw_change(self, lanes: Lanes, stratum: jax.Array, strata: int) -> jax.Array:
-        return jnp.full(stratum.shape, self.change).astype(jnp.int32)
+    def draw_change(
+        self, lanes: Lanes, stratum: jax.Array, strata: int
+    ) -> tuple[jax.Array, jax.Array]:
+        return jnp.full(stratum.shape, self.change).astype(jnp.int32), jnp.ones(
+            stratum.shape, jnp.float32
+        )
 
 
 def mobile_change_probability(speed_kmh: float, distance_m: float, period_s: float) -> float:

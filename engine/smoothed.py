@@ -114,7 +114,7 @@ def _smoothed_fields(
 
     ones = jnp.ones(lanes.stratum.shape, jnp.float32)
     paths, gathered = walk.finish(_Gathered(ones, [0 * ones] * (1 + of.controls)), gather)
-    return gathered.fields, jnp.isnan(paths.peak)
+    return [field * walk.truth.weight for field in gathered.fields], jnp.isnan(paths.peak)
 
 
 def smoothed_penalty(

@@ -33,7 +33,9 @@ class SnrError(Result):
     mse_se: np.ndarray
 
 
-class _SquaredErrors(Watch):
+class SquaredErrors(Watch):
+    """One point per sample. `rows` is the horizon, rounded up to whole blocks."""
+
     rows: int
 
     def workload(self) -> Workload:
@@ -48,7 +50,9 @@ class _SquaredErrors(Watch):
         walk = Walk(self.detector, self.scenario, self.estimator, lanes, never, platform, ("snr",))
 
         def add(sums: jax.Array, row: jax.Array, now: Paths) -> jax.Array:
-            return sums.at[now.time + row].add((now.extras["snr"] - walk.truth.snr) ** 2)
+            return sums.at[now.time + row].add(
+                walk.truth.weight * (now.extras["snr"] - walk.truth.snr) ** 2
+            )
 
         paths, sums = walk.finish(tally.sums[0], add)
         return Tally([sums], tally.failed | jnp.isnan(paths.peak))
@@ -68,7 +72,7 @@ def snr_error(
     """
     horizon = checks.whole_number("horizon", scenario.horizon, 1, _LONGEST_HORIZON)
     estimate, run = driver.run(
-        _SquaredErrors(detector, scenario, "plain", rows=horizon + -horizon % BLOCK),
+        SquaredErrors(detector, scenario, "plain", rows=horizon + -horizon % BLOCK),
         realizations=_DEFAULT_REALIZATIONS if realizations is None else realizations,
         seed=seed,
         progress=progress,

@@ -50,7 +50,7 @@ class _Test(NamedTuple):
     samples: jax.Array
 
 
-class _Stopped(Detector):
+class Stopped(Detector):
     """Holds the sum once it has left the bounds. Its statistic is 1 from then on, and 0 before."""
 
     sum: Sprt
@@ -69,14 +69,14 @@ class _Stopped(Detector):
         return (total > self.lower) & (total < self.upper)
 
 
-class _BothHypotheses(Simulation):
+class BothHypotheses(Simulation):
     """Each error rate comes from the other hypothesis's runs, weighted by their likelihood ratio.
 
     Those runs nearly all end on the side that is wanted, so a rate of 1e-12 costs no more than one
     of 0.1.
     """
 
-    test: _Stopped
+    test: Stopped
     noise: FixedChange
     signal: FixedChange
 
@@ -132,7 +132,7 @@ def sprt_errors(
         return np.sqrt(np.diagonal(estimate.covariance[0]))
 
     estimate, run = driver.run(
-        _BothHypotheses(_Stopped(detector, lower, upper), noise, signal),
+        BothHypotheses(Stopped(detector, lower, upper), noise, signal),
         lambda estimate, _: float(np.max(errors(estimate) / np.maximum(estimate.mean[0], 1e-300))),
         realizations=realizations,
         precision=precision,

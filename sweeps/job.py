@@ -77,7 +77,9 @@ def _ensure_results(
     if draws is None:
         draws = sweep is None or settings.tracking.is_on
     old = storage.finished_summary(folder)
-    is_current = old is not None and old["fingerprint"] == fingerprint and not old["interrupted"]
+    is_current = (
+        old is not None and old.get("fingerprint") == fingerprint and not old["interrupted"]
+    )
     if old and is_current and (not draws or old["figures"]):
         if settings.tracking.is_on and not any(folder.glob("wandb/*run-*")):
             with tracked(settings.tracking, settings.config, folder, sweep):

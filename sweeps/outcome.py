@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -53,6 +54,8 @@ def for_each(
     found: dict[str, Found] = {}
     try:
         for label, detector in detectors.items():
+            if sys.stderr.isatty():
+                print(f"{label} ({len(found) + 1} of {len(detectors)})", file=sys.stderr)
             found[label] = evaluate(detector)
             if run_of(found[label]).stopped == "interrupted":
                 return found, True

@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import functools
 import hashlib
+import importlib.resources
 import importlib.util
 import json
 import os
@@ -15,7 +16,7 @@ from typing import Any, cast
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig, OmegaConf
 
-from .. import conf, detectors, engine, optim
+from .. import detectors, engine, optim
 from ..detectors.checks import InputError
 from ..optim.saving import detector_file
 from .building import call
@@ -55,7 +56,7 @@ def resolve(config: DictConfig) -> Settings:
 
 
 def packaged_config(group: str, name: str) -> Path:
-    return Path(conf.__file__).parent / group / f"{name}.yaml"
+    return Path(str(importlib.resources.files("quicksense.conf"))) / group / f"{name}.yaml"
 
 
 def _refuse_hidden_configs() -> None:

@@ -1,9 +1,11 @@
 """Figures of false-alarm times, of unknown SNR and of a misjudged p."""
 
+import numpy as np
 from matplotlib.figure import Figure
 
 from ..engine import FalseAlarmTimes, SnrError
 from ..optim import MisjudgedP, UnknownSnr
+from ..optim.studies import RULES
 from .figures import add_legend, draw_series, line_style, panels, plain, title_of
 from .outcome import GP_LABEL, MTFA_LABEL
 
@@ -37,10 +39,11 @@ def penalty_against_snr(results: dict[str, UnknownSnr], title: str) -> Figure:
             draw_series(
                 axes, result.snr_db[order], gp[order], error[order], line_style(position, rule)
             )
-        axes.set(xlabel="True SNR (dB)", yscale="log")
+        axes.set_xlabel("True SNR (dB)")
         axes.set_title(plain(title_of(label)), fontsize=8)
     row[0].set_ylabel(GP_LABEL)
-    add_legend(row[0])
+    row[0].set_ylim(bottom=0)
+    add_legend(row[-1])
     return figure
 
 
@@ -51,12 +54,17 @@ def estimate_errors(errors: dict[tuple[float, str], SnrError], title: str) -> Fi
     for (snr_db, estimate), error in errors.items():
         axes = row[snrs.index(snr_db)]
         draw_series(
-            axes, error.times, error.mse, error.mse_se, line_style(len(axes.lines) + 2, estimate)
+            axes, error.times, error.mse, error.mse_se, line_style(RULES.index(estimate), estimate)
         )
         axes.set(xlabel="Sample", yscale="log")
         axes.set_title(f"SNR {snr_db:g} dB", fontsize=8)
+    for axes in row:
+        # A band that reaches 0 would stretch a log axis over empty decades.
+        drawn = np.concatenate([np.asarray(line.get_ydata(), float) for line in axes.lines])
+        axes.set_ylim(max(drawn.min() / 2, 1e-12), drawn.max() * 2)
     row[0].set_ylabel("Mean squared error of the linear SNR")
-    add_legend(row[-1])
+    handles, labels = row[0].get_legend_handles_labels()
+    figure.legend(handles, labels, loc="outside lower center", ncols=4, fontsize=7, frameon=False)
     return figure
 
 

@@ -135,7 +135,7 @@ def _log_results(run: Any, folder: Path) -> int:
         if path.suffix == ".png":
             logged[path.stem] = wandb.Image(str(path))
         elif path.suffix == ".csv" and (rows := storage.read_rows(path)):
-            data = [list(row.values()) for row in rows]
+            data: list[Any] = [list(row.values()) for row in rows]
             logged[path.stem] = wandb.Table(list(rows[0]), data, allow_mixed_types=True)
     # Tables are staged there, and would otherwise be missing from a copy of the folder.
     with mock.patch.dict(os.environ, WANDB_DATA_DIR=str(folder / "wandb" / "data")):

@@ -1,15 +1,20 @@
 import os
+import shlex
 import subprocess
 import sys
+from unittest import mock
 
 import hypothesis
 import jax
 import pytest
+import threadpoolctl
 
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=25, database=None
 )
 hypothesis.settings.load_profile("seeded")
+# Test workers fill every core already, and BLAS threads that wait on each other are very slow.
+threadpoolctl.threadpool_limits(1)
 jax.config.update("jax_numpy_rank_promotion", "raise")
 
 
@@ -62,8 +67,23 @@ def python(tmp_path):
 
 
 @pytest.fixture
-def quicksense(python):
-    """Run the command in an empty folder."""
-    return lambda *arguments, **environment: python(
-        "-m", "quicksense.sweeps", *arguments, **environment
-    )
+def quicksense(tmp_path, monkeypatch, capsys):
+    """Run the command in an empty folder, within this process so that compiled code is shared."""
+    from quicksense.sweeps.command import main
+
+    def run(command=""):
+        monkeypatch.setattr(sys, "argv", ["quicksense", *shlex.split(command)])
+        status, message = 0, ""
+        try:
+            with mock.patch.dict(os.environ):
+                main()
+        except SystemExit as stop:
+            status, message = (
+                (1, stop.code + "\n") if isinstance(stop.code, str) else (stop.code, "")
+            )
+        printed = capsys.readouterr()
+        return subprocess.CompletedProcess(command, status, printed.out, printed.err + message)
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    return run

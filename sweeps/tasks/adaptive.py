@@ -33,7 +33,7 @@ def run(
     penalties: Any,
     true_snr_db: Any,
     table_snr_db: Any,
-    change: int | None,
+    change: Any,
     realizations: int | None,
     precision: float | None,
     seed: int,
@@ -59,7 +59,7 @@ def run(
             (snr_db, estimate): engine.snr_error(
                 Adaptive(each, [0], [1], estimate),
                 at_change.replace(snr_db=snr_db),
-                realizations=1000,
+                realizations=realizations or (8000 if each.bounded else 1000),
                 seed=seed,
             )
             for snr_db in shown

@@ -24,6 +24,16 @@ def stream(seed, snr=1.0, change=250, length=300):
             lambda e: obvious.m_shiryaev(e, [-5, 0, 4], 0.01),
         ),
         (detectors.glr_cusum(), obvious.glr_cusum),
+        (
+            detectors.windowed_glr_shiryaev(p=0.01, window=20),
+            lambda e: obvious.lc_glr_shiryaev(e, 0.01, window=20),
+        ),
+        (
+            detectors.weighted_shiryaev(p=0.01, snr_db=[-5, 2], log_weights=[1, -2]),
+            lambda e: (
+                np.e * obvious.shiryaev(e, -5, 0.01) + np.e**-2 * obvious.shiryaev(e, 2, 0.01)
+            ),
+        ),
         (detectors.lc_glr_shiryaev(p=0.01), lambda e: obvious.lc_glr_shiryaev(e, 0.01)),
     ],
     ids=lambda value: getattr(value, "name", ""),
@@ -70,6 +80,25 @@ def test_snr_estimate_is_that_of_the_largest_term(detector, p):
     energies = stream(4)
     expected = [snr[np.argmax(g - n * np.log1p(-p))] for g, n, snr in obvious.glr_terms(energies)]
     np.testing.assert_allclose(trajectory(detector, energies)[1]["snr"], expected, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    "estimate", ["largest_term", "mean_largest_term", "last_sample", "mean_sample"]
+)
+def test_adaptive_threshold_is_that_of_the_nearest_linear_snr(estimate):
+    energies, snr_db, thresholds = stream(2, snr=3), np.array([-10, 0, 10]), np.array([1.5, 6, 9])
+    snr = np.array([snr[g.argmax()] for g, _, snr in obvious.glr_terms(energies)])
+    if estimate.endswith("sample"):
+        snr = np.maximum(energies - 1.0, 0)
+    if estimate.startswith("mean"):
+        snr = np.cumsum(snr) / np.arange(1, len(snr) + 1)
+    nearest = np.abs(snr[:, None] - 10 ** (snr_db[None] / 10)).argmin(1)
+    adaptive = detectors.adaptive(detectors.glr_cusum(), snr_db, thresholds, estimate)
+    statistic, extras = trajectory(adaptive, energies)
+    np.testing.assert_allclose(extras["snr"], snr, atol=1e-4)
+    np.testing.assert_allclose(
+        statistic, obvious.glr_cusum(energies) / thresholds[nearest], atol=1e-4
+    )
 
 
 def test_mirror_detects_disappearance():

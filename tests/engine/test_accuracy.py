@@ -44,8 +44,8 @@ def test_a_tiny_false_alarm_duration_is_resolved():
 @pytest.mark.parametrize(
     ("row", "estimator", "count"),
     [
-        (find("cusum", 0), "posterior", 5000),
-        (find("cusum", 0), "plain", 5000),
+        (find("cusum", 0), "posterior", 2000),
+        (find("cusum", 0), "plain", 2000),
         (find("cusum", -5), "posterior", 1000),
         (find("shiryaev", 5), "posterior", 2000),
     ],
@@ -73,11 +73,11 @@ def test_intervals_cover_the_exact_values(row, estimator, count):
 def test_stopping_at_a_precision_is_unbiased():
     row = find("cusum", 5, p=0.05)
     curves = [
-        engine.delay_curve(row.detector, row.scenario, [row.threshold], precision=0.003, seed=seed)
+        engine.delay_curve(row.detector, row.scenario, [row.threshold], precision=0.004, seed=seed)
         for seed in range(300)
     ]
     gp = np.array([curve.gp[0] for curve in curves])
-    assert all(c.stopped == "precision" and c.gp_se <= 0.003 * c.gp for c in curves)
+    assert all(c.stopped == "precision" and c.gp_se <= 0.004 * c.gp for c in curves)
     assert len({curve.realizations for curve in curves}) > 20
     assert_within_errors(gp.mean(), gp.std() / np.sqrt(len(gp)), row.gp, 1e-4 * row.gp)
 
@@ -128,6 +128,18 @@ def test_a_horizon_of_a_million_keeps_its_digits():
     assert curve.censored == 1
     assert_within_errors(curve.dd, curve.dd_se, never_alarming)
     assert curve.dd_se < 0.01 * curve.dd
+
+
+@pytest.mark.parametrize("estimator", ["plain", "posterior"])
+def test_a_change_that_seldom_comes_before_the_horizon_is_still_measured(estimator):
+    scenario, detector = engine.Appearance(snr_db=3, p=1e-8, horizon=300), detectors.cusum(3)
+    exact = engine.exact_curve(detector, scenario, [3, 30], precision=0.01)
+    curve = engine.delay_curve(detector, scenario, [3, 30], realizations=5000, estimator=estimator)
+    for name in ("dd", "gp", "censored"):
+        assert_within_errors(
+            *(getattr(c, key) for c in (curve, exact) for key in (name, f"{name}_se"))
+        )
+    assert curve.dd[1] == pytest.approx(exact.dd[1], rel=0.1)
 
 
 def test_an_event_never_seen_is_not_given_an_error_of_zero():

@@ -13,6 +13,8 @@ from quicksense.engine.first_passage import FirstPassage
 from quicksense.engine.moments import Moments
 from quicksense.engine.simulation import as_float32
 from quicksense.engine.smoothed import SmoothedPassage
+from quicksense.engine.snr_estimates import SquaredErrors
+from quicksense.engine.sprt import BothHypotheses, Stopped
 from quicksense.engine.streams import seed_stream
 from quicksense.engine.workers import split
 
@@ -80,6 +82,34 @@ def test_ctrl_c_keeps_exactly_the_first_replicates():
     assert_same_but_for_rounding(partial.to_table(), cusum_curve(realizations=partial.realizations))
 
 
+@pytest.mark.parametrize("limit", [{"realizations": 30_000}, {"precision": 0.001}], ids=str)
+def test_a_checkpoint_resumes_to_the_very_same_numbers(tmp_path, limit):
+    def interrupt(progress):
+        if progress.realizations > 5000:
+            raise KeyboardInterrupt
+
+    options, path, reports = limit | {"batch_size": 1000}, tmp_path / "saved.npz", []
+    with pytest.warns(engine.Interrupted), engine.checkpointing(path):
+        partial = cusum_curve(progress=interrupt, **options)
+    with engine.checkpointing(path):
+        other_seed = cusum_curve(seed=1, **options)
+        resumed = cusum_curve(progress=reports.append, **options)
+    assert reports[0].realizations > partial.realizations
+    np.testing.assert_equal(resumed.to_table(), cusum_curve(**options).to_table())
+    np.testing.assert_equal(other_seed.to_table(), cusum_curve(seed=1, **options).to_table())
+
+
+def test_a_damaged_or_retagged_checkpoint_is_not_used(tmp_path):
+    path = tmp_path / "saved.npz"
+    with engine.checkpointing(path, tag="old code"):
+        cusum_curve(realizations=1000)
+    with engine.checkpointing(path, tag="new code") as checkpoint:
+        assert not checkpoint.positions
+    path.write_bytes(path.read_bytes()[:300])
+    with engine.checkpointing(path, tag="old code") as checkpoint:
+        assert not checkpoint.positions
+
+
 def test_progress_counts_up_to_the_plan():
     reports = []
     cusum_curve(realizations=20_000, batch_size=2000, progress=reports.append)
@@ -133,6 +163,15 @@ def kernels():
         yield pytest.param(FirstPassage(built_in(name), fading, "posterior", thresholds), id=name)
     yield pytest.param(
         FirstPassage(built_in("cusum"), engine.Appearance(), "plain", thresholds), id="plain"
+    )
+    silence = engine.FixedChange(change=1000)
+    yield pytest.param(
+        FirstPassage(built_in("cusum"), silence, "run_length", thresholds), id="run length"
+    )
+    adaptive = detectors.adaptive(detectors.windowed_glr_shiryaev(p=0.1), [0, 5], [9, 99])
+    yield pytest.param(SquaredErrors(adaptive, silence, "plain", rows=1008), id="snr error")
+    yield pytest.param(
+        BothHypotheses(Stopped(detectors.sprt(0), -3.0, 3.0), silence, silence), id="sprt"
     )
     smoothed = SmoothedPassage(built_in("cusum"), fading, "auto", 5, 0.1, engine.Penalties(), (0,))
     yield pytest.param(smoothed, id="gradient")

@@ -36,13 +36,18 @@ def test_the_command_gives_the_numbers_of_the_api(quicksense, tmp_path):
     arguments = (
         "task=curve detector=shiryaev scenario.snr_db=-2 scenario.p=0.01 thresholds=[20,500]"
     )
-    done = quicksense(*arguments.split(), "realizations=1e4", "seed=5", "hydra.run.dir=out")
+    done = quicksense(f"{arguments} realizations=1e4 seed=5 hydra.run.dir=out")
     assert done.returncode == 0, done.stderr
     detector, scenario = detectors.shiryaev(snr_db=-2, p=0.01), engine.Appearance(snr_db=-2, p=0.01)
     curve = engine.delay_curve(detector, scenario, [20, 500], realizations=10_000, seed=5)
     rows, _ = read(tmp_path / "out")
     for name, column in curve.to_table().items():
         assert [float(row[name]) for row in rows] == pytest.approx(column, rel=1e-6)
+
+
+def test_a_users_mistake_leaves_no_traceback_in_a_real_process(python):
+    done = python("-m", "quicksense.sweeps", "scenario.p=1.5")
+    assert done.returncode == 1 and len(done.stderr.splitlines()) == 1
 
 
 def test_help_is_given_without_loading_jax(python):
@@ -59,6 +64,14 @@ def test_help_is_given_without_loading_jax(python):
         ("scenario.snr=3", "Did you mean scenario.snr_db?"),
         ("detector=cusm", "Did you mean cusum?"),
         ("+realisations=5", "Did you mean realizations?"),
+        ("task=false_alarms", "This task needs thresholds"),
+        ("task=tune method=exact detector=glr_cusum", "no exact solution"),
+        ("task=tune method=grid start=3", "only to method=gradient"),
+        ("task=tune save_as=cusum", "already a detector named cusum"),
+        ("task=tune save_as=../up", "a name of letters"),
+        ("detector=missing.json", "is not a saved detector"),
+        ("wandb.mode=ofline", "Did you mean offline?"),
+        ("wandb.mod=offline", "Did you mean wandb.mode?"),
         ("thresholds=[1,", "Cannot read"),
         ("detector=glr_cusum detector._target_=faulty.Faulty", "faulty returned NaN"),
     ],
@@ -70,7 +83,7 @@ def test_a_mistake_gets_one_line(quicksense, tmp_path, arguments, message):
         "    def init(self): return 0.0\n"
         "    def step(self, state, observation): return state, state / state\n"
     )
-    done = quicksense(*arguments.split())
+    done = quicksense(arguments)
     assert done.returncode == 1
     assert message in done.stderr and len(done.stderr.splitlines()) == 1
 
