@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from .checks import InputError
+from .checks import InputError, choice, instance
 from .pytree import Pytree
 
 Extras = dict[str, jax.Array]
@@ -88,6 +88,11 @@ class Detector(Pytree):
         A detector that runs out returns NaN, and those streams are run again with this one.
         """
         return None
+
+
+def check_detector(value: Any) -> None:
+    instance("The detector", value, Detector, "detectors.cusum(snr_db=0)")
+    choice("A detector's scale", value.scale, ("log", "linear"))
 
 
 def advance(

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ..detectors import checks
-from ..detectors.contract import Detector
+from ..detectors.contract import Detector, check_detector
 from . import driver
 from .estimators import FIELDS
 from .first_passage import FirstPassage
@@ -85,7 +85,8 @@ def delay_curve(
     checks.instance("penalties", penalties, Penalties, "engine.Penalties(0.5, 0.14)")
     checks.choice("precision_of", precision_of, ("gp", "dd", "dfa", "pfa"))
     checks.choice("estimator", estimator, ("auto", "plain", "posterior"))
-    levels = check_thresholds(thresholds, getattr(detector, "scale", "log"))
+    check_detector(detector)
+    levels = check_thresholds(thresholds, detector.scale)
     simulation = FirstPassage(detector, scenario, estimator, padded(levels))
 
     def columns(estimate: Estimate, count: int) -> dict[str, Any]:
@@ -120,8 +121,7 @@ def delay_curve(
 
 def check_thresholds(thresholds: Any, scale: str) -> np.ndarray:
     """Return the thresholds as a vector, if they suit a detector on this scale."""
-    linear = checks.choice("A detector's scale", scale, ("log", "linear")) == "linear"
-    lowest = 1 / LARGEST_THRESHOLD if linear else -LARGEST_THRESHOLD
+    lowest = 1 / LARGEST_THRESHOLD if scale == "linear" else -LARGEST_THRESHOLD
     return checks.number_list("thresholds", thresholds, lowest, LARGEST_THRESHOLD, MOST_THRESHOLDS)
 
 

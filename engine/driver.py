@@ -196,9 +196,9 @@ class _Pool:
             self.position = Position(
                 self.position.round, future.result().merge(self.position.moments)
             )
+            if self.checkpoint is not None:
+                self.checkpoint.record(self.key, self.position)
         self.pending.popleft()
-        if self.checkpoint is not None:
-            self.checkpoint.record(self.key, self.position)
 
     def _run_batch(
         self, simulation: Simulation, replicates: Sequence[int], layout: Layout, device: Any

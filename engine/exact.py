@@ -13,7 +13,7 @@ from jax.typing import ArrayLike
 
 from ..detectors import checks
 from ..detectors.change.shiryaev import Shiryaev
-from ..detectors.contract import Detector
+from ..detectors.contract import Detector, check_detector
 from ..detectors.pytree import is_traced
 from . import markov
 from .curve import DelayCurve, check_thresholds, curve_columns
@@ -48,7 +48,7 @@ def exact_curve(
     started = time.perf_counter()
     if precision_of is not None:
         checks.choice("precision_of", precision_of, ("dd", "dfa", "pfa"))
-    checks.instance("The detector", detector, Detector, "detectors.cusum(snr_db=0)")
+    check_detector(detector)
     levels = check_thresholds(thresholds, detector.scale)
     solutions = [_solve(detector, scenario, level, precision, precision_of) for level in levels]
     mean, errors = (np.array([solution[part] for solution in solutions]) for part in (0, 1))

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ..detectors import checks
-from ..detectors.contract import Detector
+from ..detectors.contract import Detector, check_detector
 from . import driver, markov
 from .curve import check_thresholds, padded
 from .exact import exact_precision, exact_run
@@ -58,7 +58,7 @@ def mean_time_to_false_alarm(
     It is exact for a detector with a Markov chain. Otherwise every simulated run goes on until it
     alarms, by default to a `precision` of 0.01, and a mean over 300,000 samples is refused.
     """
-    checks.instance("The detector", detector, Detector, "detectors.cusum(snr_db=0)")
+    check_detector(detector)
     levels = check_thresholds(thresholds, detector.scale)
     if is_exact(method, detector.chain() is not None):
         started = time.perf_counter()

@@ -18,7 +18,7 @@ from jax.flatten_util import ravel_pytree
 from jax.typing import ArrayLike
 
 from ..detectors import checks, fastmath
-from ..detectors.contract import Detector
+from ..detectors.contract import Detector, check_detector
 from .batch import Layout, replicate_sums
 from .curve import LARGEST_THRESHOLD
 from .driver import replicates_for
@@ -134,6 +134,7 @@ def smoothed_penalty(
     cost that grows with their number. The threshold is spread over a factor of exp(`smoothing`)
     either way. `seed` may be traced. The result is NaN if the detector's statistic is.
     """
+    check_detector(detector)
     smoothing = FINE_SMOOTHING[detector.scale] if smoothing is None else smoothing
     simulation = SmoothedPassage(detector, scenario, estimator, threshold, smoothing, penalties)
     layout = choose_layout(simulation.workload(), available_workers().devices[0])

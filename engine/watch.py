@@ -5,7 +5,7 @@ from typing import Self
 import jax
 
 from ..detectors import checks
-from ..detectors.contract import Detector, initial_state
+from ..detectors.contract import Detector, check_detector, initial_state
 from .estimators import ESTIMATORS, choose_estimator
 from .paths import example_observation
 from .scenarios import Scenario
@@ -20,7 +20,7 @@ class Watch(Simulation):
     estimator: str
 
     def __post_init__(self) -> None:
-        checks.instance("The detector", self.detector, Detector, "detectors.cusum(snr_db=0)")
+        check_detector(self.detector)
         checks.instance("The scenario", self.scenario, Scenario, "engine.Appearance(snr_db=0)")
         self.check("estimator", lambda name: choose_estimator(name, self.scenario))
         object.__setattr__(self, "detector", self.detector.for_horizon(self.scenario.horizon))

@@ -74,7 +74,11 @@ def largest_batch(workload: Workload, layout: Layout) -> int:
     """The most replicates that a batch should hold."""
     budget = _CPU_BATCH_WORK if layout.platform == "cpu" else _GPU_BATCH_WORK
     affordable = int(budget / (REPLICATE * workload.steps * max(workload.state, 1)))
-    return min(max(affordable, layout.lanes // 10, 1), layout.lanes)
+    # The next size up that fills its tiles, and no smaller than a tenth of one.
+    sizes = [
+        layout.lanes // strata for strata in STRATA_PER_TILE if strata <= min(10, layout.lanes)
+    ]
+    return min((size for size in sizes if size >= affordable), default=layout.lanes)
 
 
 def split(replicates: range, lanes: int, largest: int, threads: int) -> Iterator[range]:

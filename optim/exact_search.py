@@ -5,7 +5,7 @@ import math
 import numpy as np
 import scipy
 
-from ..detectors.contract import Detector
+from ..detectors.contract import Detector, check_detector
 from ..engine.curve import LARGEST_THRESHOLD
 from ..engine.exact import exact_curve
 from ..engine.penalties import DEFAULT_PENALTIES, Penalties
@@ -34,6 +34,7 @@ def exact_threshold(
     `gp_se` is the estimated discretisation error, and `precision` is that of `engine.exact_curve`.
     The answer's curve holds its threshold alone, or `with_curve`, others on both sides too.
     """
+    check_detector(detector)
 
     def evaluate(threshold: float) -> tuple[float, float]:
         curve = exact_curve(

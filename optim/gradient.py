@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from ..detectors import checks
-from ..detectors.contract import Detector
+from ..detectors.contract import Detector, check_detector
 from ..engine import driver
 from ..engine.curve import LARGEST_THRESHOLD, THRESHOLD_GROUP, DelayCurve, delay_curve
 from ..engine.penalties import DEFAULT_PENALTIES, Penalties
@@ -65,7 +65,7 @@ def tune(
     The other keywords are those of `engine.delay_curve`, and apply to the final measurement.
     A parameter with no gradient, or a run that diverges or stops short, raises `InputError`.
     """
-    checks.instance("The detector", detector, Detector, "detectors.cusum(snr_db=0)")
+    check_detector(detector)
     driver.stopping_rule(realizations, precision)
     free = Parameters(detector, detector.tuned if parameters is None else parameters)
     usual_steps = _STEPS["with parameters" if free.names else "threshold alone"]

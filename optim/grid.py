@@ -4,8 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..detectors import checks
-from ..detectors.contract import Detector
+from ..detectors.contract import Detector, check_detector
 from ..engine.curve import LARGEST_THRESHOLD, THRESHOLD_GROUP, DelayCurve, delay_curve
 from ..engine.driver import stopping_rule
 from ..engine.scenarios import Scenario
@@ -73,8 +72,8 @@ def pilot_survey(
     detector: Detector, scenario: Scenario, seed: int, options: dict[str, Any]
 ) -> DelayCurve:
     """A coarse curve from alarming at once up to thresholds that are clearly too high."""
-    checks.instance("The detector", detector, Detector, "detectors.cusum(snr_db=0)")
-    top = _FIRST_TOP.get(detector.scale, 1.0)
+    check_detector(detector)
+    top = _FIRST_TOP[detector.scale]
     while True:
         thresholds = coarse_grid(detector.scale, top)
         curve = delay_curve(

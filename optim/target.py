@@ -10,7 +10,7 @@ import numpy as np
 import scipy
 
 from ..detectors import checks
-from ..detectors.contract import Detector
+from ..detectors.contract import Detector, check_detector
 from ..engine.curve import LARGEST_THRESHOLD, delay_curve
 from ..engine.driver import Run, stopping_rule
 from ..engine.exact import exact_curve, has_fixed_snr
@@ -81,7 +81,7 @@ def threshold_for(
     target = checks.number(
         name, target, 1 if name == "mtfa" else 1e-25, 1 if name == "pfa" else 1e25
     )
-    checks.instance("The detector", detector, Detector, "detectors.cusum(snr_db=0)")
+    check_detector(detector)
     if name != "mtfa":
         checks.instance("The scenario", scenario, Scenario, "engine.Appearance(snr_db=0)")
     setting: Any = scenario

@@ -1,6 +1,7 @@
 """One job: run the configured task unless its folder is up to date, and save its outcome."""
 
 import datetime
+import functools
 import importlib
 import importlib.metadata
 import platform
@@ -99,8 +100,7 @@ def _ensure_results(
             "device": available_workers().description,
             "started": started.isoformat(timespec="seconds"),
             "seconds": round(time.perf_counter() - clock, 3),
-            "versions": {"python": platform.python_version()}
-            | {name: importlib.metadata.version(name) for name in _RECORDED_PACKAGES},
+            "versions": _versions(),
             "overrides": list(HydraConfig.get().overrides.task),
             "config": settings.config,
             "fingerprint": fingerprint,
@@ -108,6 +108,12 @@ def _ensure_results(
         }
         summary = _save(outcome, details, folder, old["files"] if old else [])
     return summary, True
+
+
+@functools.cache
+def _versions() -> dict[str, str]:
+    packages = {name: importlib.metadata.version(name) for name in _RECORDED_PACKAGES}
+    return {"python": platform.python_version()} | packages
 
 
 def _run_task(keys: dict[str, Any]) -> Outcome:

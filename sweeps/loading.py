@@ -128,7 +128,7 @@ def _job_folders(folder: Path) -> list[Path]:
     if (folder / storage.SUMMARY).is_file():
         summary = storage.read_json(folder / storage.SUMMARY)
         return [folder / name for name in summary["jobs"]] if "jobs" in summary else [folder]
-    statuses = sorted(folder.glob(storage.STATUS)) or sorted(folder.glob(f"*/{storage.STATUS}"))
+    statuses = sorted(folder.rglob(storage.STATUS))
     if not statuses:
         raise InputError(
             f"{folder} holds no finished run and no sweep. Give the folder that the command "

@@ -14,14 +14,15 @@ _POOLED, _FAILURES = "pooled.csv", "failures.csv"
 def merge_sweep(launch: Launch) -> bool:
     """Write the sweep's own files from this launch's jobs, and return whether all succeeded."""
     folder = Path(launch.folder)
-    statuses = {path.parent: storage.read_json(path) for path in folder.glob(f"*/{storage.STATUS}")}
+    statuses = {path.parent: storage.read_json(path) for path in folder.rglob(storage.STATUS)}
     ours = [job for job, status in statuses.items() if status["launch"] == launch.id]
     if not ours:
         return False
-    results = gather(sorted(ours, key=lambda job: statuses[job]["number"]))
+    ours.sort(key=lambda job: statuses[job]["number"])
+    results = gather(ours)
     failures = [
         {
-            "folder": Path(each["folder"]).name,
+            "folder": Path(each["folder"]).relative_to(folder).as_posix(),
             "overrides": " ".join(each["overrides"]),
             "error": each["error"],
         }
@@ -48,7 +49,7 @@ def merge_sweep(launch: Launch) -> bool:
         from .sweep_figure import comparison
 
         files += save_figure(comparison(results), folder / "comparison")
-    names = [job.name for job in sorted(ours, key=lambda job: statuses[job]["number"])]
+    names = [job.relative_to(folder).as_posix() for job in ours]
     unstarted = max(launch.jobs - len(ours), 0)
     summary: dict[str, Any] = {
         "jobs": names,

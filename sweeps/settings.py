@@ -7,7 +7,6 @@ import hashlib
 import importlib.resources
 import importlib.util
 import json
-import os
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -44,8 +43,8 @@ class Settings:
 
 def resolve(config: DictConfig) -> Settings:
     # A user's detector may live beside the command, as it would for `python script.py`.
-    if os.getcwd() not in sys.path:
-        sys.path.append(os.getcwd())
+    if (started_in := HydraConfig.get().runtime.cwd) not in sys.path:
+        sys.path.append(started_in)
     _refuse_hidden_configs()
     resolved = cast(
         dict[str, Any], OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
