@@ -74,10 +74,8 @@ def largest_batch(workload: Workload, layout: Layout) -> int:
     """The most replicates that a batch should hold."""
     budget = _CPU_BATCH_WORK if layout.platform == "cpu" else _GPU_BATCH_WORK
     affordable = int(budget / (REPLICATE * workload.steps * max(workload.state, 1)))
-    # The next size up that fills its tiles, and no smaller than a tenth of one.
-    sizes = [
-        layout.lanes // strata for strata in STRATA_PER_TILE if strata <= min(10, layout.lanes)
-    ]
+    # The next size up that fills its tiles, with at most ten strata in each.
+    sizes = [max(layout.lanes // strata, 1) for strata in STRATA_PER_TILE if strata <= 10]
     return min((size for size in sizes if size >= affordable), default=layout.lanes)
 
 
