@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ..optim.optimum import Optimum
-from .figures import BAND, add_legend, draw_series, line_style, panels
+from .figures import BAND, add_legend, draw_ascending, draw_series, line_style, panels
 from .outcome import GP_LABEL
 
 _SCALE_LABELS = {
@@ -52,8 +52,8 @@ def penalty_against_threshold(
     figure, row = panels(len(scales), title, sharey=True)
     for position, (label, optimum) in enumerate(optima.items()):
         curve, style = optimum.curve, line_style(position, label)
-        axes, order = row[scales.index(optimum.detector.scale)], curve.thresholds.argsort()
-        draw_series(axes, curve.thresholds[order], curve.gp[order], curve.gp_se[order], style)
+        axes = row[scales.index(optimum.detector.scale)]
+        draw_ascending(axes, curve.thresholds, curve.gp, curve.gp_se, style)
         _mark(axes, optimum.threshold, optimum.gp, style["color"])
     for axes, scale in zip(row, scales, strict=True):
         if floor is not None:

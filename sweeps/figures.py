@@ -72,6 +72,14 @@ def draw_series(axes: Axes, x: Any, y: Any, y_se: Any, style: dict[str, Any]) ->
         axes.fill_between(x, y - reach, y + reach, color=style["color"], alpha=0.25, linewidth=0)
 
 
+def draw_ascending(
+    axes: Axes, x: np.ndarray, y: np.ndarray, y_se: np.ndarray, style: dict[str, Any]
+) -> None:
+    """`draw_series` for points that are in the order in which the user gave them."""
+    order = x.argsort()
+    draw_series(axes, x[order], y[order], y_se[order], style)
+
+
 def add_legend(axes: Axes) -> None:
     axes.legend(fontsize=7, frameon=False, handlelength=2.8)
 

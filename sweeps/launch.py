@@ -16,6 +16,8 @@ from omegaconf import DictConfig, OmegaConf
 # Every launcher hands the environment on to its jobs.
 _VARIABLE = "QUICKSENSE_LAUNCH"
 _LONGEST_NAME = 100
+REPORTING_KEYS = ("wandb", "figures")
+"""The config's keys that change no number."""
 
 
 class Launch(NamedTuple):
@@ -57,7 +59,7 @@ def forget() -> None:
 def settings_of(overrides: Iterable[str]) -> dict[str, str]:
     """A job's overrides by key, without those that change no number."""
     pairs = (override.lstrip("+").partition("=")[::2] for override in overrides)
-    return {key: value for key, value in pairs if key.partition(".")[0] not in ("wandb", "figures")}
+    return {key: value for key, value in pairs if key.partition(".")[0] not in REPORTING_KEYS}
 
 
 def _job_name(overrides: Any) -> str:

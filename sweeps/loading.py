@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..detectors.checks import InputError
 from . import storage
-from .launch import settings_of
+from .launch import REPORTING_KEYS, settings_of
 from .storage import Row
 
 if TYPE_CHECKING:
     import pandas
 
-_NOT_COMPARED = ("seed", "wandb", "figures")
+_NOT_COMPARED = ("seed", *REPORTING_KEYS)
 
 
 class Job(NamedTuple):

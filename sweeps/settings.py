@@ -19,6 +19,7 @@ from .. import detectors, engine, optim
 from ..detectors.checks import InputError
 from ..optim.saving import detector_file
 from .building import call
+from .launch import REPORTING_KEYS
 from .tracking import Tracking
 
 
@@ -31,7 +32,7 @@ class Settings:
     @property
     def task_keys(self) -> dict[str, Any]:
         """All that can change a number."""
-        return {key: value for key, value in self.config.items() if key not in ("wandb", "figures")}
+        return {key: value for key, value in self.config.items() if key not in REPORTING_KEYS}
 
     def fingerprint(self) -> str:
         """Changes with the config, the files and modules that it names, and quicksense."""

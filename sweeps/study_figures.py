@@ -6,20 +6,15 @@ from matplotlib.figure import Figure
 from ..engine import FalseAlarmTimes, SnrError
 from ..optim import MisjudgedP, UnknownSnr
 from ..optim.studies import RULES
-from .figures import add_legend, draw_series, line_style, panels, plain, title_of
+from .figures import add_legend, draw_ascending, draw_series, line_style, panels, plain, title_of
 from .outcome import GP_LABEL, MTFA_LABEL
 
 
 def false_alarm_times(results: dict[str, FalseAlarmTimes], is_linear: bool) -> Figure:
     figure, (axes,) = panels(1, "Noise alone; 95% intervals")
     for position, (label, times) in enumerate(results.items()):
-        order = times.thresholds.argsort()
-        draw_series(
-            axes,
-            times.thresholds[order],
-            times.mtfa[order],
-            times.mtfa_se[order],
-            line_style(position, label),
+        draw_ascending(
+            axes, times.thresholds, times.mtfa, times.mtfa_se, line_style(position, label)
         )
     axes.set(
         xlabel="Threshold", ylabel=MTFA_LABEL, xscale="log" if is_linear else "linear", yscale="log"
@@ -32,13 +27,10 @@ def penalty_against_snr(results: dict[str, UnknownSnr], title: str) -> Figure:
     """A panel per detector, with a line per rule for the threshold."""
     figure, row = panels(len(results), title, sharey=True)
     for axes, (label, result) in zip(row, results.items(), strict=True):
-        order = result.snr_db.argsort()
         for position, (rule, gp, error) in enumerate(
             zip(result.rules, result.gp, result.gp_se, strict=True)
         ):
-            draw_series(
-                axes, result.snr_db[order], gp[order], error[order], line_style(position, rule)
-            )
+            draw_ascending(axes, result.snr_db, gp, error, line_style(position, rule))
         axes.set_xlabel("True SNR (dB)")
         axes.set_title(plain(title_of(label)), fontsize=8)
     row[0].set_ylabel(GP_LABEL)
@@ -71,14 +63,7 @@ def estimate_errors(errors: dict[tuple[float, str], SnrError], title: str) -> Fi
 def penalty_against_assumed_p(results: dict[str, MisjudgedP], true_p: float, title: str) -> Figure:
     figure, (axes,) = panels(1, title)
     for position, (label, result) in enumerate(results.items()):
-        order = result.assumed_p.argsort()
-        draw_series(
-            axes,
-            result.assumed_p[order],
-            result.gp[order],
-            result.gp_se[order],
-            line_style(position, label),
-        )
+        draw_ascending(axes, result.assumed_p, result.gp, result.gp_se, line_style(position, label))
     axes.axvline(true_p, color="0.4", linewidth=0.6, label="True p")
     axes.set(xlabel="Assumed p", ylabel=GP_LABEL, xscale="log")
     add_legend(axes)
