@@ -3,6 +3,7 @@
 from . import fastmath
 from .change.adaptive import Adaptive as adaptive
 from .change.cusum import Cusum as cusum
+from .change.frame_energy import FrameEnergy as frame_energy
 from .change.glr_cusum import GlrCusum as glr_cusum
 from .change.lc_glr_shiryaev import LcGlrShiryaev as lc_glr_shiryaev
 from .change.m_shiryaev import MShiryaev as m_shiryaev
@@ -23,6 +24,7 @@ __all__ = [
     "adaptive",
     "cusum",
     "fastmath",
+    "frame_energy",
     "glr_cusum",
     "lc_glr_shiryaev",
     "linear_snr",

@@ -24,6 +24,8 @@ class Observation(NamedTuple):
     samples: jax.Array | float = 1.0
     iq: jax.Array | None = None
     """The complex sample, scaled to unit noise power, for a detector that sets `needs_iq`."""
+    elapsed: jax.Array | float = 1.0
+    """Samples of time since the last observation, sensed or not: the frame size, in frames."""
 
 
 class Chain(NamedTuple):
@@ -74,6 +76,10 @@ class Detector(Pytree):
         """Return the detector of the signal's disappearance, if there is one."""
         return None
 
+    def mirror_threshold(self, threshold: np.ndarray) -> np.ndarray:
+        """Return the mirror's threshold that goes with each of this detector's."""
+        return threshold
+
     def chain(self) -> Chain | None:
         """Return the statistic's recursion if it has this form, which gives it exact curves."""
         return None
@@ -93,6 +99,13 @@ class Detector(Pytree):
 def check_detector(value: Any) -> None:
     instance("The detector", value, Detector, "detectors.cusum(snr_db=0)")
     choice("A detector's scale", value.scale, ("log", "linear"))
+
+
+def not_a_number(name: str) -> InputError:
+    return InputError(
+        f"The detector {name} returned NaN as its statistic. Check its parameters, and its code "
+        "for 0/0, inf - inf or the log of a negative number."
+    )
 
 
 def advance(

@@ -6,6 +6,9 @@ from .curve import DelayCurve, delay_curve
 from .driver import Interrupted
 from .exact import exact_curve, exact_penalty, least_penalty
 from .false_alarms import FalseAlarmTimes, mean_time_to_false_alarm
+from .frames.costs import FrameCosts, FramePoints, frame_costs
+from .frames.scenario import Switching
+from .frames.timeline import Timeline, frame_timeline
 from .penalties import Penalties
 from .progress import Progress
 from .result import Result
@@ -19,6 +22,8 @@ __all__ = [
     "DelayCurve",
     "FalseAlarmTimes",
     "FixedChange",
+    "FrameCosts",
+    "FramePoints",
     "InputError",
     "Interrupted",
     "Penalties",
@@ -27,10 +32,14 @@ __all__ = [
     "Scenario",
     "SnrError",
     "SprtErrors",
+    "Switching",
+    "Timeline",
     "checkpointing",
     "delay_curve",
     "exact_curve",
     "exact_penalty",
+    "frame_costs",
+    "frame_timeline",
     "least_penalty",
     "mean_time_to_false_alarm",
     "mobile_change_probability",

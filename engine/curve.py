@@ -10,7 +10,7 @@ from ..detectors.contract import Detector, check_detector
 from . import driver
 from .estimators import FIELDS
 from .first_passage import FirstPassage
-from .moments import Estimate
+from .moments import UNSEEN_EVENTS, Estimate
 from .penalties import DEFAULT_PENALTIES, Penalties
 from .progress import Report
 from .result import Result
@@ -20,8 +20,6 @@ LARGEST_THRESHOLD = 1e30
 MOST_THRESHOLDS = 4096
 THRESHOLD_GROUP = 64
 """Thresholds are padded to this count, or a power of two above it, to share compiled code."""
-# An event seen in none of n trials has a rate under 3/n with 95% confidence, and 3 = 1.96 * 1.53.
-_UNSEEN_EVENTS = 1.53
 
 
 @dataclasses.dataclass(frozen=True)
@@ -140,7 +138,7 @@ def _allow_for_unseen(estimate: Estimate, scenario: Scenario, count: int) -> Est
     # Weights add up to 1 only within float32's rounding.
     mean = np.where(estimate.mean > ceiling - 3e-7, ceiling, np.maximum(estimate.mean, 0))
     unseen = (mean == 0) | (mean == ceiling)
-    variance = (unseen * size * _UNSEEN_EVENTS / count) ** 2
+    variance = (unseen * size * UNSEEN_EVENTS / count) ** 2
     return Estimate(mean, estimate.covariance + variance[:, :, None] * np.eye(len(FIELDS)))
 
 

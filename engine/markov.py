@@ -54,14 +54,20 @@ class Grid:
         cell_mean = (
             certain - scale * beyond[:, :-1] * np.expm1((certain - spacing) / scale)
         ) / spacing
-        alarms = beyond[:, -1]
-        moves[:, 1:] = -np.diff(np.column_stack([np.ones(states), cell_mean, alarms]))
-        return Step(np.where(moves > _NEGLIGIBLE, moves, 0), alarms)
+        moves[:, 1:] = node_shares(1, cell_mean, beyond[:, -1])
+        return Step(moves, beyond[:, -1])
 
     def fewest_cells(self) -> int:
         """Cells much wider than a step blur the chain, so that coarser grids tell nothing."""
         needed = 0.5 * (self.nodes[-1] - self.nodes[0]) / self.slope
         return 2 ** math.ceil(math.log2(np.clip(needed, *_FIRST_CELLS)))
+
+
+def node_shares(mass: np.ndarray | float, cell_mean: np.ndarray, alarms: np.ndarray) -> np.ndarray:
+    """Share `mass` among the nodes, given the mean over each cell of the part that lands beyond."""
+    first = np.broadcast_to(mass, alarms.shape)
+    shares = -np.diff(np.concatenate([first[..., None], cell_mean, alarms[..., None]], -1))
+    return np.where(shares > _NEGLIGIBLE, shares, 0)
 
 
 def chain_of(detector: Detector) -> Chain:

@@ -10,6 +10,8 @@ _LARGEST_CONTROL_DISTANCE = 25.0
 # Batches compute their scatter in float32, so smaller parts of it are rounding.
 _SCATTER_RESOLUTION = 1e-5
 _RELATIVE_ROUNDING = 3e-7
+# An event seen in none of n trials has a rate under 3/n with 95% confidence, and 3 = 1.96 * 1.53.
+UNSEEN_EVENTS = 1.53
 
 
 class Estimate(NamedTuple):

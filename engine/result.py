@@ -19,7 +19,7 @@ class Result(Run):
     """
 
     axes: ClassVar[dict[str, str]]
-    """Each axis's name, and the field that holds its values."""
+    """Each axis's name, and the field that holds its values. A list of points has none."""
 
     def to_table(self) -> dict[str, np.ndarray]:
         """Equal columns with one row per point, as `pandas.DataFrame` takes them."""
@@ -33,7 +33,8 @@ class Result(Run):
         import xarray
 
         coordinates, estimates, details = self._parts()
-        variables = {name: (tuple(self.axes), values) for name, values in estimates.items()}
+        dimensions = tuple(self.axes) or ("point",)
+        variables = {name: (dimensions, values) for name, values in estimates.items()}
         return xarray.Dataset(variables, coordinates, details)
 
     def _parts(self) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray], dict[str, Any]]:

@@ -5,7 +5,7 @@ from typing import Self
 import jax
 
 from ..detectors import checks
-from ..detectors.contract import Detector, check_detector, initial_state
+from ..detectors.contract import Detector, check_detector, initial_state, not_a_number
 from .estimators import ESTIMATORS, choose_estimator
 from .paths import example_observation
 from .scenarios import Scenario
@@ -36,10 +36,7 @@ class Watch(Simulation):
 
     def retry(self) -> Self:
         if (enlarged := self.detector.enlarged()) is None:
-            raise checks.InputError(
-                f"The detector {self.detector.name} returned NaN as its statistic. Check its "
-                "parameters, and its step for 0/0, inf - inf or the log of a negative number."
-            )
+            raise not_a_number(self.detector.name)
         return self.replace(detector=enlarged)
 
 

@@ -3,8 +3,10 @@
 from .exact_search import exact_threshold
 from .gradient import tune
 from .grid import best_threshold
+from .joint import JointOptimum, joint_search
 from .optimum import Optimum, TrainingStep
 from .saving import Saved, load_detector, restore_detector, save_detector
+from .sensing_times import SensingTimes, sensing_times
 from .studies import (
     MisjudgedP,
     ThresholdTable,
@@ -16,19 +18,23 @@ from .studies import (
 from .target import TargetThreshold, threshold_for
 
 __all__ = [
+    "JointOptimum",
     "MisjudgedP",
     "Optimum",
     "Saved",
+    "SensingTimes",
     "TargetThreshold",
     "ThresholdTable",
     "TrainingStep",
     "UnknownSnr",
     "best_threshold",
     "exact_threshold",
+    "joint_search",
     "load_detector",
     "misjudged_p",
     "restore_detector",
     "save_detector",
+    "sensing_times",
     "threshold_for",
     "threshold_table",
     "tune",

@@ -2,6 +2,7 @@
 
 import inspect
 import pkgutil
+import re
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -12,6 +13,10 @@ from ..optim.saving import Saved
 from .messages import suggestion
 
 Built = TypeVar("Built")
+
+_NUMBER = r"([-+]?\d+(?:\.\d+)?)"
+_RANGE = re.compile(rf"{_NUMBER}\.\.{_NUMBER}(?:\.\.{_NUMBER})?")
+_LONGEST_RANGE = 100_000
 
 
 def call(function: Callable[..., Built], keywords: Any, where: str) -> Built:
@@ -56,9 +61,22 @@ def locate(name: Any, where: str) -> Any:
         ) from error
 
 
-def build_scenario(node: Any) -> Any:
+def listed(value: Any) -> Any:
+    """Expand the text "5..44" or "-20..0..2.5", whose ends are included, into a list."""
+    if not isinstance(value, str) or not (parts := _RANGE.fullmatch(value.strip())):
+        return value
+    first, last, step = (float(part) for part in parts.groups("1"))
+    if not (step > 0 and 0 <= last - first <= step * _LONGEST_RANGE):
+        raise InputError(
+            f"The range {value} must rise, in at most {_LONGEST_RANGE:,} steps. "
+            "Write first..last or first..last..step."
+        )
+    return [round(first + step * n, 12) for n in range(int((last - first) / step + 1e-9) + 1)]
+
+
+def build_scenario(node: Any, kind: Any = Scenario, example: str = "appearance") -> Any:
     scenario = build(node, "scenario")
-    instance("scenario", scenario, Scenario, "scenario=appearance")
+    instance("This task's scenario", scenario, kind, f"scenario={example}")
     return scenario
 
 

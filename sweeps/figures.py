@@ -14,7 +14,7 @@ BAND = 1.96
 """Bands reach this many standard errors either way, which is a 95% interval."""
 _PANEL_INCHES = (3.5, 2.8)
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
-_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 _DASHES = ("-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1)))
 _TITLES = {
     "cusum": "CUSUM",
@@ -24,6 +24,7 @@ _TITLES = {
     "lc_glr_shiryaev": "LC GLR-Shiryaev",
     "weighted_shiryaev": "Weighted Shiryaev",
     "windowed_glr_shiryaev": "Windowed GLR-Shiryaev",
+    "frame_energy": "Energy per frame",
     "known": "Known SNR",
     "fixed": "Fixed for fading",
     "largest_term": "1: largest term",
@@ -50,7 +51,7 @@ def panels(count: int, title: str, **options: Any) -> tuple[Figure, list[Axes]]:
 def line_style(position: int, label: str) -> dict[str, Any]:
     """Keywords of `plot` for the series at this position."""
     return {
-        "color": _COLOURS[position % len(_COLOURS)],
+        "color": COLOURS[position % len(COLOURS)],
         "linestyle": _DASHES[position % len(_DASHES)],
         "linewidth": 1.1,
         # Matplotlib leaves labels that start with an underscore out of the legend.

@@ -6,7 +6,6 @@ import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from ..detectors.contract import Detector
 from ..engine.driver import Run
 from ..engine.result import Result
 from ..optim.saving import Saved
@@ -16,7 +15,9 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 Found = TypeVar("Found")
+Judged = TypeVar("Judged")
 GP_LABEL = "Global penalty GP (bits)"
+GC_LABEL = "Global cost GC (bits)"
 MTFA_LABEL = "Mean time to false alarm (samples)"
 
 
@@ -46,8 +47,8 @@ def headline(label: str, values: Mapping[str, tuple[Any, Any]]) -> dict[str, Any
 
 
 def for_each(
-    detectors: dict[str, Detector],
-    evaluate: Callable[[Detector], Found],
+    detectors: dict[str, Judged],
+    evaluate: Callable[[Judged], Found],
     run_of: Callable[[Found], Run],
 ) -> tuple[dict[str, Found], bool]:
     """Evaluate each detector in turn, and say whether Ctrl-C cut the list short."""

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parent.parent
-LAYERS = ["sweeps", "optim", "engine", "detectors"]
+LAYERS = ["sweeps", "optim", "hardware", "engine", "detectors"]
 
 
 @pytest.mark.parametrize("layer", LAYERS)
@@ -21,11 +21,11 @@ def test_the_library_imports_without_side_effects(python):
     script = """
 import sys, jax
 before = dict(jax.config.values)
-from quicksense import detectors, engine, optim
+from quicksense import detectors, engine, hardware, optim
 detectors.m_shiryaev(p=0.1), engine.Appearance()
 assert dict(jax.config.values).items() >= before.items()
 assert not jax._src.xla_bridge.backends_are_initialized()
-assert not {"hydra", "wandb", "matplotlib", "xarray", "pandas", "tqdm"} & set(sys.modules)
+assert not {"hydra", "wandb", "matplotlib", "xarray", "pandas", "tqdm", "uhd"} & set(sys.modules)
 """
     done = python("-c", script)
     assert done.returncode == 0, done.stderr

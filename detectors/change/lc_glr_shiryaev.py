@@ -15,13 +15,13 @@ _TERMS_AT_ONCE = 32
 
 
 def glr_shiryaev_terms(
-    excess: jax.Array, samples: jax.Array, steps: jax.Array, p: float
+    excess: jax.Array, samples: jax.Array, elapsed: jax.Array, p: float
 ) -> tuple[jax.Array, jax.Array]:
-    """Each segment's term and SNR estimate. A segment of no steps has the term 0."""
-    snr = excess * (1 / jnp.where(steps > 0, samples, 1))
+    """Each segment's term and SNR estimate. A segment that lasts no time has the term 0."""
+    snr = excess * (1 / jnp.where(elapsed > 0, samples, 1))
     snr = jnp.where(snr < 0, 0, snr)
-    terms = fastmath.exp(best_log_likelihood_ratio(snr, samples) - steps * jnp.log1p(-p))
-    return jnp.where(steps > 0, terms, 0), snr
+    terms = fastmath.exp(best_log_likelihood_ratio(snr, samples) - elapsed * jnp.log1p(-p))
+    return jnp.where(elapsed > 0, terms, 0), snr
 
 
 class Prefixes(NamedTuple):

@@ -41,5 +41,5 @@ class MShiryaev(Detector):
 
     def step(self, state: jax.Array, observation: Observation) -> tuple[jax.Array, jax.Array]:
         evidence = log_likelihood_ratio(observation, linear_snr(jnp.asarray(self.snr_db)))
-        charts = shiryaev_update(state, evidence, self.p)
+        charts = shiryaev_update(state, evidence, self.p, observation.elapsed)
         return charts, charts.max()

@@ -9,15 +9,17 @@ from ..contract import Chain, Detector, Observation
 from ..likelihood import linear_snr, log_likelihood_ratio, saturate
 
 
-def shiryaev_update(chart: jax.Array, evidence: jax.Array, p: float) -> jax.Array:
-    """R <- (1 + R) L / (1 - p), where `evidence` is ln L."""
-    return saturate((1 + chart) * fastmath.exp(evidence - jnp.log1p(-p)))
+def shiryaev_update(
+    chart: jax.Array, evidence: jax.Array, p: float, elapsed: jax.Array | float
+) -> jax.Array:
+    """R <- (1 + R) L / (1 - p)^elapsed, where `evidence` is ln L."""
+    return saturate((1 + chart) * fastmath.exp(evidence - elapsed * jnp.log1p(-p)))
 
 
 class Shiryaev(Detector):
     """R <- (1 + R) L / (1 - p), for a signal at `snr_db`. Thresholds are on the linear scale.
 
-    `p` is the probability of a change per observation. R starts at q / ((1 - q) p), where
+    `p` is the probability of a change per sample. R starts at q / ((1 - q) p), where
     q = `already_changed` is the probability that the change precedes the start.
     With `disappearance`, it uses 1 / L and detects the signal's end.
     """
@@ -40,7 +42,8 @@ class Shiryaev(Detector):
 
     def step(self, state: jax.Array, observation: Observation) -> tuple[jax.Array, jax.Array]:
         evidence = log_likelihood_ratio(observation, linear_snr(self.snr_db))
-        chart = shiryaev_update(state, -evidence if self.disappearance else evidence, self.p)
+        evidence = -evidence if self.disappearance else evidence
+        chart = shiryaev_update(state, evidence, self.p, observation.elapsed)
         return chart, chart
 
     def chain(self) -> Chain | None:

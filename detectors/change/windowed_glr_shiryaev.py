@@ -41,5 +41,6 @@ class WindowedGlrShiryaev(Detector):
         exists = (samples > 0) | (steps == 1)
         excess = excess + (observation.energy - observation.samples)
         samples = jnp.where(exists, samples + observation.samples, 0)
-        terms, snr = glr_shiryaev_terms(excess, samples, jnp.where(exists, steps, 0), self.p)
+        elapsed = jnp.where(exists, steps * observation.elapsed, 0)
+        terms, snr = glr_shiryaev_terms(excess, samples, elapsed, self.p)
         return (excess, samples), saturate(terms.sum()), {"snr": snr[terms.argmax()]}

@@ -10,6 +10,8 @@ from reference import NAMES, built_in, find
 from quicksense import detectors, engine
 from quicksense.engine.batch import Layout, batch_totals
 from quicksense.engine.first_passage import FirstPassage
+from quicksense.engine.frames.radio import Scheme
+from quicksense.engine.frames.simulation import ROWS, Frames
 from quicksense.engine.moments import Moments
 from quicksense.engine.simulation import as_float32
 from quicksense.engine.smoothed import SmoothedPassage
@@ -175,6 +177,10 @@ def kernels():
     )
     smoothed = SmoothedPassage(built_in("cusum"), fading, "auto", 5, 0.1, engine.Penalties(), (0,))
     yield pytest.param(smoothed, id="gradient")
+    for by_sample in (False, True):
+        scheme = Scheme.of(built_in("shiryaev"), engine.Switching(), sample_by_sample=by_sample)
+        grid = np.ones((ROWS, 2), np.int32), np.ones((ROWS, 4, 2)), 1.0, np.ones(2)
+        yield pytest.param(Frames(scheme, engine.Penalties(), *grid), id=f"frames {by_sample}")
 
 
 @pytest.mark.parametrize("simulation", list(kernels()))

@@ -1,0 +1,2 @@
+_target_: quicksense.detectors.frame_energy
+frames: 1

@@ -1,0 +1,1 @@
+"""Statistics of one block of samples at one receiver."""

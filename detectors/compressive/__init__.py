@@ -1,0 +1,1 @@
+"""Sparse recovery, and detection from compressed measurements."""

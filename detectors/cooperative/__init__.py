@@ -1,0 +1,1 @@
+"""Statistics that join what several receivers or relays observe."""

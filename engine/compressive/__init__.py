@@ -1,0 +1,1 @@
+"""Compressive sensing: matrices, sparse scenarios, recovery errors and the wideband scan."""

@@ -1,0 +1,258 @@
+"""Interference, waste and global cost against the frame timing and the thresholds."""
+
+import dataclasses
+import math
+import time
+from typing import Any, ClassVar
+
+import numpy as np
+
+from ...detectors import checks
+from ...detectors.contract import Detector
+from .. import driver
+from ..curve import check_thresholds
+from ..exact import exact_precision, exact_run
+from ..moments import UNSEEN_EVENTS, Estimate
+from ..penalties import DEFAULT_PENALTIES, Penalties
+from ..progress import Progress, Report, reporting
+from ..result import Result
+from . import exact
+from .radio import Scheme
+from .scenario import Switching
+from .simulation import FIELDS, NARROW, ROWS, WIDE, Frames
+
+MOST_POINTS = 2_000_000
+ESTIMATORS = ("auto", "plain", "exact")
+COORDINATES = ("t_se", "t_tr", "threshold", "resume_threshold")
+
+
+@dataclasses.dataclass(frozen=True)
+class FramePoints(Result):
+    """Times in samples and costs in bits, at each of a list of points."""
+
+    axes: ClassVar = {}
+
+    detector: str
+    t_se: np.ndarray
+    t_tr: np.ndarray
+    threshold: np.ndarray
+    resume_threshold: np.ndarray
+    t_int: np.ndarray
+    """Time spent transmitting while the primary user is on."""
+    t_int_se: np.ndarray
+    t_sow: np.ndarray
+    """Time spent not transmitting while the primary user is off, guards and sensing included."""
+    t_sow_se: np.ndarray
+    gc: np.ndarray
+    """The global cost."""
+    gc_se: np.ndarray
+
+    def take(self, index: np.ndarray) -> "FramePoints":
+        """The same result at some of its points."""
+        arrays = {name: x[index] for name, x in vars(self).items() if isinstance(x, np.ndarray)}
+        return dataclasses.replace(self, **arrays)
+
+
+@dataclasses.dataclass(frozen=True)
+class FrameCosts(FramePoints):
+    """The same on a grid: `t_se`, `t_tr` and `threshold` are its axes."""
+
+    axes: ClassVar = {name: name for name in COORDINATES[:3]}
+
+
+def frame_costs(
+    detector: Detector,
+    scenario: Switching,
+    t_se: Any,
+    t_tr: Any,
+    thresholds: Any,
+    *,
+    resume_thresholds: Any = None,
+    resume: Detector | None = None,
+    sample_by_sample: bool = False,
+    guard: int = 1,
+    **options: Any,
+) -> FrameCosts:
+    """Estimate Tint, Tsow and GC on the grid of sensing times, transmission times and thresholds.
+
+    Args:
+        resume_thresholds: The threshold that ends sensing-only mode: one for all, or one for each
+            of `thresholds`. By default it is the one that the detector's mirror pairs with each.
+        resume: The detector of sensing-only mode. By default it is the mirror, or else a reversed
+            CUSUM at the scenario's SNR.
+        sample_by_sample: Whether sensing-only mode decides after every sample, not every frame.
+        guard: The samples lost at each of a frame's two turns between sending and sensing.
+        options: `realizations`, `precision`, `seed`, `penalties`, `progress` and `batch_size`, as
+            in `delay_curve`, and `estimator`: "auto", "plain" or "exact".
+    """
+    scheme = Scheme.of(detector, scenario, guard, sample_by_sample, resume)
+    sensing, sending = durations("t_se", t_se, scenario), durations("t_tr", t_tr, scenario)
+    levels = check_thresholds(thresholds, detector.scale)
+    if resume_thresholds is not None:
+        resumes = check_thresholds(resume_thresholds, scheme.switch.resume.scale)
+    elif resume is None and detector.mirror() is not None:
+        resumes = detector.mirror_threshold(levels)
+    else:
+        raise checks.InputError(
+            f"Sensing-only mode uses {scheme.switch.resume.name}, which is not the mirror of "
+            f"{detector.name}, so it needs its own threshold. Set resume_thresholds."
+        )
+    if len(resumes) not in (1, len(levels)):
+        raise checks.InputError(
+            f"resume_thresholds must hold one number, or one for each of the {len(levels)} "
+            f"thresholds, but it holds {len(resumes)}."
+        )
+    shape = len(sensing), len(sending), len(levels)
+    check_point_count(math.prod(shape))
+    parts = sensing[:, None, None], sending[:, None], levels, resumes
+    found, _ = measure(scheme, np.stack(np.broadcast_arrays(*parts), -1).reshape(-1, 4), **options)
+    fields = {
+        name: x.reshape(shape) if isinstance(x, np.ndarray) else x
+        for name, x in vars(found).items()
+    }
+    return FrameCosts(**fields | {"t_se": sensing, "t_tr": sending, "threshold": levels})
+
+
+def durations(name: str, values: Any, scenario: Switching) -> np.ndarray:
+    """Check one or several lengths of a part of the frame."""
+    lengths = checks.number_list(name, values, -math.inf, math.inf, scenario.horizon)
+    return np.array([checks.whole_number(name, n, 1, scenario.horizon) for n in lengths])
+
+
+def check_point_count(count: int) -> None:
+    if count > MOST_POINTS:
+        raise checks.InputError(
+            f"The grid has {count:,} points, and the limit is {MOST_POINTS:,}. Make it coarser."
+        )
+
+
+def check_frames(scheme: Scheme, points: np.ndarray) -> None:
+    t_se, t_tr = points[points[:, :2].sum(1).argmax(), :2].astype(int)
+    if (frame := t_se + t_tr + 2 * scheme.guard) > scheme.scenario.horizon:
+        raise checks.InputError(
+            f"A frame with t_se = {t_se}, t_tr = {t_tr} and two guards of {scheme.guard} takes "
+            f"{frame} samples, more than the horizon of {scheme.scenario.horizon}. Shorten the "
+            "frame or raise scenario.horizon."
+        )
+
+
+def measure(
+    scheme: Scheme,
+    points: np.ndarray,
+    *,
+    realizations: int | float | None = None,
+    precision: float | None = None,
+    seed: int = 0,
+    estimator: str = "auto",
+    penalties: Penalties = DEFAULT_PENALTIES,
+    progress: bool | Report = True,
+    batch_size: int | None = None,
+    of_least: bool = False,
+) -> tuple[FramePoints, np.ndarray]:
+    """Evaluate rows of COORDINATES. Also return the error of each GC less the first point's.
+
+    `precision` bounds every GC's relative error, or with `of_least` that of the least in each run.
+    """
+    checks.instance("penalties", penalties, Penalties, "engine.Penalties(0.5, 0.14)")
+    check_frames(scheme, points)
+    weights = np.array([penalties.interference, penalties.waste, 0])
+    if checks.choice("estimator", estimator, ESTIMATORS) == "exact":
+        estimate, run = _solve(scheme, points, precision)
+    else:
+        means = scheme.scenario.known_means() if estimator == "auto" else None
+        limits = {
+            "realizations": realizations,
+            "precision": precision,
+            "batch_size": batch_size,
+            "seed": seed,
+        }
+        with reporting(progress, scheme.switch.vacate.name) as report:
+            estimate, run = _simulate(scheme, points, penalties, means, report, of_least, limits)
+    columns = dict(zip(COORDINATES, (*points[:, :2].T.astype(int), *points[:, 2:].T), strict=True))
+    unit = np.eye(len(FIELDS))
+    for name, gradient in {"t_int": unit[0], "t_sow": unit[1], "gc": weights}.items():
+        columns |= {name: estimate.mean @ gradient, f"{name}_se": estimate.error(gradient)}
+    found = FramePoints(**vars(run), detector=scheme.switch.vacate.name, **columns)
+    if estimator != "exact" and len(_pack(points)[0]) <= ROWS:
+        return found, estimate.error(unit[2])
+    return found, np.hypot(found.gc_se, found.gc_se[0])
+
+
+def _solve(
+    scheme: Scheme, points: np.ndarray, precision: float | None
+) -> tuple[Estimate, driver.Run]:
+    started = time.perf_counter()
+    solutions = [exact.durations(scheme, point, exact_precision(precision)) for point in points]
+    mean, errors = (np.array([[*each[part], 0] for each in solutions]) for part in (0, 1))
+    return Estimate(mean, errors[:, :, None] * errors[:, None, :]), exact_run(started)
+
+
+def _simulate(
+    scheme: Scheme,
+    points: np.ndarray,
+    penalties: Penalties,
+    means: np.ndarray | None,
+    report: Report,
+    of_least: bool,
+    limits: dict[str, Any],
+) -> tuple[Estimate, driver.Run]:
+    """Run ROWS timings at a time on the same seed, so memory does not grow with the grid."""
+    started, (timings, levels, slots) = time.perf_counter(), _pack(points)
+    groups, columns, runs = -(-len(timings) // ROWS), levels.shape[1], []
+    mean = np.full((groups * ROWS * columns, len(FIELDS)), np.nan)
+    covariance = np.full((*mean.shape, len(FIELDS)), np.nan)
+    weights = np.array([penalties.interference, penalties.waste, 0])
+
+    def relative_error(estimate: Estimate, _: int) -> float:
+        cost = estimate.mean @ weights
+        errors = estimate.error(weights) / np.where(cost > 0, cost, np.inf)
+        return float(errors[cost.argmin()] if of_least else errors.max())
+
+    def report_share(now: Progress) -> None:
+        done = (len(runs) * now.planned + now.realizations) // groups
+        report(Progress(done, now.planned, time.perf_counter() - started))
+
+    try:
+        for first in range(0, len(timings), ROWS):
+            rows = np.minimum(np.arange(first, first + ROWS), len(timings) - 1)
+            frames = Frames(
+                scheme, penalties, timings[rows], levels[rows], rows[-1] - first + 1, means
+            )
+            estimate, run = driver.run(frames, relative_error, progress=report_share, **limits)
+            part = slice(first * columns, (first + ROWS) * columns)
+            mean[part], covariance[part] = estimate
+            runs.append(run)
+            if run.stopped == "interrupted":
+                break
+    except KeyboardInterrupt:
+        if not runs:
+            raise
+    least = min(runs, key=lambda run: run.realizations)
+    stopped = runs[-1].stopped if len(runs) == groups else "interrupted"
+    mean, covariance = mean[slots], covariance[slots]
+    # A time that no realization spent may yet last a frame now and then.
+    unseen = (mean[:, :2] == 0) * points[:, 1:2] * UNSEEN_EVENTS / least.realizations
+    covariance[:, [0, 1], [0, 1]] += unseen**2
+    seconds = time.perf_counter() - started
+    return Estimate(mean, covariance), dataclasses.replace(least, stopped=stopped, seconds=seconds)
+
+
+def _pack(points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Rows of one timing and several pairs of thresholds, and each point's place in them.
+
+    The first point takes the first place.
+    """
+    timing = points[:, 0] * (points[:, 1].max() + 1) + points[:, 1]
+    order = np.argsort(np.where(timing == timing[0], 0, timing), stable=True)
+    is_first = np.diff(timing[order], prepend=0) != 0
+    position = np.arange(len(points))
+    rank = position - np.maximum.accumulate(position * is_first)
+    columns = NARROW if rank.max() < 3 * NARROW else WIDE
+    column = rank % columns
+    row = np.cumsum(column == 0) - 1
+    leaders = points[order][column == 0]
+    levels = np.repeat(leaders[:, None, 2:], columns, 1)
+    levels[row, column] = points[order, 2:]
+    slots = np.empty(len(points), int)
+    slots[order] = row * columns + column
+    return leaders[:, :2].astype(np.int32), levels, slots

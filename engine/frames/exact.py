@@ -1,0 +1,173 @@
+"""The frame scheme with CUSUM, without Monte Carlo.
+
+Within a mode, the primary user and the statistic form a Markov chain. Each alarm restarts the
+statistic, so the modes form a renewal process, and power series in the time of each alarm join
+them. Series are multiplied and inverted through their values on a circle.
+"""
+
+import functools
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import fft, special
+
+from ...detectors.change.cusum import Cusum
+from ...detectors.checks import InputError
+from .. import markov
+from .radio import Scheme
+
+# Terms past the last one wanted wrap round with this weight. A smaller one amplifies rounding.
+_ALIASING = 1e-11
+_EXHAUSTED = 1e-14
+_MOST_SINGLE_SAMPLES = 50_000
+
+
+def is_solvable(scheme: Scheme) -> bool:
+    vacate, resume = scheme.switch.vacate, scheme.switch.resume
+    if scheme.sample_by_sample and scheme.scenario.horizon > _MOST_SINGLE_SAMPLES:
+        return False
+    kinds = type(vacate), type(resume)
+    return kinds == (Cusum, Cusum) and vacate.chain() is not None and resume.chain() is None
+
+
+def durations(scheme: Scheme, point: np.ndarray, precision: float | None) -> markov.Solution:
+    """Tint and Tsow at (Tse, Ttr, both thresholds). With no precision, from two coarse grids."""
+    if not is_solvable(scheme):
+        raise InputError(
+            f"{scheme.switch.vacate.name} has no exact cost here. Only CUSUM has one, and sample "
+            f"by sample only up to a horizon of {_MOST_SINGLE_SAMPLES:,}. Use estimator=auto."
+        )
+    if min(point[2:]) <= 0:
+        raise InputError(f"An exact cost needs thresholds above 0, but one is {min(point[2:]):g}.")
+    chain, top = markov.chain_of(scheme.switch.vacate), max(point[2:])
+
+    def solve(grid: markov.Grid) -> np.ndarray:
+        return _durations(scheme, round(point[0]), round(point[1]), point[2:], len(grid.nodes) - 1)
+
+    if precision is None:
+        cells = 2 * markov.Grid(chain, top, 1).fewest_cells()
+        return markov.Solution(markov.on_cells(solve, chain, top, cells), np.zeros(2), cells)
+    return markov.extrapolate(
+        solve, chain, top, lambda found: found.errors.max() <= precision * found.values.max()
+    )
+
+
+class _Turn(NamedTuple):
+    """A mode's steps: `lead` samples, then `samples` that are sensed, then `trail` more."""
+
+    lead: int
+    samples: int
+    trail: int
+    design_snr_db: float
+    threshold: float
+    is_reversed: bool
+
+
+def _durations(scheme: Scheme, t_se: int, t_tr: int, levels: np.ndarray, cells: int) -> np.ndarray:
+    scenario, guard = scheme.scenario, scheme.guard
+    vacate, resume = (vars(each)["snr_db"] for each in (scheme.switch.vacate, scheme.switch.resume))
+    frame = t_se + t_tr + 2 * guard
+    tick = 1 if scheme.sample_by_sample else frame
+    ticks, channel = -(-scenario.horizon // tick), (scenario.snr_db, scenario.p)
+    sending = _Turn(t_tr + guard, t_se, guard, vacate, levels[0], is_reversed=False)
+    sensing = _Turn(0, tick, 0, resume, levels[1], is_reversed=True)
+    lasts, vacates = _turn_series(*channel, sending, frame // tick, ticks, cells)
+    _, resumes = _turn_series(*channel, sensing, 1, ticks, cells)
+
+    # The first row of the inverse of (1 - cycle): the times at which transmission mode begins.
+    loop = np.eye(2)[..., None] - _product(vacates, resumes)
+    begins = np.array([[loop[1, 1], -loop[0, 1]]]) / (
+        loop[0, 0] * loop[1, 1] - loop[0, 1] * loop[1, 0]
+    )
+    from_free, from_busy = _Circle(ticks).coefficients(_product(begins, lasts)[0])
+    sent = np.minimum(t_tr, scenario.horizon - tick * np.arange(ticks))
+    turned = scenario.mean_busy(sent)
+    interfered = from_free @ turned + from_busy @ (sent - turned)
+    used = (from_free + from_busy) @ sent - interfered
+    return np.maximum(
+        [interfered, scenario.horizon - scenario.mean_busy(scenario.horizon) - used], 0
+    )
+
+
+@functools.lru_cache(64)
+def _turn_series(
+    snr_db: float, p: float, turn: _Turn, stride: int, ticks: int, cells: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The series of a step beginning and of the alarm, by the primary user at first and then."""
+    moves, alarms = _step(snr_db, p, turn, cells)
+    nodes, steps = cells + 1, -(-ticks // stride)
+    mass = np.eye(2 * nodes)[::nodes]
+    while len(mass) < 2 * steps and mass[-2:].sum() > _EXHAUSTED:
+        mass = np.concatenate([mass, mass[: 2 * steps - len(mass)] @ moves])
+        moves = moves @ moves
+        moves[moves < 1e-150] = 0
+    lasts, ends = np.zeros((2, 2, 2, ticks + stride))
+    span = stride * (len(mass) // 2)
+    lasts[..., :span:stride] = mass.reshape(-1, 2, 2, nodes).sum(-1).transpose(1, 2, 0)
+    ends[..., stride : span + 1 : stride] = (mass @ alarms).reshape(-1, 2, 2).transpose(1, 2, 0)
+    circle = _Circle(ticks)
+    return circle.values(lasts[..., :ticks]), circle.values(ends[..., :ticks])
+
+
+def _step(snr_db: float, p: float, turn: _Turn, cells: int) -> markov.Step:
+    """Moves among (primary user, node), and alarms by the primary user's next state."""
+    design = 10 ** (turn.design_snr_db / 10)
+    sign = -1 if turn.is_reversed else 1
+    # The energy that moves the statistic by exactly -cells, ..., cells nodes.
+    rise = np.linspace(-turn.threshold, turn.threshold, 2 * cells + 1)
+    energy = (turn.samples * math.log1p(design) + sign * rise) * (1 + design) / design
+    terms = 2 ** math.ceil(math.log2(energy.max() + 10 * math.sqrt(energy.max()) + 30))
+    mass, cumulative = _energy_law(snr_db, p, turn.lead, turn.samples, turn.trail, terms)
+    count, level = np.arange(terms)[:, None], np.maximum(energy, 0)
+    poisson = np.exp(special.xlogy(count, level) - level - special.gammaln(count + 1))
+    below = cumulative @ poisson
+    shortfall = (cumulative.cumsum(-1) - cumulative) @ poisson
+    mean_below = np.diff(shortfall) / np.diff(energy)
+    beyond, mean_beyond = (
+        part if turn.is_reversed else mass[..., None] - part for part in (below, mean_below)
+    )
+    node = np.arange(cells + 1)
+    alarms = beyond[..., 2 * cells - node]
+    cell_mean = mean_beyond[..., cells + node[:-1] - node[:, None]]
+    moves = markov.node_shares(mass[..., None], cell_mean, alarms).transpose(0, 2, 1, 3)
+    return markov.Step(moves.reshape(2 * len(node), -1), alarms.transpose(0, 2, 1).reshape(-1, 2))
+
+
+@functools.lru_cache(256)
+def _energy_law(
+    snr_db: float, p: float, lead: int, samples: int, trail: int, terms: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The primary user's moves over a step, and their parts with at most 0, 1, ... exponentials.
+
+    A free sample's energy is one unit exponential, and a busy one's is a geometric number of them.
+    """
+    circle, busy_share = _Circle(terms), 1 / (1 + 10 ** (snr_db / 10))
+    switch, z = np.array([[1 - p, p], [p, 1 - p]]), circle.values(np.eye(1, terms, 1)[0])
+    one_sample = (
+        np.column_stack([z, busy_share * z / (1 - (1 - busy_share) * z)])[..., None] * switch
+    )
+    before, after = (np.linalg.matrix_power(switch, count) for count in (lead, trail))
+    series = before @ np.linalg.matrix_power(one_sample, samples) @ after
+    weights = circle.coefficients(series.transpose(1, 2, 0))
+    weights[..., :samples] = 0
+    return np.linalg.matrix_power(switch, lead + samples + trail), weights.cumsum(-1)
+
+
+class _Circle:
+    """Between the first `terms` coefficients of a power series and its values inside |z| = 1."""
+
+    def __init__(self, terms: int) -> None:
+        self.size: Any = fft.next_fast_len(4 * terms, real=True)
+        self.damping = np.exp(math.log(_ALIASING) / self.size * np.arange(terms))
+
+    def values(self, coefficients: np.ndarray) -> np.ndarray:
+        return np.fft.rfft(coefficients * self.damping, self.size)
+
+    def coefficients(self, values: np.ndarray) -> np.ndarray:
+        return np.fft.irfft(values, self.size)[..., : len(self.damping)] / self.damping
+
+
+def _product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """Of matrices whose entries are arrays."""
+    return left[:, :1] * right[0] + left[:, 1:] * right[1]

@@ -1,0 +1,1 @@
+"""Real samples: files, noise, busy intervals, replay and the USRP recorder."""
