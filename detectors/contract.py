@@ -101,6 +101,12 @@ def check_detector(value: Any) -> None:
     choice("A detector's scale", value.scale, ("log", "linear"))
 
 
+def design_snr_db(detector: Detector) -> float | None:
+    """The one SNR that a detector is designed for, if there is one."""
+    snr_db = getattr(detector, "snr_db", None)
+    return float(snr_db) if isinstance(snr_db, int | float) else None
+
+
 def not_a_number(name: str) -> InputError:
     return InputError(
         f"The detector {name} returned NaN as its statistic. Check its parameters, and its code "

@@ -1,4 +1,4 @@
-"""float32 `log` and `exp` for inner loops, without the special cases that slow XLA's down."""
+"""float32 `log`, `exp` and phases for inner loops, without the special cases that slow XLA's down."""
 
 import math
 
@@ -17,6 +17,9 @@ _LOG_SERIES = (
     -0.500003234,
 )
 _EXP2_SERIES = (0.00132647269, 0.00967151266, 0.0555073374, 0.240222421, 0.693146978)
+# Fits of sin(pi x)/x and cos(pi x) in x^2, on [-1/2, 1/2].
+_SINE_SERIES = (-0.554604072, 2.54188527, -5.16714112, 3.14158197)
+_COSINE_SERIES = (0.2196881, -1.33187591, 4.05841126, -4.93479283, 0.999999953)
 _SQRT_HALF_BITS = 0x3F3504F3
 _MANTISSA_BITS = 23
 # Adding this leaves no fraction bits, so the sum's low bits are the nearest integer plus the bias.
@@ -52,6 +55,13 @@ def exp(x: jax.Array) -> jax.Array:
     return _polynomial((*_EXP2_SERIES, 1.0), power - whole) * lax.bitcast_convert_type(
         bits, jnp.float32
     )
+
+
+def cos_sin(turn: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """The cosine and sine of 2 pi `turn`, for `turn` from -1/2 to 1/2, within 3e-6."""
+    square = turn * turn
+    half_sine = _polynomial(_SINE_SERIES, square) * turn
+    return 1 - 2 * half_sine * half_sine, 2 * half_sine * _polynomial(_COSINE_SERIES, square)
 
 
 log.defjvps(lambda tangent, _, x: tangent / x)

@@ -13,14 +13,18 @@ FORMAT_VERSION = 1
 
 
 @contextlib.contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
-    """Yield a file that takes the place of `path` only once all of it is on disk."""
+def replacing(path: Path, is_durable: bool = True) -> Iterator[BinaryIO]:
+    """Yield a file that takes the place of `path` only once all of it is written.
+
+    If it `is_durable`, that waits for the disk.
+    """
     partial = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
         with partial.open("wb") as file:
             yield file
             file.flush()
-            os.fsync(file.fileno())
+            if is_durable:
+                os.fsync(file.fileno())
         partial.replace(path)
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from error

@@ -31,7 +31,7 @@ listener: contextvars.ContextVar[Callable[[str, Progress], object]] = contextvar
 
 
 @contextlib.contextmanager
-def reporting(progress: bool | Report, label: str) -> Iterator[Report]:
+def reporting(progress: bool | Report, label: str, unit: str = "realizations") -> Iterator[Report]:
     """Yield the user's callback, or one that draws a bar once the run has proved to be slow."""
     if not isinstance(progress, bool):
         yield progress
@@ -54,7 +54,8 @@ def reporting(progress: bool | Report, label: str) -> Iterator[Report]:
                 desc=label,
                 initial=now.realizations,
                 total=now.planned,
-                bar_format="{l_bar}{bar}| {n_fmt}/{total_fmt} realizations, {remaining} left",
+                bar_format="{l_bar}{bar}| {n_fmt}/{total_fmt} {unit}, {remaining} left",
+                unit=unit,
                 unit_scale=True,
                 mininterval=interval,
                 leave=not live,

@@ -19,6 +19,7 @@ from ..detectors import checks, fastmath
 from ..detectors.pytree import is_traced
 
 _GOLDEN_RATIO = np.uint32(0x9E3779B9)
+_PHASE_OFFSET = 2**30
 _MULTIPLIERS = np.array([0xED5AD4BB, 0xAC4C1B51, 0x31848BAB], np.uint32)
 
 
@@ -53,6 +54,16 @@ class Stream(NamedTuple):
     def exponential(self, index: ArrayLike) -> jax.Array:
         """An exponential number of mean 1, which reaches 22.2."""
         return -fastmath.log(self.uniform(index))
+
+    def phasor(self, index: ArrayLike) -> jax.Array:
+        """A complex number of size 1 with a uniform phase."""
+        turn = lax.bitcast_convert_type(self.bits(index), jnp.int32).astype(jnp.float32) * 2.0**-32
+        return lax.complex(*fastmath.cos_sin(turn))
+
+    def complex_normal(self, index: ArrayLike) -> jax.Array:
+        """A circular Gaussian number of power 1. It also uses the index 2^30 further on."""
+        size, phasor = jnp.sqrt(self.exponential(index)), self.phasor(jnp.add(index, _PHASE_OFFSET))
+        return lax.complex(size * phasor.real, size * phasor.imag)
 
 
 def check_seed(seed: object) -> int:

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ..detectors import checks
-from ..detectors.contract import Detector
+from ..detectors.contract import Detector, design_snr_db
 from ..engine.driver import Run
 from ..engine.frames.costs import measure
 from ..engine.frames.radio import Scheme
@@ -56,7 +56,7 @@ def sensing_times(
     """
     snrs = checks.number_list("snr_db", snr_db, *checks.SNR_LIMITS_DB, _MOST_SNRS)
     tolerance = checks.number("tolerance", tolerance, 0, 1e18, " (bits)")
-    knows_snr, found = np.isscalar(getattr(detector, "snr_db", None)), []
+    knows_snr, found = design_snr_db(detector) is not None, []
     for snr in snrs:
         designed = detector.replace(snr_db=snr) if knows_snr else detector
         scheme = Scheme.of(designed, scenario.replace(snr_db=snr), guard, sample_by_sample)

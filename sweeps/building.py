@@ -80,6 +80,16 @@ def build_scenario(node: Any, kind: Any = Scenario, example: str = "appearance")
     return scenario
 
 
+def build_one_detector(node: Any) -> Detector:
+    detectors = build_detectors(node)
+    if len(detectors) > 1:
+        raise InputError(
+            f"This task takes one detector, but there are {len(detectors)}. To compare several, "
+            "sweep: -m detector=cusum,shiryaev."
+        )
+    return next(iter(detectors.values()))
+
+
 def build_detectors(node: Any, horizon: int = 1) -> dict[str, Detector]:
     """Build one detector, or several under their own keys, and label each."""
     if not isinstance(node, dict) or not node:

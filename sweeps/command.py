@@ -8,12 +8,11 @@ from collections.abc import Iterator
 
 import hydra
 from hydra.core.hydra_config import HydraConfig
-from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.types import RunMode
 from omegaconf import DictConfig
 
 from . import launch
-from .messages import explain
+from .messages import explain, quoted
 
 _INTERRUPTED_STATUS = 130
 
@@ -23,7 +22,9 @@ warnings.filterwarnings("ignore", "provider=hydra.searchpath in main, path=.*con
 
 def main() -> None:
     """Run the command line."""
-    sys.argv[1:] = [word for argument in sys.argv[1:] for word in _expand_saved_detector(argument)]
+    sys.argv[1:] = [
+        word for argument in sys.argv[1:] for word in _expand_saved_detector(_quote_file(argument))
+    ]
     # Otherwise Hydra prints its own account of an error and exits.
     os.environ["HYDRA_FULL_ERROR"] = "1"
     launch.forget()
@@ -83,7 +84,11 @@ def _expand_saved_detector(argument: str) -> list[str]:
         os.path.exists(os.path.expanduser(path)) or path.endswith(".json") for path in paths
     ):
         return [argument]
-    quoted = (
-        QuotedString(path.replace("${", r"\${"), Quote.single).with_quotes() for path in paths
-    )
-    return ["detector=saved", f"detector.path={','.join(quoted)}"]
+    return ["detector=saved", f"detector.path={','.join(map(quoted, paths))}"]
+
+
+def _quote_file(argument: str) -> str:
+    """Let a path with spaces, brackets or commas be typed as it is, if that file exists."""
+    key, _, value = argument.partition("=")
+    is_file = key.endswith(".path") and os.path.isfile(os.path.expanduser(value))
+    return f"{key}={quoted(value)}" if is_file else argument

@@ -34,17 +34,24 @@ _TITLES = {
 }
 
 
-def panels(count: int, title: str, **options: Any) -> tuple[Figure, list[Axes]]:
-    """A row of empty panels."""
-    figure = Figure((_PANEL_INCHES[0] * count, _PANEL_INCHES[1]), layout="constrained")
+def panels(
+    count: int, title: str, stacked: bool = False, **options: Any
+) -> tuple[Figure, list[Axes]]:
+    """A row of empty panels, or a stack of wide ones."""
+    width, height = _PANEL_INCHES
+    size = (2 * width, height / 2 * count + 0.4) if stacked else (width * count, height)
+    figure = Figure(size, layout="constrained")
     figure.suptitle(plain(title), fontsize=8, wrap=True)
-    row = list(figure.subplots(1, count, squeeze=False, **options)[0])
+    row = list(
+        figure.subplots(*((count, 1) if stacked else (1, count)), squeeze=False, **options).flat
+    )
     for axes in row:
         axes.grid(color="0.9", linewidth=0.5)
         axes.set_axisbelow(True)
         axes.tick_params(which="both", labelsize=7)
-        axes.xaxis.label.set_fontsize(8)
-        axes.yaxis.label.set_fontsize(8)
+        for axis in (axes.xaxis, axes.yaxis):
+            axis.label.set_fontsize(8)
+            axis.get_offset_text().set_fontsize(7)
     return figure, row
 
 

@@ -54,8 +54,9 @@ def least_by_threshold(surfaces: dict[str, FramePoints], title: str) -> Figure:
 
 
 def timeline(run: Timeline, label: str, title: str) -> Figure:
-    figure, (axes,) = panels(1, f"{title_of(label)}, one realization at the optimum; {title}")
-    figure.set_size_inches(7, 1.9)
+    figure, (axes,) = panels(
+        1, f"{title_of(label)}, one realization at the optimum; {title}", stacked=True
+    )
     tracks = {
         "Waste": (run.waste, COLOURS[4]),
         "Interference": (run.interference, COLOURS[1]),

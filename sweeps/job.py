@@ -17,6 +17,7 @@ from omegaconf import DictConfig
 from ..detectors import checks
 from ..engine.checkpoints import checkpointing
 from ..engine.driver import Interrupted
+from ..engine.files import replacing
 from ..engine.workers import available_workers
 from ..optim.saving import save_detector
 from . import launch, machine, storage, tasks
@@ -132,10 +133,13 @@ def _save(
         f"{name}.csv": rows for name, rows in outcome.tables.items()
     }
     for name, rows in tables.items():
-        storage.write_rows(folder / name, rows)
+        storage.write_rows(folder / name, rows, outcome.columns if name == storage.RESULTS else ())
     for name, saved in outcome.detectors.items():
         save_detector(folder / name, *saved)
-    files = [*tables, *outcome.detectors]
+    for name, text in outcome.documents.items():
+        with replacing(folder / name) as file:
+            file.write(text.encode())
+    files = [*tables, *outcome.detectors, *outcome.documents]
     if details["figures"]:
         from .figures import save_figure
 

@@ -59,7 +59,7 @@ class Results:
                 # A seed that comes twice gave the same samples twice, so its longer run counts.
                 seeds = points.setdefault(point, {})
                 rivals = row, seeds.get(job.summary["seed"], row)
-                seeds[job.summary["seed"]] = max(rivals, key=lambda row: row["realizations"])
+                seeds[job.summary["seed"]] = max(rivals, key=lambda row: row.get("realizations", 0))
         return [_pool(list(seeds.values())) for seeds in points.values()]
 
     def _labelled_rows(self) -> list[list[Row]]:
@@ -153,7 +153,7 @@ def _labels(row: Row) -> Row:
 
 def _pool(rows: list[Row]) -> Row:
     """Weigh by realizations. Weights from the errors would favour runs that missed rare events."""
-    count = sum(row["realizations"] for row in rows)
+    count = sum(row.get("realizations", 0) for row in rows)
     pooled = {name: value for name, value in rows[0].items() if name != "seed"}
     # An exact result has no realizations, and is the same for every seed.
     for name in _estimates(pooled) if count else ():

@@ -4,6 +4,7 @@ import difflib
 import re
 from collections.abc import Iterable, Iterator
 
+from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException, MissingConfigException, OverrideParseException
 from omegaconf import DictConfig
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
@@ -34,6 +35,11 @@ def explain(error: BaseException) -> str | None:
     from ..detectors.checks import InputError
 
     return str(error) if isinstance(error, InputError) else None
+
+
+def quoted(text: str) -> str:
+    """Text as the value of an override, safe from Hydra's grammar and interpolation."""
+    return QuotedString(text.replace("${", r"\${"), Quote.single).with_quotes()
 
 
 def suggestion(name: str, options: Iterable[str]) -> str:

@@ -21,7 +21,7 @@ def describe(scenario: Scenario) -> str:
     if not isinstance(scenario, Appearance):
         return f"{type(scenario).__name__}, {timing}"
     kind = "SNR" if scenario.fading == "none" else "Rayleigh fading, mean SNR"
-    return f"{kind} {scenario.snr_db:g} dB, {timing}"
+    return f"{kind} {scenario.snr_db:.3g} dB, {timing}"
 
 
 def penalty_floor(scenario: Scenario, penalties: Penalties) -> float | None:
@@ -54,7 +54,7 @@ def optimum_answer(optimum: Optimum) -> dict[str, Any]:
     return point | {"limit": optimum.limit} | run
 
 
-def optimum_table(optima: dict[str, Optimum]) -> str:
+def optimum_table(optima: dict[str, Optimum], kind: str = "detector") -> str:
     """A line per detector, then a note for each whose best threshold is a limit."""
     rows = []
     for label, optimum in optima.items():
@@ -62,7 +62,7 @@ def optimum_table(optima: dict[str, Optimum]) -> str:
         values = [with_error(point[name], point[f"{name}_se"]) for name in ("gp", "dd", "dfa")]
         rows.append([label, f"{optimum.threshold:.4g}", *values, effort(optimum.curve)])
     table = aligned(
-        ["detector", "threshold", "GP (bits)", "DD (samples)", "DFA (samples)", "realizations"],
+        [kind, "threshold", "GP (bits)", "DD (samples)", "DFA (samples)", "realizations"],
         rows,
     )
     notes = [f"\n{label}: {_LIMIT_NOTES[o.limit]}." for label, o in optima.items() if o.limit]

@@ -36,6 +36,10 @@ class Outcome:
     tables: dict[str, list[Row]] = dataclasses.field(default_factory=dict)
     detectors: dict[str, Saved] = dataclasses.field(default_factory=dict)
     """Tuned detectors by file name."""
+    documents: dict[str, str] = dataclasses.field(default_factory=dict)
+    """Other text files by name."""
+    columns: Sequence[str] = ()
+    """The header of results.csv, for a task that may find no rows."""
 
 
 def headline(label: str, values: Mapping[str, tuple[Any, Any]]) -> dict[str, Any]:
@@ -72,10 +76,14 @@ def rows_by_detector(results: Mapping[str, Result]) -> list[Row]:
 
 def result_rows(result: Result, **labels: Any) -> list[Row]:
     """One row per point of a result, after the labels and before the count of realizations."""
-    table = result.to_table()
-    points = zip(*(column.tolist() for column in table.values()), strict=True)
     count = {"realizations": result.realizations}
-    return [labels | dict(zip(table, point, strict=True)) | count for point in points]
+    return [labels | row | count for row in rows_of(result.to_table())]
+
+
+def rows_of(columns: Mapping[str, Any]) -> list[Row]:
+    """From arrays of equal length."""
+    points = zip(*(column.tolist() for column in columns.values()), strict=True)
+    return [dict(zip(columns, point, strict=True)) for point in points]
 
 
 def with_error(value: float, error: float) -> str:

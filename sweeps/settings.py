@@ -15,12 +15,16 @@ from typing import Any, cast
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig, OmegaConf
 
-from .. import detectors, engine, optim
+from .. import detectors, engine, hardware, optim
 from ..detectors.checks import InputError
+from ..hardware.sigmf_files import DATA, META
 from ..optim.saving import detector_file
 from .building import call
 from .launch import REPORTING_KEYS
 from .tracking import Tracking
+
+# Hashing a recording would take as long as scanning it, so its size and time stand in.
+_LARGEST_HASHED = 2**22
 
 
 @dataclasses.dataclass(frozen=True)
@@ -38,7 +42,11 @@ class Settings:
         """Changes with the config, the files and modules that it names, and quicksense."""
         digest = hashlib.sha256(json.dumps(self.task_keys, sort_keys=True).encode() + _own_source())
         for path in _named_files(self.task_keys):
-            digest.update(path.read_bytes())
+            status = path.stat()
+            is_small = status.st_size <= _LARGEST_HASHED
+            digest.update(
+                path.read_bytes() if is_small else f"{status.st_size} {status.st_mtime_ns}".encode()
+            )
         return digest.hexdigest()
 
 
@@ -81,7 +89,9 @@ def _refuse_hidden_configs() -> None:
 @functools.cache
 def _own_source() -> bytes:
     """Installs from git share a version number, so the code itself is what counts."""
-    folders = [Path(str(package.__file__)).parent for package in (detectors, engine, optim)]
+    folders = [
+        Path(str(package.__file__)).parent for package in (detectors, engine, hardware, optim)
+    ]
     files = [
         file
         for folder in (*folders, Path(__file__).parent)
@@ -91,7 +101,7 @@ def _own_source() -> bytes:
 
 
 def _named_files(node: Any) -> Iterator[Path]:
-    """The user's modules and saved detectors. One that is missing is reported when it is built."""
+    """The user's modules and files. One that is missing is reported when it is built."""
     for key, value in node.items() if isinstance(node, dict) else ():
         yield from _named_files(value)
         if key in ("_target_", "class") and not str(value).startswith("quicksense."):
@@ -99,7 +109,12 @@ def _named_files(node: Any) -> Iterator[Path]:
         if key == "path" and (file := detector_file(str(value))).is_file():
             yield file
             with contextlib.suppress(ValueError):
-                yield from _named_files(json.loads(file.read_bytes()))
+                yield from _named_files(
+                    json.loads(file.read_bytes()) if file.suffix == ".json" else None
+                )
+        if key == "path" and value is not None:
+            stem = str(Path(str(value)).expanduser()).removesuffix(META).removesuffix(DATA)
+            yield from filter(Path.is_file, (Path(stem + META), Path(stem + DATA)))
 
 
 def _module_files(name: str) -> Iterator[Path]:

@@ -5,6 +5,7 @@ import csv
 import io
 import json
 import math
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,11 +18,11 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
 Row = dict[str, Any]
 
 
-def write_rows(path: Path, rows: list[Row]) -> None:
+def write_rows(path: Path, rows: list[Row], first_columns: Sequence[str] = ()) -> None:
     """Write a CSV with every column that any row has. A missing or undefined value is blank."""
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    columns = list(dict.fromkeys(column for row in rows for column in row))
+    columns = list(dict.fromkeys([*first_columns, *(column for row in rows for column in row)]))
     writer.writerow(map(_cell, columns))
     writer.writerows([_cell(row.get(column)) for column in columns] for row in rows)
     with replacing(path) as file:

@@ -1,0 +1,14 @@
+# @package _global_
+task: record
+output: ${hydra:runtime.output_dir}/recording
+
+usrp:
+  frequency: ??? # Hz, or a list to step through
+  rate: 1e6
+  seconds: 1 # at each frequency
+  gain: 30
+  args: type=b200 # quote others: "usrp.args='addr=192.168.10.2'"
+  channels: 0
+  antenna: null
+  lo_offset: null
+  settle: 200000 # samples to drop after each tuning

@@ -1,0 +1,14 @@
+# @package _global_
+defaults:
+  - /detector: cusum
+  - /capture: file
+  - /penalties: thesis
+
+task: replay
+signal: null # stretches that hold the primary user; null injects one at scenario.snr_db
+thresholds: null # null takes those around the best on simulated samples
+
+scenario:
+  snr_db: 0
+  p: 0.005
+  horizon: 1000

@@ -1,0 +1,110 @@
+"""A recording as unbroken runs of samples, read a piece at a time."""
+
+import dataclasses
+import reprlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..detectors.checks import InputError, whole_number
+
+_MOST_STRETCHES = 100_000
+
+
+@dataclasses.dataclass(frozen=True)
+class Segment:
+    """Samples with no gap between them, from one channel at one frequency."""
+
+    view: Callable[[], np.ndarray] = dataclasses.field(repr=False)
+    """Gives I and Q as an array of shape (length, 2). Each call maps the file anew, so that pages
+    that have been read do not pile up in memory."""
+    length: int
+    first: int = 0
+    """The index of its first sample. Rows and channels each count from 0."""
+    channel: int = 0
+    frequency: float | None = None
+
+    @property
+    def stop(self) -> int:
+        return self.first + self.length
+
+    def pairs(self, start: int, stop: int) -> np.ndarray:
+        """I and Q as they are stored, from index `start` up to `stop`."""
+        return self.view()[start - self.first : stop - self.first]
+
+
+def as_complex(pairs: np.ndarray) -> np.ndarray:
+    """Join I and Q, which lie along the last axis."""
+    return np.ascontiguousarray(pairs, np.float64).view(np.complex128)[..., 0]
+
+
+class Stretch(NamedTuple):
+    """The samples of one segment from `start` up to `stop`."""
+
+    segment: int
+    start: int
+    stop: int
+
+
+@dataclasses.dataclass(frozen=True)
+class Recording:
+    """What `open_recording` returns. Nothing is read until it is needed."""
+
+    path: Path
+    segments: list[Segment] = dataclasses.field(repr=False)
+    rate: float | None = None
+    """Samples per second, if known."""
+    has_rows: bool = False
+    """Whether the segments are the rows of an array, which may be channels or repeated captures."""
+    metadata: dict[str, Any] | None = dataclasses.field(default=None, repr=False)
+    """The SigMF metadata that came with it."""
+
+    @property
+    def samples(self) -> int:
+        return sum(segment.length for segment in self.segments)
+
+    def read(
+        self, segment: int = 0, start: int | None = None, stop: int | None = None
+    ) -> np.ndarray:
+        """Complex samples in the file's own units; by default, the whole segment."""
+        part = self.segments[segment]
+        start = part.first if start is None else start
+        samples = as_complex(part.pairs(start, part.stop if stop is None else stop))
+        if not (is_finite := np.isfinite(samples)).all():
+            raise InputError(
+                f"{self.path} holds NaN or infinity at sample {start + is_finite.argmin()} of "
+                f"segment {segment}. Cut that part out, or check that format is right."
+            )
+        return samples
+
+    def stretches(self, name: str, given: Any) -> list[Stretch]:
+        """Check [start, stop], [segment, start, stop] or a list of those, and split them at gaps."""
+        items = np.asarray(given).tolist() if isinstance(given, np.ndarray) else given
+        if isinstance(items, list | tuple) and items and not isinstance(items[0], list | tuple):
+            items = [items]
+        if (
+            not isinstance(items, list | tuple)
+            or not 0 < len(items) <= _MOST_STRETCHES
+            or any(not isinstance(item, list | tuple) or len(item) not in (2, 3) for item in items)
+        ):
+            raise InputError(
+                f"{name} must be [start, stop], [segment, start, stop] or a list of up to "
+                f"{_MOST_STRETCHES:,} of those, but it is {reprlib.repr(given)}."
+            )
+        return [stretch for item in items for stretch in self._locate(name, item)]
+
+    def _locate(self, name: str, item: Any) -> list[Stretch]:
+        numbers = range(1 if self.has_rows else len(self.segments))
+        if len(item) == 3:
+            numbers = [whole_number(f"The segment of {name}", item[0], 0, len(self.segments) - 1)]
+        parts = {number: self.segments[number] for number in numbers}
+        first, end = min(x.first for x in parts.values()), max(x.stop for x in parts.values())
+        start = whole_number(f"The start of {name}", item[-2], first, end - 1)
+        stop = whole_number(f"The stop of {name}", item[-1], start + 1, end)
+        return [
+            Stretch(number, max(start, part.first), min(stop, part.stop))
+            for number, part in parts.items()
+            if part.first < stop and start < part.stop
+        ]

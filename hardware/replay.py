@@ -1,0 +1,97 @@
+"""Recorded noise and signal as a scenario of the engine."""
+
+import dataclasses
+import math
+from typing import Any, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.scipy.special import ndtri
+
+from ..detectors import checks
+from ..detectors.contract import Observation
+from ..detectors.likelihood import linear_snr
+from ..engine.scenarios import Scenario, Truth
+from ..engine.simulation import REPLICATE, Lanes
+from ..engine.streams import Stream
+
+BLOCK = 32
+"""Samples that are replayed in their recorded order, which keeps impulses and colour."""
+_SMALLEST_TABLE = 2**18
+_NOISE, _SIGNAL, _GAIN = 1, 2, 3
+
+
+class Replay(Scenario):
+    """Random blocks of recorded noise, and after the change those of a recorded signal.
+
+    With no signal, a Gaussian one at `snr_db` is added to the noise. Build it with `Replay.of`.
+    """
+
+    noise: np.ndarray = dataclasses.field(repr=False)
+    signal: np.ndarray | None = dataclasses.field(repr=False)
+    lengths: np.ndarray
+    """How much of each table is in use. They are padded so that replays share compiled code."""
+    snr_db: float
+    power_error: float = 0.0
+    """The standard deviation of the logarithm of each realization's power."""
+    is_silent: bool = False
+    """Whether the change never comes."""
+
+    @classmethod
+    def of(
+        cls,
+        noise: Any,
+        signal: Any = None,
+        *,
+        snr_db: float = 0,
+        p: float = 0.005,
+        horizon: int = 1000,
+    ) -> Self:
+        """Take complex samples without DC, in any one unit. A signal sets `snr_db` by its power."""
+        parts = [
+            np.asarray(part, np.complex64).ravel() for part in (noise, signal) if part is not None
+        ]
+        for name, part in zip(("noise", "signal"), parts, strict=False):
+            if len(part) < 2 * BLOCK or not np.isfinite(part).all() or not part.any():
+                raise checks.InputError(
+                    f"The {name} to replay must be at least {2 * BLOCK} finite samples that are "
+                    f"not all 0, and it has {len(part)}. Give a longer stretch."
+                )
+        power = [np.mean(np.abs(part) ** 2, dtype=np.float64) for part in parts]
+        if signal is not None:
+            snr_db = 10 * math.log10(np.clip(power[1] / power[0] - 1, 1e-6, 1e6))
+        tables = [_table(part / np.float32(math.sqrt(power[0]))) for part in parts]
+        lengths = np.array([len(parts[0]), len(parts[-1])], np.uint32)
+        return cls(p, horizon, tables[0], [*tables, None][1], lengths, checks.snr_db(snr_db))
+
+    def draw(self, lanes: Lanes) -> Truth:
+        change, weight = self.draw_change(lanes, lanes.stratum, REPLICATE)
+        return Truth(change, jnp.full(change.shape, linear_snr(self.snr_db)), weight)
+
+    def observe(self, lanes: Lanes, truth: Truth, index: jax.Array, iq: bool) -> Observation:
+        samples = _blocks(self.noise, self.lengths[0], lanes.stream.fork(_NOISE), index - 1)
+        if not self.is_silent:
+            stream, since = lanes.stream.fork(_SIGNAL), index - 1 - truth.change[None]
+            if self.signal is None:
+                occupied = samples + jnp.sqrt(truth.snr[None]) * stream.complex_normal(index)
+            else:
+                occupied = _blocks(self.signal, self.lengths[1], stream, jnp.maximum(since, 0))
+            samples = jnp.where(since >= 0, occupied, samples)
+        luck = ndtri(jnp.clip(lanes.stream.uniform(_GAIN), 1e-6, 1 - 1e-6))
+        samples *= jnp.exp(self.power_error / 2 * luck)[None]
+        return Observation(samples.real**2 + samples.imag**2, iq=samples if iq else None)
+
+
+def _table(samples: np.ndarray) -> np.ndarray:
+    """The samples repeated, so that a block may run past their end into their start."""
+    return np.resize(samples, max(2 ** (len(samples) - 1).bit_length(), _SMALLEST_TABLE) + BLOCK)
+
+
+def _blocks(table: Any, length: Any, stream: Stream, position: jax.Array) -> jax.Array:
+    start = (stream.uniform(position // BLOCK) * length).astype(jnp.int32)
+    return (
+        jnp.asarray(table)
+        .at[jnp.minimum(start, length.astype(jnp.int32) - 1) + position % BLOCK]
+        .get(mode="promise_in_bounds")
+    )

@@ -1,0 +1,156 @@
+"""A switch's way through a long segment, as many pieces side by side.
+
+Each piece is a lane that first runs over the end of the piece before it. A detector forgets, so
+that usually brings it to the very state in which the earlier piece ends. Every seam is checked bit
+for bit and redone if it differs, so the answer is that of one serial pass.
+"""
+
+import collections
+import itertools
+import math
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from ..detectors.switch import Mode, Switch
+from ..engine.compiler import compiled
+from ..engine.simulation import as_float32
+from ..engine.workers import available_workers
+from .noise import Noise
+from .pieces import PIECE, Followed, Raw, first_mode, follow
+from .recording import Recording, Stretch
+
+_CPU_LANES, _GPU_LANES = 256, 8192
+_PLAIN_TYPES = ("float32", "int16", "int8", "uint8")
+_FEW_SEAMS = 8
+
+
+class OutOfRoom(Exception):
+    """A statistic was NaN."""
+
+
+class Chunk(NamedTuple):
+    """What the switch did over some samples."""
+
+    start: int
+    stop: int
+    flips: np.ndarray
+    """The indices of the samples that raised an alarm, in order."""
+    statistic: np.ndarray | None
+
+
+class _Tile(NamedTuple):
+    start: int
+    stop: int
+    lead: int
+    """1 if the first lane repeats the last of the tile before, to warm up the second."""
+    raw: Raw
+
+
+class Scan:
+    """Runs one switch at one pair of thresholds over stretches that share their noise."""
+
+    def __init__(
+        self, switch: Switch, levels: Any, noise: Noise, keeps_statistic: bool = False
+    ) -> None:
+        self.workers, self.noise, self.keeps_statistic = available_workers(), noise, keeps_statistic
+        self.lanes = _CPU_LANES if self.workers.platform == "cpu" else _GPU_LANES
+        self.switch, self.levels = as_float32(switch), np.array(levels, np.float32)
+        first = jax.device_get(first_mode(self.switch))
+        self.fresh = jax.tree.map(lambda leaf: np.repeat(leaf[..., None], self.lanes, -1), first)
+
+    def chunks(self, recording: Recording, stretch: Stretch) -> Iterator[Chunk]:
+        """Start afresh at the stretch's start, and yield its chunks in order."""
+        span, threads = (self.lanes - 1) * PIECE, len(self.workers.devices)
+        starts = range(stretch.start, max(stretch.stop - PIECE, stretch.start + 1), span)
+        carried = _lane(self.fresh, 0)
+        with ThreadPoolExecutor(threads, "quicksense") as pool:
+            jobs = (pool.submit(self._guess, recording, stretch, start) for start in starts)
+            pending = collections.deque(itertools.islice(jobs, 2 * threads))
+            while pending:
+                tile, followed = pending.popleft().result()
+                pending.extend(itertools.islice(jobs, 1))
+                followed = self._confirmed(tile, followed, carried)
+                carried = _lane(followed.ended, -1)
+                yield _chunk(tile, followed)
+
+    def _guess(self, recording: Recording, stretch: Stretch, start: int) -> tuple[_Tile, Followed]:
+        stop = min(start + self.lanes * PIECE, stretch.stop)
+        pairs = recording.segments[stretch.segment].pairs(start, stop)
+        centre = np.array([self.noise.dc.real, self.noise.dc.imag])
+        scale = 1 / math.sqrt(self.noise.power)
+        if pairs.dtype.name not in _PLAIN_TYPES:
+            # float32 may lack the range or the digits for these until they are normalised.
+            pairs, centre, scale = ((pairs - centre) * scale).astype(np.float32), 0 * centre, 1
+        pairs = np.ascontiguousarray(pairs, pairs.dtype.newbyteorder("="))
+        if len(pairs) < self.lanes * PIECE:
+            pairs = np.resize(pairs, (self.lanes * PIECE, 2))
+        raw = Raw(pairs.reshape(self.lanes, PIECE, 2), centre.astype(np.float32), np.float32(scale))
+        followed = self._follow(raw, self.fresh, guesses=True)
+        if followed.energy is not None and not np.isfinite(followed.energy).all():
+            recording.read(stretch.segment, start, stop)
+        return _Tile(start, stop, int(start > stretch.start), raw), followed
+
+    def _confirmed(self, tile: _Tile, followed: Followed, carried: Mode) -> Followed:
+        """Redo lanes until each begins as the one before it ends."""
+        used, earlier = slice(tile.lead, -(-(tile.stop - tile.start) // PIECE)), math.inf
+        while True:
+            due = _shifted(followed.ended, carried, tile.lead)
+            wrong = np.count_nonzero(_differs(due, followed.begun)[used])
+            if not wrong:
+                break
+            if wrong > max(0.75 * earlier, _FEW_SEAMS):
+                followed = self._one_by_one(tile.raw, followed, carried, used)
+                break
+            followed, earlier = self._follow(tile.raw, due), wrong
+        if np.isnan(followed.ended.busy[used]).any():
+            raise OutOfRoom
+        return followed
+
+    def _one_by_one(self, raw: Raw, followed: Followed, carried: Mode, used: slice) -> Followed:
+        """For a detector that does not forget, such as one that counts."""
+        followed = jax.tree.map(np.array, followed)
+        for lane in range(used.start, used.stop):
+            redone = self._follow(raw._replace(pairs=raw.pairs[[lane]]), carried)
+            for whole, part in zip(jax.tree.leaves(followed), jax.tree.leaves(redone), strict=True):
+                whole[..., lane] = part[..., 0]
+            carried = redone.ended
+        return followed
+
+    def _follow(self, raw: Raw, mode: Mode, guesses: bool = False) -> Followed:
+        kernel = compiled(follow, self.workers.platform, "keeps_statistic")
+        raw = raw._replace(pairs=jax.device_put(raw.pairs, self.workers.devices[0]))
+        inputs = self.switch, self.levels, raw, mode, np.bool_(guesses)
+        return jax.tree.map(np.asarray, kernel(*inputs, keeps_statistic=self.keeps_statistic))
+
+
+def _chunk(tile: _Tile, followed: Followed) -> Chunk:
+    start, statistic = tile.start + tile.lead * PIECE, followed.statistic
+    flips = tile.start + followed.alarm_places()
+    if statistic is not None:
+        statistic = np.moveaxis(statistic, -1, 0).ravel()[
+            start - tile.start : tile.stop - tile.start
+        ]
+    return Chunk(start, tile.stop, flips[(start <= flips) & (flips < tile.stop)], statistic)
+
+
+def _lane(mode: Mode, lane: int) -> Mode:
+    return jax.tree.map(lambda leaf: leaf[..., [lane]], mode)
+
+
+def _shifted(ended: Mode, first: Mode, lane: int) -> Mode:
+    """Give each lane the mode in which the one before it ended, and `first` to `lane`."""
+
+    def shift(leaf: np.ndarray, own: np.ndarray) -> np.ndarray:
+        return np.concatenate([leaf[..., :lane], own, leaf[..., lane:-1]], -1)
+
+    return jax.tree.map(shift, ended, first)
+
+
+def _differs(one: Mode, other: Mode) -> np.ndarray:
+    pairs = zip(jax.tree.leaves(one), jax.tree.leaves(other), strict=True)
+    unequal = [((x != y) & ((x == x) | (y == y))).reshape(-1, x.shape[-1]) for x, y in pairs]
+    return np.concatenate(unequal).any(0)

@@ -1,0 +1,98 @@
+"""Delay curves on recorded samples, with errors that count the recording's shortness."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+from ..detectors.contract import Detector
+from ..engine.curve import DelayCurve, delay_curve
+from ..engine.moments import UNSEEN_EVENTS
+from ..engine.penalties import DEFAULT_PENALTIES
+from .noise import Noise, estimate_noise, thinned
+from .recording import Recording
+from .replay import Replay
+
+_PARTS = 8
+_DEFAULT_REALIZATIONS = 50_000
+
+
+@dataclasses.dataclass(frozen=True)
+class ReplayedCurve(DelayCurve):
+    """Each `_se` covers both the finite recording and the finite number of replays."""
+
+    snr_db: float
+    """The recorded signal's, from its power, or else that of the injected one."""
+    noise_samples: int
+    signal_samples: int
+
+
+def replayed_curve(
+    detector: Detector,
+    recording: Recording,
+    thresholds: Any,
+    *,
+    noise: Any = None,
+    signal: Any = None,
+    snr_db: float = 0,
+    p: float = 0.005,
+    horizon: int = 1000,
+    realizations: int | float | None = None,
+    **options: Any,
+) -> ReplayedCurve:
+    """`engine.delay_curve` on random blocks of a recording, with random change times.
+
+    `noise` and `signal` are stretches, as in `busy_intervals`. With no `signal`, a Gaussian one at
+    `snr_db` is injected into the noise. Errors come from a jackknife: the curve is measured again
+    with each eighth of the samples left out.
+    """
+    noises = estimate_noise(recording, noise)
+    used: list[Noise] = [each for each in noises if each.is_given] or noises
+    parts = [np.concatenate([each.samples for each in dict.fromkeys(used)])]
+    if signal is not None:
+        stretches = thinned(recording.stretches("signal", signal))
+        parts.append(
+            np.concatenate([noises[x.segment].normalised(recording.read(*x)) for x in stretches])
+        )
+    if realizations is None and options.get("precision") is None:
+        realizations = _DEFAULT_REALIZATIONS
+
+    def replay(parts: list[np.ndarray]) -> Replay:
+        return Replay.of(*parts, snr_db=snr_db, p=p, horizon=horizon)
+
+    whole = replay(parts)
+    curve = delay_curve(detector, whole, thresholds, realizations=realizations, **options)
+    options = options | {"realizations": curve.realizations, "precision": None}
+    reduced = []
+    for eighth in range(_PARTS):
+        if (reduced[-1] if reduced else curve).stopped == "interrupted":
+            raise KeyboardInterrupt
+        kept = [_without(part, eighth) for part in parts]
+        reduced.append(delay_curve(detector, replay(kept), thresholds, **options))
+    # Each reduced curve has its own Monte Carlo error, which only widens the result.
+    errors = {
+        name: np.maximum(error, _jackknife_error([getattr(x, name[:-3]) for x in reduced]))
+        for name, error in vars(curve).items()
+        if name.endswith("_se")
+    }
+    # The noise cannot show a kind of false alarm that is rarer than one in its whole length.
+    unseen, wait = UNSEEN_EVENTS / len(parts[0]), min(1 / p, horizon)
+    wasted = unseen * np.maximum(wait - curve.dfa, 0) ** 2
+    floors = {
+        "dfa_se": wasted,
+        "gp_se": options.get("penalties", DEFAULT_PENALTIES).waste * wasted,
+        "pfa_se": unseen * wait * (1 - curve.pfa) ** 2,
+    }
+    errors |= {name: np.maximum(errors[name], floor) for name, floor in floors.items()}
+    counts = {"noise_samples": len(parts[0]), "signal_samples": sum(map(len, parts[1:]))}
+    fields: dict[str, Any] = vars(curve) | errors | counts
+    return ReplayedCurve(**fields, snr_db=whole.snr_db)
+
+
+def _without(samples: np.ndarray, eighth: int) -> np.ndarray:
+    return np.delete(samples, slice(*(len(samples) * n // _PARTS for n in (eighth, eighth + 1))))
+
+
+def _jackknife_error(values: list[np.ndarray]) -> np.ndarray:
+    # Student's t over the normal at 97.5%, as there are only seven degrees of freedom.
+    return 1.207 * np.sqrt((_PARTS - 1) * np.var(values, axis=0))

@@ -1,0 +1,120 @@
+"""task=capture: the busy intervals of a recording."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ... import hardware
+from ...hardware.intervals import Setting
+from ...hardware.sigmf_files import annotated
+from ..building import build_one_detector, call
+from ..captures import open_capture
+from ..outcome import Outcome, aligned, headline, rows_of, with_error
+
+_COLUMNS = ("segment", "start", "stop", "alarm", "release")
+_MOST_LISTED = 10
+
+
+def run(
+    detector: Any,
+    capture: Any,
+    scenario: Any,
+    onsets: Any,
+    mtfa: float,
+    threshold: float | None,
+    resume_threshold: float | None,
+    realizations: int | None,
+    precision: float | None,
+    seed: int,
+) -> Outcome:
+    detector = build_one_detector(detector)
+    recording, noise = open_capture(capture)
+    truth, label = call(lambda path, label: (path, label), onsets, "onsets.")
+    bursts = None if truth is None else hardware.read_onsets(truth, recording, label)
+    levels: dict[str, Any] = {"threshold": threshold, "resume_threshold": resume_threshold}
+    found = hardware.busy_intervals(
+        recording, detector, noise=noise, mtfa=mtfa, seed=seed, **levels
+    )
+
+    rows = rows_of({name: getattr(found, name) for name in _COLUMNS})
+    segments = [_segment_row(found, number) for number in range(len(recording.segments))]
+    distinct = list(dict.fromkeys(found.settings))
+    answer: dict[str, Any] = {
+        "intervals": len(rows),
+        "occupancy": found.occupancy,
+        "samples": found.scanned,
+        "threshold": found.settings[0].threshold,
+        "notes": list(dict.fromkeys(note for each in distinct for note in each.notes(mtfa))),
+    }
+    lines = [
+        f"{recording.path.name}: {found.scanned:,} samples in {len(segments):,} segment(s), "
+        f"{len(rows):,} busy interval(s), {found.occupancy:.2%} busy.",
+        *(_describe(each, found.settings.index(each), mtfa) for each in distinct[:_MOST_LISTED]),
+    ]
+    if rows:
+        listed = ([str(cell) for cell in row.values()] for row in rows[:_MOST_LISTED])
+        more = [f"and {len(rows) - _MOST_LISTED:,} more"] * (len(rows) > _MOST_LISTED)
+        lines += ["", aligned(_COLUMNS, listed), *more]
+    tables = {"segments": segments}
+    if bursts is not None:
+        score = hardware.score(found, bursts)
+        tables["onsets"] = rows_of({name: getattr(score, name) for name in score._fields[:4]})
+        answer |= (counts := _counts(score))
+        lines += ["", ", ".join(f"{key.replace('_', ' ')} {x:g}" for key, x in counts.items())]
+
+    def draw() -> dict[str, Any]:
+        from ..capture_figures import intervals
+
+        return {"intervals": intervals(found, detector.name)}
+
+    return Outcome(
+        text="\n".join(lines),
+        rows=rows,
+        columns=_COLUMNS,
+        answer=answer,
+        headline=headline("Share of samples that are busy", {detector.name: (found.occupancy, 0)}),
+        draw=draw,
+        interrupted=found.scanned < recording.samples,
+        tables=tables,
+        documents={"intervals.sigmf-meta": annotated(recording, found.stretches(), "quicksense")},
+    )
+
+
+def _describe(setting: Setting, segment: int, mtfa: float) -> str:
+    noise, ideal = setting.noise, setting.ideal_threshold
+    how = "as given" if ideal is None else f"where ideal noise needs {ideal:.4g}"
+    source = "the given stretches" if noise.is_given else "the quietest parts"
+    power = with_error(10 * math.log10(noise.power), 10 / math.log(10) * noise.power_error)
+    first = (
+        f"\nNoise of segment {segment}, from {source}: {power} dB in the file's units. "
+        f"Threshold {setting.threshold:.4g}, {how}."
+    )
+    return "\n  ".join([first, *setting.notes(mtfa)])
+
+
+def _segment_row(found: hardware.BusyIntervals, number: int) -> dict[str, Any]:
+    segment, setting = found.recording.segments[number], found.settings[number]
+    noise, own = setting.noise, slice(*found.segment.searchsorted([number, number + 1]))
+    return {
+        "segment": number,
+        "channel": segment.channel,
+        "frequency": segment.frequency,
+        "start": segment.first,
+        "stop": segment.stop,
+        "occupancy": int((found.stop[own] - found.start[own]).sum()) / segment.length,
+        "noise_samples": len(noise.samples),
+        "noise_power": noise.power,
+        "noise_power_se": noise.power * noise.power_error,
+        "dc_i": noise.dc.real,
+        "dc_q": noise.dc.imag,
+        **{name: getattr(noise, name) for name in ("impulsiveness", "colour", "step", "clipped")},
+        **{name: getattr(setting, name) for name in setting._fields[1:]},
+    }
+
+
+def _counts(score: hardware.Score) -> dict[str, float]:
+    outcomes = ("detected", "missed", "already_busy")
+    counts: dict[str, float] = {name: int((score.outcome == name).sum()) for name in outcomes}
+    median = float(np.nanmedian(score.delay)) if counts["detected"] else math.nan
+    return counts | {"false_alarms": score.false_alarms, "median_delay": median}

@@ -1,0 +1,41 @@
+"""task=record: samples from a USRP, written as SigMF."""
+
+import functools
+import shlex
+from typing import Any
+
+from ... import hardware
+from ..building import call
+from ..messages import quoted
+from ..outcome import Outcome, headline
+
+
+def run(
+    output: str, usrp: Any, realizations: int | None, precision: float | None, seed: int
+) -> Outcome:
+    done = call(functools.partial(hardware.record, output), usrp, "usrp.")
+    if not done.samples:
+        raise KeyboardInterrupt
+    stops = [*(capture["core:sample_start"] for capture in done.captures[1:]), done.samples]
+    rows = [
+        {
+            "segment": n,
+            "frequency": x["core:frequency"],
+            "start": x["core:sample_start"],
+            "stop": stop,
+        }
+        for n, (x, stop) in enumerate(zip(done.captures, stops, strict=True))
+    ]
+    return Outcome(
+        text=(
+            f"{done.samples:,} samples at {done.rate:g} per second and {done.gain:g} dB of gain, "
+            f"with {done.gaps} gap(s) of {done.lost:,} samples in all.\nTo find the busy intervals: "
+            f"quicksense task=capture {shlex.quote('capture.path=' + quoted(str(done.path)))}"
+        ),
+        rows=rows,
+        answer={name: getattr(done, name) for name in ("rate", "gain", "samples", "gaps", "lost")}
+        | {"path": str(done.path)},
+        headline=headline("Samples lost to overflows", {"record": (done.lost, 0)}),
+        draw=dict,
+        interrupted=done.interrupted,
+    )
