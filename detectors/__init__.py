@@ -1,6 +1,16 @@
-"""Change detectors as pure JAX functions, and the contract for writing your own."""
+"""Detectors as pure JAX functions, and the contracts for writing your own."""
 
 from . import fastmath
+from .block.contract import Block, BlockDetector
+from .block.covariance import Covariance as covariance, Eigenvalue as eigenvalue
+from .block.cyclostationary import Cyclostationary as cyclostationary
+from .block.energy import Energy as energy
+from .block.geolocation import (
+    Geolocation as geolocation,
+    TaylorGeolocation as taylor_geolocation,
+    log_bayes_factor,
+)
+from .block.matched_filter import MatchedFilter as matched_filter, PilotSearch as pilot_search
 from .change.adaptive import Adaptive as adaptive
 from .change.cusum import Cusum as cusum
 from .change.frame_energy import FrameEnergy as frame_energy
@@ -12,27 +22,74 @@ from .change.sprt import Sprt as sprt
 from .change.weighted_shiryaev import WeightedShiryaev as weighted_shiryaev
 from .change.windowed_glr_shiryaev import WindowedGlrShiryaev as windowed_glr_shiryaev
 from .checks import InputError
+from .compressive.basis_pursuit import BasisPursuit as basis_pursuit
+from .compressive.detection import Compressed
+from .compressive.fast_laplace import FastLaplace as fast_laplace
+from .compressive.omp import Omp as omp
+from .compressive.solver import Measured, Solver
 from .contract import Chain, Detector, Observation
+from .cooperative.fusion import (
+    Fusion,
+    KOutOfN as k_out_of_n,
+    LikelihoodFusion as likelihood_fusion,
+    SoftFusion as soft_fusion,
+)
+from .cooperative.relay import (
+    KnownChannel as known_channel,
+    Laplace as laplace,
+    Mismatched as mismatched,
+    MomentMatched as moment_matched,
+    RelayEnergy as relay_energy,
+)
+from .cooperative.votes import ChairVarshney as chair_varshney, Hopfield as hopfield
 from .likelihood import linear_snr, log_likelihood_ratio, saturate
 from .serial import trajectory
 
 __all__ = [
+    "Block",
+    "BlockDetector",
     "Chain",
+    "Compressed",
     "Detector",
+    "Fusion",
     "InputError",
+    "Measured",
     "Observation",
+    "Solver",
     "adaptive",
+    "basis_pursuit",
+    "chair_varshney",
+    "covariance",
     "cusum",
+    "cyclostationary",
+    "eigenvalue",
+    "energy",
+    "fast_laplace",
     "fastmath",
     "frame_energy",
+    "geolocation",
     "glr_cusum",
+    "hopfield",
+    "k_out_of_n",
+    "known_channel",
+    "laplace",
     "lc_glr_shiryaev",
+    "likelihood_fusion",
     "linear_snr",
+    "log_bayes_factor",
     "log_likelihood_ratio",
     "m_shiryaev",
+    "matched_filter",
+    "mismatched",
+    "moment_matched",
+    "omp",
+    "pilot_search",
+    "relay_energy",
     "saturate",
     "shiryaev",
+    "soft_fusion",
     "sprt",
+    "taylor_geolocation",
     "trajectory",
     "weighted_shiryaev",
     "windowed_glr_shiryaev",

@@ -4,6 +4,7 @@ import difflib
 import math
 import numbers
 import reprlib
+import typing
 from collections.abc import Collection
 from typing import Any
 
@@ -61,11 +62,12 @@ def choice(name: str, value: Any, options: Collection[str]) -> str:
     return value
 
 
-def instance(name: str, value: Any, kind: type, example: str) -> None:
+def instance(name: str, value: Any, kind: Any, example: str) -> None:
     """Check that `value` is a `kind`."""
     if not isinstance(value, kind):
+        wanted = " or ".join(each.__name__ for each in typing.get_args(kind) or [kind])
         raise InputError(
-            f"{name} must be an instance of {kind.__name__}, such as {example}, "
+            f"{name} must be an instance of {wanted}, such as {example}, "
             f"but it is {reprlib.repr(value)}."
         )
 
@@ -78,6 +80,11 @@ def snr_db(value: Any, name: str = "snr_db") -> float:
 def change_probability(value: Any, name: str = "p") -> float:
     """Return a probability of change per sample."""
     return number(name, value, SMALLEST_P, 0.999, hint=" (a probability per sample)")
+
+
+def probability(name: str, value: Any) -> float:
+    """Return a probability that is neither 0 nor 1."""
+    return number(name, value, 1e-15, 1 - 1e-15, hint=" (a probability)")
 
 
 def _plain(value: Any) -> Any:

@@ -42,7 +42,14 @@ class Chain(NamedTuple):
     floor: float = -math.inf
 
 
-class Detector(Pytree):
+class Named(Pytree):
+    @property
+    def name(self) -> str:
+        """The class's name in snake case, which labels results."""
+        return re.sub(r"(?<=.)(?=[A-Z][a-z])|(?<=[a-z])(?=[A-Z])", "_", type(self).__name__).lower()
+
+
+class Detector(Named):
     """A statistic over one stream of observations, as two pure functions.
 
     Declare parameters as dataclass fields and write `init` and `step`. Thresholds, batches and
@@ -58,11 +65,6 @@ class Detector(Pytree):
     """The fields that `optim.tune` varies beside the threshold, unless it is told otherwise."""
     positive: ClassVar[tuple[str, ...]] = ()
     """Fields that must stay above 0, which tuning therefore changes by factors."""
-
-    @property
-    def name(self) -> str:
-        """The class's name in snake case, which labels results."""
-        return re.sub(r"(?<=.)(?=[A-Z][a-z])|(?<=[a-z])(?=[A-Z])", "_", type(self).__name__).lower()
 
     def init(self) -> Any:
         """Return the state before the first observation: any pytree of numbers."""
@@ -119,7 +121,7 @@ def advance(
 ) -> tuple[Any, jax.Array, Extras]:
     """Take one step and return `(state, statistic, extras)`, checking the detector's answer."""
     where = f"{type(detector).__name__}.step"
-    with _blaming(where):
+    with blaming(where):
         answer = detector.step(state, observation)
     if not isinstance(answer, tuple) or len(answer) not in (2, 3):
         raise InputError(f"{where} must return (state, statistic) or (state, statistic, extras).")
@@ -129,26 +131,29 @@ def advance(
             f"{where} must return a state of the shape that init gave, {state_shapes}, "
             f"but it returned {new_shapes}."
         )
-    statistic = answer[1]
+    extras = answer[2] if len(answer) == 3 else {}
+    return answer[0], checked_statistic(where, answer[1]), extras
+
+
+def checked_statistic(where: str, statistic: Any) -> jax.Array:
     if not jnp.isscalar(statistic) or isinstance(statistic, str) or jnp.iscomplexobj(statistic):
         raise InputError(
             f"{where} must return one real number as its statistic, but it returned "
             f"{_describe(statistic)}. Reduce it, for example with jnp.max or jnp.abs."
         )
-    extras = answer[2] if len(answer) == 3 else {}
-    return answer[0], jnp.asarray(statistic, jnp.float32), extras
+    return jnp.asarray(statistic, jnp.float32)
 
 
 def initial_state(detector: Detector, observation: Observation) -> Any:
     """Return `detector.init()` in the types that `step` returns, so that `init` may say 0."""
-    with _blaming(f"{type(detector).__name__}.init"):
+    with blaming(f"{type(detector).__name__}.init"):
         state = jax.tree.map(jnp.asarray, detector.init())
     stepped = jax.eval_shape(lambda: advance(detector, state, observation)[0])
     return jax.tree.map(lambda leaf, later: leaf.astype(later.dtype), state, stepped)
 
 
 @contextlib.contextmanager
-def _blaming(method: str) -> Iterator[None]:
+def blaming(method: str) -> Iterator[None]:
     """Report a fault in a detector's own code in one line, in place of JAX's long trace."""
     try:
         yield

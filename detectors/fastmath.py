@@ -1,4 +1,4 @@
-"""float32 `log`, `exp` and phases for inner loops, without the special cases that slow XLA's down."""
+"""float32 functions for inner loops, without the special cases that slow XLA's down."""
 
 import math
 

@@ -1,7 +1,17 @@
 """Scenarios, the Monte Carlo driver and its estimators."""
 
 from ..detectors.checks import InputError
+from .blocks.relay import RelayNetwork
+from .blocks.roc import Roc, roc
+from .blocks.scenario import Band, BlockScenario
+from .blocks.site import band_at
 from .checkpoints import checkpointing
+from .compressive.chaos import Chebyshev, Logistic, Quadratic
+from .compressive.matrices import Gaussian, Matrix, Toeplitz, coherence, sensing_matrix
+from .compressive.recovery import RecoveryErrors, recovery_errors, recovery_example
+from .compressive.scenarios import SparseBand, Spikes
+from .compressive.snr import estimate_snr
+from .compressive.wideband import Scan, Scanner, wideband_scan
 from .curve import DelayCurve, delay_curve
 from .driver import Interrupted
 from .exact import exact_curve, exact_penalty, least_penalty
@@ -19,23 +29,41 @@ from .sprt import SprtErrors, sprt_errors
 
 __all__ = [
     "Appearance",
+    "Band",
+    "BlockScenario",
+    "Chebyshev",
     "DelayCurve",
     "FalseAlarmTimes",
     "FixedChange",
     "FrameCosts",
     "FramePoints",
+    "Gaussian",
     "InputError",
     "Interrupted",
+    "Logistic",
+    "Matrix",
     "Penalties",
     "Progress",
+    "Quadratic",
+    "RecoveryErrors",
+    "RelayNetwork",
     "Result",
+    "Roc",
+    "Scan",
+    "Scanner",
     "Scenario",
     "SnrError",
+    "SparseBand",
+    "Spikes",
     "SprtErrors",
     "Switching",
     "Timeline",
+    "Toeplitz",
+    "band_at",
     "checkpointing",
+    "coherence",
     "delay_curve",
+    "estimate_snr",
     "exact_curve",
     "exact_penalty",
     "frame_costs",
@@ -43,7 +71,12 @@ __all__ = [
     "least_penalty",
     "mean_time_to_false_alarm",
     "mobile_change_probability",
+    "recovery_errors",
+    "recovery_example",
+    "roc",
+    "sensing_matrix",
     "smoothed_penalty",
     "snr_error",
     "sprt_errors",
+    "wideband_scan",
 ]

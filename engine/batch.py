@@ -48,7 +48,8 @@ def replicate_sums(
     def add_tile(tile: jax.Array, tally: Tally) -> Tally:
         # Spare lanes repeat the last stratum, so they never prolong the tile.
         stratum = tile * strata + jnp.minimum(group, strata - 1)
-        lanes = Lanes(root.fork(replicates[member], stratum), stratum)
+        numbers = replicates[member]
+        lanes = Lanes(root.fork(numbers, stratum), stratum, root.fork(numbers, REPLICATE))
         return simulation.add_tile(tally, lanes, layout.platform)
 
     tiles = jnp.where(count > 0, REPLICATE // strata, 0)

@@ -21,7 +21,7 @@ from .compiler import compiled
 from .moments import Estimate, Moments
 from .progress import Progress, Report, reporting
 from .simulation import REPLICATE, Simulation, as_float32
-from .streams import seed_stream
+from .streams import Stream, seed_stream
 from .workers import available_workers, choose_layout, largest_batch, split
 
 DEFAULT_PRECISION = 0.003
@@ -111,6 +111,23 @@ def run(
             raise KeyboardInterrupt
         warnings.warn(f"Interrupted: keeping {count:,} realizations.", Interrupted, stacklevel=3)
     return pool.estimate(), Run(count, stopped, int(seed), pool.workers.description, pool.seconds())
+
+
+def warm_up(simulation: Simulation) -> None:
+    """Compile the kernel by running no replicates, so that a later run can be timed."""
+    device = available_workers().devices[0]
+    _totals(simulation, seed_stream(0), [], choose_layout(simulation.workload(), device), device)
+
+
+def _totals(
+    simulation: Simulation, root: Stream, replicates: Sequence[int], layout: Layout, device: Any
+) -> Any:
+    """The kernel's `BatchTotals`, as NumPy arrays."""
+    numbers = np.zeros(layout.lanes, np.uint32)
+    numbers[: len(replicates)] = replicates
+    inputs = as_float32(simulation), root, numbers, np.int32(len(replicates))
+    kernel = compiled(batch_totals, layout.platform, "layout")
+    return jax.device_get(kernel(*jax.device_put(inputs, device), layout=layout))
 
 
 class _Pool:
@@ -204,12 +221,8 @@ class _Pool:
         self, simulation: Simulation, replicates: Sequence[int], layout: Layout, device: Any
     ) -> Moments:
         """Run on a worker thread. Failed replicates are redone on the same samples."""
-        numbers = np.zeros(layout.lanes, np.uint32)
-        numbers[: len(replicates)] = replicates
-        inputs = as_float32(simulation), self.root, numbers, np.int32(len(replicates))
-        kernel = compiled(batch_totals, layout.platform, "layout")
-        totals = jax.device_get(kernel(*jax.device_put(inputs, device), layout=layout))
-        failed = numbers[totals.failed].tolist()
+        totals = _totals(simulation, self.root, replicates, layout, device)
+        failed = list(itertools.compress(replicates, totals.failed))
         scale = totals.scale.astype(np.float64) / REPLICATE
         scatter = totals.scatter * scale[:, :, None] * scale[:, None, :]
         moments = Moments(

@@ -97,13 +97,14 @@ def exact_precision(precision: float | None) -> float:
 
 
 def has_fixed_snr(scenario: Scenario) -> bool:
-    return type(scenario) is Appearance and scenario.fading == "none"
+    return type(scenario) is Appearance and scenario.fading == "none" and scenario.is_gaussian
 
 
 def _fixed_snr(scenario: Any) -> Appearance:
     if not has_fixed_snr(scenario):
         raise checks.InputError(
-            f"Exact solutions need an Appearance with no fading, but the scenario is {scenario}. "
+            f"Exact solutions need a Gaussian signal with no fading and a known noise power, but "
+            f"the scenario is {scenario}. "
             "Use simulation, such as method=grid."
         )
     return scenario

@@ -11,6 +11,7 @@ from ..detectors import checks
 from ..detectors.contract import Observation
 from ..detectors.likelihood import linear_snr
 from ..detectors.pytree import Pytree
+from .link import Link
 from .simulation import REPLICATE, Lanes
 
 LONGEST_HORIZON = 10_000_000
@@ -61,7 +62,7 @@ class Scenario(Pytree):
         those are rare they get half of the strata, and less weight.
         """
         uniform, rate = lanes.stream.uniform(_CHANGE_INDEX), -jnp.log1p(-self.p)
-        wait = _stratified_exponential(uniform, stratum, strata)
+        wait = stratified_exponential(uniform, stratum, strata)
         early, half = -jnp.expm1(-rate * self.horizon), strata // 2
         early_wait = -jnp.log1p(-early * jnp.minimum((stratum + uniform) / half, 1))
         is_rare, is_early = early < _RARE_CHANGE, stratum < half
@@ -72,36 +73,45 @@ class Scenario(Pytree):
         )
 
 
-class Appearance(Scenario):
-    """A Gaussian signal at `snr_db` appears in Gaussian noise, and is watched up to `horizon`.
+class Appearance(Scenario, Link):
+    """A signal at `snr_db` appears in Gaussian noise, and is watched up to `horizon`.
 
-    With `fading="rayleigh"`, each realization has its own SNR, exponential with that mean.
+    Under fading, each realization has its own SNR with that mean. `Link` has the other fields.
     """
 
     snr_db: float = dataclasses.field(default=0.0, kw_only=True)
     p: float = dataclasses.field(default=0.005, kw_only=True)
     horizon: int = dataclasses.field(default=1000, kw_only=True, metadata={"static": False})
-    fading: str = dataclasses.field(default="none", kw_only=True)
-
-    has_posterior = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self.check("snr_db", checks.snr_db)
-        checks.choice("fading", self.fading, ("none", "rayleigh"))
+        self.check_link()
+
+    @property
+    def has_posterior(self) -> bool:  # pyright: ignore[reportIncompatibleVariableOverride]
+        return self.is_gaussian
 
     def draw(self, lanes: Lanes) -> Truth:
         snr = jnp.full(lanes.stratum.shape, linear_snr(self.snr_db))
         stratum, strata = lanes.stratum, REPLICATE
-        if self.fading == "rayleigh":
+        if self.fading != "none":
             strata //= _FADING_STRATA
             fading_stratum, stratum = jnp.divmod(stratum, strata)
             uniform = lanes.stream.uniform(_FADING_INDEX)
-            snr *= _stratified_exponential(uniform, fading_stratum, _FADING_STRATA)
+            scattered = stratified_exponential(uniform, fading_stratum, _FADING_STRATA)
+            snr *= self.gain(lanes.stream, scattered)
         change, weight = self.draw_change(lanes, stratum, strata)
         return Truth(change, snr, weight)
 
     def observe(self, lanes: Lanes, truth: Truth, index: jax.Array, iq: bool) -> Observation:
+        if not self.is_gaussian:
+            noise = jnp.sqrt(self.noise_power(lanes.stream))[None] * lanes.stream.complex_normal(
+                index
+            )
+            size = jnp.where(index > truth.change[None], jnp.sqrt(truth.snr)[None], 0)
+            samples = noise + size * self.waveform(lanes.stream, index)
+            return Observation(samples.real**2 + samples.imag**2, iq=samples if iq else None)
         power = jnp.where(index > truth.change[None], 1 + truth.snr[None], 1)
         energy = power * lanes.stream.exponential(index)
         if not iq:
@@ -116,7 +126,9 @@ class FixedChange(Appearance):
 
     change: int = dataclasses.field(default=200, kw_only=True, metadata={"static": False})
 
-    has_posterior = False
+    @property
+    def has_posterior(self) -> bool:
+        return False
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -138,7 +150,7 @@ def mobile_change_probability(speed_kmh: float, distance_m: float, period_s: flo
     return checks.change_probability(p, "p = period * speed / distance")
 
 
-def _stratified_exponential(uniform: jax.Array, stratum: jax.Array, strata: int) -> jax.Array:
+def stratified_exponential(uniform: jax.Array, stratum: jax.Array, strata: int) -> jax.Array:
     """An exponential of mean 1 from its `stratum`-th quantile range, accurate in both tails."""
     stratum = stratum.astype(jnp.float32)
     from_below = -jnp.log1p(-jnp.minimum((stratum + uniform) / strata, 0.5))

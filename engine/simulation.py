@@ -22,6 +22,8 @@ class Lanes(NamedTuple):
     stratum: jax.Array
     """Each realization's place in its replicate, from 0 to REPLICATE - 1. Neighbouring lanes have
     neighbouring strata, so a simulation can arrange for them to finish together."""
+    shared: Stream | None = None
+    """A stream that is the same for all the realizations of a replicate."""
 
 
 class Workload(NamedTuple):
@@ -33,6 +35,8 @@ class Workload(NamedTuple):
     """The most steps that it takes."""
     stored: int
     """Numbers that it keeps in memory."""
+    whole_replicate: bool = False
+    """Whether each tile must be exactly one replicate, whose realizations share costly work."""
 
 
 class Tally(NamedTuple):

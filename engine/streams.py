@@ -6,6 +6,7 @@ triple32, with half of the key added before the first round and half before the 
 for every sample would cost more than all the rest of a CUSUM step.
 """
 
+import math
 from typing import NamedTuple
 
 import jax
@@ -31,9 +32,11 @@ class Stream(NamedTuple):
 
     def fork(self, label: ArrayLike, sublabel: ArrayLike = 0) -> "Stream":
         """Return the independent stream with these two 32-bit labels."""
-        words = (jnp.asarray(word, jnp.uint32) for word in (*self, label, sublabel))
+        words = [jnp.asarray(word, jnp.uint32) for word in (*self, label, sublabel)]
         with jax.numpy_rank_promotion("allow"):
-            return Stream(*threefry2x32_p.bind(*jnp.broadcast_arrays(*words)))
+            # Threefry needs operands of one shape, also along the axes that `vmap` adds.
+            zeros = (words[0] | words[1] | words[2] | words[3]) & 0
+            return Stream(*threefry2x32_p.bind(*(word | zeros for word in words)))
 
     def bits(self, index: ArrayLike) -> jax.Array:
         """32 random bits at each index."""
@@ -64,6 +67,26 @@ class Stream(NamedTuple):
         """A circular Gaussian number of power 1. It also uses the index 2^30 further on."""
         size, phasor = jnp.sqrt(self.exponential(index)), self.phasor(jnp.add(index, _PHASE_OFFSET))
         return lax.complex(size * phasor.real, size * phasor.imag)
+
+    def gamma(self, shape: int) -> jax.Array:
+        """One gamma number of mean `shape` from one key, by Marsaglia and Tsang's method."""
+        if shape == 0:
+            return jnp.float32(0)
+        centre = shape - 1 / 3
+
+        def attempt(carry: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
+            index = carry[0]
+            x = self.complex_normal(index).real * math.sqrt(2 / (9 * centre))
+            # ln(1+x) - x + x^2/2 - x^3/3, which cancels to nothing in float32 when x is small.
+            series = x**4 * (-1 / 4 + x * (1 / 5 + x * (-1 / 6 + x * (1 / 7 - x / 8))))
+            direct = fastmath.log(jnp.maximum(1 + x, 1e-30)) - x * (1 - x * (1 / 2 - x / 3))
+            loss = -3 * centre * jnp.where(jnp.abs(x) < 0.1, series, direct)
+            is_kept = (x > -1) & (self.exponential(index + 1) >= loss)
+            return index + 2, jnp.where(is_kept, centre + centre * x * (3 + x * (3 + x)), -1)
+
+        return lax.while_loop(lambda carry: carry[1] < 0, attempt, (jnp.int32(0), jnp.float32(-1)))[
+            1
+        ]
 
 
 def check_seed(seed: object) -> int:

@@ -60,7 +60,7 @@ def _numbers(
             continue
         if any(cells[len(header) :]):
             raise InputError(
-                f"Line {line} of {file} has more cells than its header. Write numbers without commas."
+                f"Line {line} of {file} has more cells than its header. Drop commas in numbers."
             )
         for name, values in columns.items():
             cell = "".join(cells[header.index(name) :][:1]).replace("\N{MINUS SIGN}", "-")

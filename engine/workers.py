@@ -59,6 +59,8 @@ def usable_cores() -> int:
 
 def choose_layout(workload: Workload, device: Any) -> Layout:
     """Enough lanes to hide the cost of starting an operation, and few enough to fit."""
+    if workload.whole_replicate:
+        return Layout(device.platform, REPLICATE)
     lane_bytes = 4 * workload.stored
     if device.platform == "cpu":
         fewest, most = _CPU_LANES
@@ -72,6 +74,8 @@ def choose_layout(workload: Workload, device: Any) -> Layout:
 
 def largest_batch(workload: Workload, layout: Layout) -> int:
     """The most replicates that a batch should hold."""
+    if workload.whole_replicate:
+        return 1
     budget = _CPU_BATCH_WORK if layout.platform == "cpu" else _GPU_BATCH_WORK
     affordable = int(budget / (REPLICATE * workload.steps * max(workload.state, 1)))
     # The next size up that fills its tiles, with at most ten strata in each.

@@ -3,11 +3,12 @@
 from .intervals import BusyIntervals, busy_intervals
 from .noise import Noise, estimate_noise
 from .onsets import Score, read_onsets, score
-from .readers import open_recording
+from .readers import open_recording, read_waveform
 from .recorder import Recorded, record
 from .recording import Recording
 from .replay import Replay
 from .validation import ReplayedCurve, replayed_curve
+from .wideband import scan_recording
 
 __all__ = [
     "BusyIntervals",
@@ -21,7 +22,9 @@ __all__ = [
     "estimate_noise",
     "open_recording",
     "read_onsets",
+    "read_waveform",
     "record",
     "replayed_curve",
+    "scan_recording",
     "score",
 ]

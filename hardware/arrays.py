@@ -10,7 +10,7 @@ from ..detectors.checks import InputError
 from .recording import Recording, Segment
 
 MOST_CHANNELS = 16
-"""An array with more rows holds repeated captures. One with this few columns has a stream in each."""
+"""More rows than this are repeated captures. With this few columns, each is a stream."""
 _MOST_ROWS = 100_000
 _FEWEST_SAMPLES = 16
 
@@ -88,7 +88,7 @@ def _as_rows(file: Path, array: np.ndarray) -> np.ndarray:
     if array.dtype.kind == "c" and array.ndim in (1, 2) and array.itemsize <= 16:
         if array.ndim == 2 and array.shape[1] <= MOST_CHANNELS < array.shape[0]:
             array = array.T
-        return np.atleast_2d(array)[..., None].view(array.real.dtype)
+        return np.atleast_2d(array)[..., None].view(np.real(array).dtype)
     if array.dtype.kind in "iuf" and array.ndim in (2, 3):
         if array.shape[-1] == 2:
             return array if array.ndim == 3 else array[None]

@@ -32,14 +32,17 @@ class Thresholds(NamedTuple):
 
 def calibrate(detector: Detector, noise: Noise, mtfa: float, seed: int) -> Thresholds:
     """The thresholds at which noise alarms once in `mtfa` samples."""
+    peaks = (_peaks(detector, replay, seed) for replay in noise_replays(noise))
+    return Thresholds(*(_level(each, detector.scale, mtfa) for each in peaks))
+
+
+def noise_replays(noise: Noise) -> list[Replay]:
+    """Ideal noise and the recorded one, both with the uncertainty of the power's estimate."""
     white = np.random.default_rng(0).standard_normal(2 * _IDEAL_SAMPLES, np.float32)
-    levels = []
-    for samples in (white.view(np.complex64), noise.samples):
-        replay = Replay.of(samples, horizon=_RUN).replace(
-            power_error=noise.power_error, is_silent=True
-        )
-        levels.append(_level(_peaks(detector, replay, seed), detector.scale, mtfa))
-    return Thresholds(*levels)
+    return [
+        Replay.of(samples, horizon=_RUN).replace(power_error=noise.power_error, is_silent=True)
+        for samples in (white.view(np.complex64), noise.samples)
+    ]
 
 
 def _level(peaks: np.ndarray, scale: str, mtfa: float) -> float:

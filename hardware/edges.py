@@ -34,7 +34,7 @@ def edges(
             np.maximum(x[part] - begin, 0).astype(np.float32)[:, None] for x in (earlier, alarms)
         )
         is_inside = (place >= low) & (place <= high)
-        excess = (samples.real**2 + samples.imag**2 - 1) * is_inside
+        excess = (np.real(samples) ** 2 + np.imag(samples) ** 2 - 1) * is_inside
         if rising:
             total, count = excess[:, ::-1].cumsum(1)[:, ::-1], high + 1 - place
         else:

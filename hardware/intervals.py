@@ -3,47 +3,23 @@
 import dataclasses
 import functools
 import itertools
-import math
 import time
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from ..detectors import checks
+from ..detectors.block.contract import BlockDetector
 from ..detectors.change.cusum import Cusum
-from ..detectors.contract import Detector, check_detector, design_snr_db
-from ..detectors.switch import Switch
-from ..engine.curve import check_thresholds
+from ..detectors.contract import Detector
 from ..engine.progress import Progress, Report, reporting
-from .calibration import calibrate
-from .edges import edges
-from .noise import Noise, estimate_noise, whole_segments
+from ..engine.streams import check_seed
+from .noise import estimate_noise, whole_segments
 from .recording import Recording, Stretch
-from .scan import OutOfRoom, Scan
+from .scan import OutOfRoom
+from .watchers import ByBlocks, BySamples, Setting
 
 DEFAULT_MTFA = 1e6
-# No alarm in n samples puts the mean time between alarms above n/3, with 95% confidence.
-_SAMPLES_PER_MTFA = 3
-
-
-class Setting(NamedTuple):
-    """The noise of some segments, and the thresholds that were used on them."""
-
-    noise: Noise
-    threshold: float
-    resume_threshold: float
-    ideal_threshold: float | None
-    """What white Gaussian noise would need. None if the threshold was given."""
-
-    def notes(self, mtfa: float) -> list[str]:
-        """What a user should know before trusting the rate of false alarms."""
-        notes, count = self.noise.departures(), len(self.noise.samples)
-        if self.ideal_threshold is not None and count < _SAMPLES_PER_MTFA * mtfa:
-            notes.append(
-                f"{count:,} samples are too few to support one false alarm in {mtfa:,.0f}. The "
-                "threshold assumes that the rest of the noise is like them."
-            )
-        return notes
 
 
 @dataclasses.dataclass(frozen=True)
@@ -59,16 +35,15 @@ class BusyIntervals:
     release: np.ndarray
     """The sample at which the channel was declared free again, or else the end of the segment."""
     recording: Recording
-    switch: Switch = dataclasses.field(repr=False)
+    watcher: BySamples | ByBlocks = dataclasses.field(repr=False)
     settings: list[Setting] = dataclasses.field(repr=False)
     """One for each segment."""
     scanned: int
     """Samples. It is less than the recording's length only after Ctrl-C."""
 
     def stretches(self) -> list[Stretch]:
-        return [
-            Stretch(*row) for row in np.column_stack([self.segment, self.start, self.stop]).tolist()
-        ]
+        rows = np.column_stack([self.segment, self.start, self.stop]).tolist()
+        return [Stretch(*row) for row in rows]
 
     @property
     def occupancy(self) -> float:
@@ -76,98 +51,92 @@ class BusyIntervals:
         return int((self.stop - self.start).sum()) / self.scanned
 
     def statistic(self, segment: int, samples: int) -> np.ndarray:
-        """The statistic of whichever detector has the turn, over a segment's first samples."""
-        setting, part = self.settings[segment], self.recording.segments[segment]
-        scan = Scan(self.switch, setting[1:3], setting.noise, keeps_statistic=True)
+        """The statistic at each of a segment's first samples. NaN while waiting for a release."""
+        part = self.recording.segments[segment]
         stretch = Stretch(segment, part.first, min(part.first + samples, part.stop))
+        scan = self.watcher.scan(self.settings[segment], keeps_statistic=True)
         chunks = scan.chunks(self.recording, stretch)
-        return np.concatenate([chunk.statistic for chunk in chunks if chunk.statistic is not None])
+        values = np.concatenate([x.statistic.ravel() for x in chunks if x.statistic is not None])
+        if isinstance(self.watcher, BySamples):
+            is_shown = (self.segment == segment) & (self.alarm < stretch.stop)
+            for alarm, release in (
+                np.column_stack([self.alarm, self.release])[is_shown] - part.first
+            ):
+                values[alarm + 1 : release + 1] = np.nan
+        return values[: stretch.stop - part.first]
 
 
 def busy_intervals(
     recording: Recording,
-    detector: Detector | None = None,
+    detector: Detector | BlockDetector | None = None,
     *,
     noise: Any = None,
     mtfa: float = DEFAULT_MTFA,
     threshold: float | None = None,
     resume: Detector | None = None,
     resume_threshold: float | None = None,
+    block: int = 256,
     seed: int = 0,
     progress: bool | Report = True,
 ) -> BusyIntervals:
     """Follow the channel through every segment, starting each afresh. Ctrl-C keeps what is done.
 
     Args:
-        detector: Any with a bounded state. The default is CUSUM designed for 0 dB.
+        detector: A sequential one with a bounded state, or a block detector for one receiver. The
+            default is CUSUM designed for 0 dB.
         noise: Stretches of noise alone: [start, stop], [segment, start, stop] or a list of those.
             By default the quietest parts are taken.
         mtfa: The mean number of samples between false alarms that the threshold aims at.
-        resume: The detector that ends an interval: by default the mirror, or else a reversed CUSUM
-            for 0 dB.
+        resume: The sequential detector that ends an interval: by default the mirror, or else a
+            reversed CUSUM for 0 dB.
+        block: The samples that a block detector takes at a time.
         seed: That of the resampled noise on which the threshold is calibrated.
     """
     checks.instance("The recording", recording, Recording, "hardware.open_recording(path)")
     detector = Cusum(0) if detector is None else detector
-    check_detector(detector)
-    switch = Switch.of(detector, resume, 0)
-    mtfa = checks.number("mtfa", mtfa, 1e3, 1e15, " (samples)")
-    given = [
-        None if level is None else float(check_thresholds([level], each.scale)[0])
-        for level, each in ((threshold, switch.vacate), (resume_threshold, switch.resume))
-    ]
-
-    @functools.cache
-    def setting_for(noise: Noise) -> Setting:
-        ideal, level = None, given[0]
-        if level is None:
-            ideal, recorded = calibrate(detector, noise, mtfa, seed)
-            level = max(ideal, recorded)
-        # Impulses do not end a busy period, so the threshold to resume is not raised for them.
-        release = mtfa if switch.resume.scale == "linear" else math.log(mtfa)
-        if resume is None and detector.mirror() is not None:
-            release = min(release, float(detector.mirror_threshold(np.array(level))))
-        return Setting(noise, level, release if given[1] is None else given[1], ideal)
-
+    mtfa, seed = checks.number("mtfa", mtfa, 1e3, 1e15, " (samples)"), check_seed(seed)
+    if isinstance(detector, BlockDetector):
+        watcher = ByBlocks(detector, block, threshold)
+    else:
+        watcher = BySamples(detector, resume, threshold, resume_threshold)
+    setting_for = functools.cache(lambda noise: watcher.setting(noise, mtfa, seed))
     settings = [setting_for(each) for each in estimate_noise(recording, noise)]
     while True:
         try:
             with reporting(progress, detector.name, "samples") as report:
-                rows, scanned = _scan_segments(recording, switch, settings, report)
-            return BusyIntervals(*rows.T, recording, switch, settings, scanned)
+                rows, scanned = _scan_segments(recording, watcher, settings, report)
+            segment, start, stop, alarm, release = rows.T
+            return BusyIntervals(
+                segment, start, stop, alarm, release, recording, watcher, settings, scanned
+            )
         except OutOfRoom:
-            switch = switch.enlarged()
+            assert isinstance(watcher, BySamples)
+            watcher.switch = watcher.switch.enlarged()
 
 
 def _scan_segments(
-    recording: Recording, switch: Switch, settings: list[Setting], report: Report
+    recording: Recording, watcher: BySamples | ByBlocks, settings: list[Setting], report: Report
 ) -> tuple[np.ndarray, int]:
-    scan_for = functools.cache(lambda setting: Scan(switch, setting[1:3], setting.noise))
+    scan_for = functools.cache(watcher.scan)
     started, total = time.perf_counter(), recording.samples
-    done: list[tuple[int, Any]] = []
-    scanned = 0
+    # The segment, where its scan has come to, the samples scanned in all, and the latest flips.
+    done: list[tuple[int, int, int, np.ndarray]] = []
     try:
         for stretch in whole_segments(recording, range(len(settings))):
-            for chunk in scan_for(settings[stretch.segment]).chunks(recording, stretch):
-                done.append((stretch.segment, chunk))
-                scanned += chunk.stop - chunk.start
+            for start, stop, flips, _ in scan_for(settings[stretch.segment]).chunks(
+                recording, stretch
+            ):
+                scanned = (done[-1][2] if done else 0) + stop - start
+                done.append((stretch.segment, stop, scanned, flips))
                 report(Progress(scanned, total, time.perf_counter() - started))
     except KeyboardInterrupt:
         if not done:
             raise
-    rows, snr = [], 10 ** ((design_snr_db(switch.vacate) or 0) / 10)
+    rows = []
     for segment, group in itertools.groupby(done, key=lambda each: each[0]):
-        chunks = [chunk for _, chunk in group]
-        flips, part = np.concatenate([chunk.flips for chunk in chunks]), recording.segments[segment]
-        alarms, releases, noise = flips[::2], flips[1::2], settings[segment].noise
-        starts = edges(
-            part, noise, alarms, np.append(part.first, releases + 1)[: len(alarms)], snr, True
+        _, ends, _, flips = zip(*group, strict=True)
+        columns = watcher.intervals(
+            recording.segments[segment], settings[segment].noise, np.concatenate(flips), ends[-1]
         )
-        stops = edges(part, noise, releases, alarms[: len(releases)], snr, False)
-        stops = np.maximum(stops, alarms[: len(releases)] + 1)
-        unfinished = np.full(len(flips) % 2, chunks[-1].stop)
-        stops, releases = np.append(stops, unfinished), np.append(releases, unfinished)
-        rows.append(
-            np.column_stack([np.full(len(alarms), segment), starts, stops, alarms, releases])
-        )
-    return np.concatenate(rows), sum(chunk.stop - chunk.start for _, chunk in done)
+        rows.append(np.column_stack([np.full(len(columns[0]), segment), *columns]))
+    return np.concatenate(rows), done[-1][2]

@@ -47,7 +47,7 @@ class Noise:
 
     @functools.cached_property
     def power_error(self) -> float:
-        """The relative standard error of `power`. It allows for colour, but not for rare impulses."""
+        """The relative standard error of `power`. It allows for colour, but not for impulses."""
         blocks = len(self.samples) // _ERROR_BLOCK
         means = (np.abs(self.samples[: blocks * _ERROR_BLOCK]) ** 2).reshape(blocks, -1).mean(1)
         low, high = np.quantile(means, [0.16, 0.84])

@@ -71,7 +71,7 @@ def _annotations(file: Path, label: str | None) -> list[Any]:
 
 
 def score(found: BusyIntervals, bursts: list[Stretch]) -> Score:
-    """A burst is detected by the first alarm within it, or before the next if its end is unknown."""
+    """A burst is detected by the first alarm within it, or before the next if it has no end."""
     bursts, outcomes, delays = sorted(bursts), [], []
     is_explained = np.zeros(len(found.alarm), bool)
     for place, (segment, onset, stop) in enumerate(bursts):

@@ -19,6 +19,7 @@ _CONTAINERS = {
     b"RF64": arrays.open_wav,
     b"MATLAB ": arrays.open_mat,
 }
+_LONGEST_WAVEFORM = 2**22
 _HEAD_BYTES = 256
 _MOST_CHANNELS = 1024
 
@@ -66,6 +67,13 @@ def open_recording(
     if rate is not None:
         recording = dataclasses.replace(recording, rate=checks.number("rate", rate, 1e-6, 1e15))
     return recording
+
+
+def read_waveform(path: str | os.PathLike[str], format: str | None = None) -> np.ndarray:
+    """The samples of a short recording, such as a pilot."""
+    recording = open_recording(path, format, trust_format=True)
+    checks.whole_number(f"The length of {path}", recording.samples, 1, _LONGEST_WAVEFORM)
+    return recording.read()
 
 
 def _open_file(

@@ -80,7 +80,7 @@ class Recording:
         return samples
 
     def stretches(self, name: str, given: Any) -> list[Stretch]:
-        """Check [start, stop], [segment, start, stop] or a list of those, and split them at gaps."""
+        """Check [start, stop], [segment, start, stop] or a list of those; split them at gaps."""
         items = np.asarray(given).tolist() if isinstance(given, np.ndarray) else given
         if isinstance(items, list | tuple) and items and not isinstance(items[0], list | tuple):
             items = [items]

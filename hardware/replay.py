@@ -7,7 +7,6 @@ from typing import Any, Self
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.scipy.special import ndtri
 
 from ..detectors import checks
 from ..detectors.contract import Observation
@@ -70,7 +69,7 @@ class Replay(Scenario):
         return Truth(change, jnp.full(change.shape, linear_snr(self.snr_db)), weight)
 
     def observe(self, lanes: Lanes, truth: Truth, index: jax.Array, iq: bool) -> Observation:
-        samples = _blocks(self.noise, self.lengths[0], lanes.stream.fork(_NOISE), index - 1)
+        samples = self.noise_at(lanes.stream, index - 1)
         if not self.is_silent:
             stream, since = lanes.stream.fork(_SIGNAL), index - 1 - truth.change[None]
             if self.signal is None:
@@ -78,9 +77,14 @@ class Replay(Scenario):
             else:
                 occupied = _blocks(self.signal, self.lengths[1], stream, jnp.maximum(since, 0))
             samples = jnp.where(since >= 0, occupied, samples)
-        luck = ndtri(jnp.clip(lanes.stream.uniform(_GAIN), 1e-6, 1 - 1e-6))
-        samples *= jnp.exp(self.power_error / 2 * luck)[None]
+        samples *= self.gain(lanes.stream)[None]
         return Observation(samples.real**2 + samples.imag**2, iq=samples if iq else None)
+
+    def noise_at(self, stream: Stream, position: jax.Array) -> jax.Array:
+        return _blocks(self.noise, self.lengths[0], stream.fork(_NOISE), position)
+
+    def gain(self, stream: Stream) -> jax.Array:
+        return jnp.exp(self.power_error / math.sqrt(2) * stream.complex_normal(_GAIN).real)
 
 
 def _table(samples: np.ndarray) -> np.ndarray:

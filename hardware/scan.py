@@ -153,4 +153,4 @@ def _shifted(ended: Mode, first: Mode, lane: int) -> Mode:
 def _differs(one: Mode, other: Mode) -> np.ndarray:
     pairs = zip(jax.tree.leaves(one), jax.tree.leaves(other), strict=True)
     unequal = [((x != y) & ((x == x) | (y == y))).reshape(-1, x.shape[-1]) for x, y in pairs]
-    return np.concatenate(unequal).any(0)
+    return np.logical_or.reduce(np.concatenate(unequal))

@@ -111,7 +111,7 @@ class FrameSpace:
         usual = [(1, stay / 2), (2, stay)]
         usual += [_FIRST_THRESHOLDS[each.scale] for each in (switch.vacate, switch.resume)]
         return [
-            Window.spanning(axis, *(axis[[0, -1]] if is_given else limits), count)
+            Window.spanning(axis, axis[[0, -1]] if is_given else np.array(limits), count)
             for axis, is_given, limits, count in zip(
                 self.axes, self.is_given, usual, counts, strict=True
             )
@@ -131,7 +131,9 @@ class FrameSpace:
                 if is_given
                 else np.minimum(axis.searchsorted(limit), len(axis) - 1)
             )
-            lines.append(np.union1d(np.linspace(*ends, count - 1).round().astype(int), at))
+            lines.append(
+                np.union1d(np.linspace(ends[0], ends[1], count - 1).round().astype(int), at)
+            )
         return lines
 
 
@@ -144,5 +146,6 @@ def _every_duration(longest: int) -> np.ndarray:
 def _thresholds(given: Any, scale: str) -> np.ndarray:
     if given is not None:
         return np.unique(check_thresholds(given, scale))
-    levels = np.exp(np.arange(*np.log(_THRESHOLD_LIMITS[scale]), _THRESHOLD_STEP))
+    low, high = np.log(_THRESHOLD_LIMITS[scale])
+    levels = np.exp(np.arange(low, high, _THRESHOLD_STEP))
     return np.array([float(f"{level:.4g}") for level in levels])

@@ -120,7 +120,10 @@ def joint_search(
     return JointOptimum(
         int(ties.t_se[0]),
         int(ties.t_tr[0]),
-        *(float(x[0]) for x in (ties.threshold, ties.resume_threshold, ties.gc, ties.gc_se)),
+        float(ties.threshold[0]),
+        float(ties.resume_threshold[0]),
+        float(ties.gc[0]),
+        float(ties.gc_se[0]),
         search.exact_cost(best, EXACT_PRECISION) if search.is_solvable else None,
         ties,
         whole,
@@ -159,7 +162,7 @@ class _Search:
         return float(self.options["penalties"].total(*times.values))
 
     def locate(self) -> Index:
-        """Roughly where the optimum is, by whole frames, which take far fewer steps than samples."""
+        """Roughly where the optimum is, by frames, which take far fewer steps than samples."""
         space = self.space.by_frames()
         costs = functools.partial(_Search(space, self.options).costs, **_ROUGH)
         windows = space.first_windows(space.counts(49, WIDE))

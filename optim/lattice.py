@@ -19,17 +19,17 @@ class Window(NamedTuple):
 
     centre: int
     spacing: float
-    count: int
+    points: int
 
     @classmethod
-    def spanning(cls, axis: np.ndarray, low: float, high: float, count: int) -> "Window":
-        first, last = position(np.array([low, high]))
+    def spanning(cls, axis: np.ndarray, ends: np.ndarray, count: int) -> "Window":
+        first, last = position(ends)
         centre = np.abs(position(axis) - (first + last) / 2).argmin()
         return cls(int(centre), (last - first) / max(count - 1, 1), count)
 
     def indices(self, axis: np.ndarray) -> np.ndarray:
         """Where the axis is coarser than the spacing, these are the centre's neighbours."""
-        places, steps = position(axis), np.arange(self.count) - self.count // 2
+        places, steps = position(axis), np.arange(self.points) - self.points // 2
         wanted = np.interp(places[self.centre] + steps * self.spacing, places, range(len(axis)))
         reach = np.maximum(np.abs(wanted.round() - self.centre), np.abs(steps))
         return np.unique(np.clip(self.centre + np.sign(steps) * reach, 0, len(axis) - 1)).astype(

@@ -71,9 +71,12 @@ def sensing_times(
         if found[-1].stopped == "interrupted":
             raise KeyboardInterrupt
     least = min(found, key=lambda each: each.realizations)
-    run = {field.name: getattr(least, field.name) for field in dataclasses.fields(Run)}
+    run: dict[str, Any] = {
+        field.name: getattr(least, field.name) for field in dataclasses.fields(Run)
+    }
+    run["seconds"] = sum(each.seconds for each in found)
     return SensingTimes(
-        **run | {"seconds": sum(each.seconds for each in found)},
+        **run,
         tolerance=tolerance,
         snr_db=snrs,
         t_se=least.t_se,

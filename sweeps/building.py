@@ -35,14 +35,18 @@ def call(function: Callable[..., Built], keywords: Any, where: str) -> Built:
     return function(**keywords)
 
 
-def build(node: Any, where: str) -> Any:
-    """Call the class or function that a node's `_target_` names, after building its children."""
+def build(node: Any, where: str, **offered: Any) -> Any:
+    """Call the class or function that a node's `_target_` names, after building its children.
+
+    It also gets each of `offered` that it has a parameter for, unless the node sets that.
+    """
     if not isinstance(node, dict) or "_target_" not in node:
         return node
     keywords = {key: build(value, f"{where}.{key}") for key, value in node.items()}
     target = locate(keywords.pop("_target_"), where)
     try:
-        built = call(target, keywords, f"{where}.")
+        wanted = inspect.signature(target).parameters.keys() & offered.keys()
+        built = call(target, {key: offered[key] for key in wanted} | keywords, f"{where}.")
     except InputError as error:
         raise InputError(str(error) if where in str(error) else f"In {where}: {error}") from error
     except Exception as error:
@@ -80,28 +84,37 @@ def build_scenario(node: Any, kind: Any = Scenario, example: str = "appearance")
     return scenario
 
 
-def build_one_detector(node: Any) -> Detector:
-    detectors = build_detectors(node)
+def build_each(node: Any, where: str, kind: Any, example: str, **offered: Any) -> dict[str, Any]:
+    """Build one thing of this kind, or several under their own keys, and label each."""
+    if not isinstance(node, dict) or not node:
+        raise InputError(f"{where} must name a config, such as {example}, but it is {node!r}.")
+    if "_target_" in node:
+        instance(
+            where,
+            built := build(node, where, **offered),
+            kind,
+            f"{where.partition('.')[0]}={example}",
+        )
+        return {built.name: built}
+    return {
+        key: next(iter(build_each(child, f"{where}.{key}", kind, example, **offered).values()))
+        for key, child in node.items()
+    }
+
+
+def build_detectors(node: Any, horizon: int = 1) -> dict[str, Detector]:
+    detectors = build_each(node, "detector", Detector, "cusum")
+    # Refuse now what would otherwise fail after the first detectors have run.
+    for detector in detectors.values():
+        detector.for_horizon(horizon)
+    return detectors
+
+
+def build_one_detector(node: Any, kind: Any = Detector, **offered: Any) -> Any:
+    detectors = build_each(node, "detector", kind, "cusum", **offered)
     if len(detectors) > 1:
         raise InputError(
             f"This task takes one detector, but there are {len(detectors)}. To compare several, "
             "sweep: -m detector=cusum,shiryaev."
         )
     return next(iter(detectors.values()))
-
-
-def build_detectors(node: Any, horizon: int = 1) -> dict[str, Detector]:
-    """Build one detector, or several under their own keys, and label each."""
-    if not isinstance(node, dict) or not node:
-        raise InputError(f"detector must name a config, such as cusum, but it is {node!r}.")
-    single = "_target_" in node
-    nodes = {"detector": node} if single else {f"detector.{key}": node[key] for key in node}
-    built = {where: build(child, where) for where, child in nodes.items()}
-    for where, detector in built.items():
-        instance(where, detector, Detector, "detector=cusum")
-        # Refuse now what would otherwise fail after the first detectors have run.
-        detector.for_horizon(horizon)
-    return {
-        detector.name if single else where.removeprefix("detector."): detector
-        for where, detector in built.items()
-    }

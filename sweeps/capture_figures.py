@@ -69,19 +69,14 @@ def intervals(found: BusyIntervals, detector: str) -> Figure:
 def _draw_statistic(
     axes: Axes, found: BusyIntervals, edges: np.ndarray, statistic: np.ndarray, offsets: np.ndarray
 ) -> None:
-    """Show the wait for an appearance alone, since the other detector has its own threshold."""
     levels = [setting.threshold for setting in found.settings[: len(offsets) - 1]]
-    for segment, alarm, release in zip(found.segment, found.alarm, found.release, strict=True):
-        if segment < len(levels):
-            shift = offsets[segment] - found.recording.segments[segment].first
-            statistic[alarm + shift + 1 : release + shift + 1] = np.nan
     axes.plot(edges, np.fmax.reduceat(statistic, edges), color=COLOURS[0], linewidth=0.5)
     axes.stairs(levels, offsets, baseline=None, color=COLOURS[1], linewidth=0.8, linestyle="--")
     axes.set_ylabel("Statistic and\nthreshold")
-    if found.switch.vacate.scale == "linear":
+    if found.watcher.scale == "linear":
         axes.set(yscale="log", ylim=(min(levels) ** 0.5 / 100, max(levels) * 10))
-    elif max(levels) > 0:
-        axes.set_ylim(min(np.nanmin(statistic), 0), 1.3 * max(levels))
+    elif (low := np.nanmin(np.append(statistic, levels))) < max(levels):
+        axes.set_ylim(low, low + 1.5 * (max(levels) - low))
 
 
 def _busy_share(spans: np.ndarray, edges: np.ndarray, end: int) -> np.ndarray:

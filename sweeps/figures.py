@@ -25,6 +25,7 @@ _TITLES = {
     "weighted_shiryaev": "Weighted Shiryaev",
     "windowed_glr_shiryaev": "Windowed GLR-Shiryaev",
     "frame_energy": "Energy per frame",
+    "omp": "OMP",
     "known": "Known SNR",
     "fixed": "Fixed for fading",
     "largest_term": "1: largest term",
@@ -88,8 +89,9 @@ def draw_ascending(
     draw_series(axes, x[order], y[order], y_se[order], style)
 
 
-def add_legend(axes: Axes) -> None:
-    axes.legend(fontsize=7, frameon=False, handlelength=2.8)
+def add_legend(axes: Axes, outside: bool = False) -> None:
+    place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1)} if outside else {}
+    axes.legend(fontsize=7, frameon=False, handlelength=2.8, **place)
 
 
 def plain(text: str) -> str:

@@ -4,6 +4,7 @@ from typing import Any
 
 from ..detectors.checks import InputError
 from ..engine.exact import least_penalty
+from ..engine.link import Link
 from ..engine.penalties import Penalties
 from ..engine.scenarios import Appearance, Scenario
 from ..optim.optimum import Optimum
@@ -20,8 +21,19 @@ def describe(scenario: Scenario) -> str:
     timing = f"p = {scenario.p:g}, N = {scenario.horizon}"
     if not isinstance(scenario, Appearance):
         return f"{type(scenario).__name__}, {timing}"
-    kind = "SNR" if scenario.fading == "none" else "Rayleigh fading, mean SNR"
-    return f"{kind} {scenario.snr_db:.3g} dB, {timing}"
+    return f"{describe_link(scenario, scenario.snr_db)}, {timing}"
+
+
+def describe_link(link: Link, snr_db: float | None) -> str:
+    """The SNR, and whatever differs from a Gaussian signal in known noise."""
+    kind = "SNR" if link.fading == "none" else "mean SNR"
+    parts = {
+        link.signal.upper(): link.signal != "gaussian",
+        f"{link.fading.title()} fading": link.fading != "none",
+        f"{kind} {snr_db or 0:.3g} dB": snr_db is not None,
+        f"noise within {link.noise_uncertainty_db:g} dB": link.noise_uncertainty_db > 0,
+    }
+    return ", ".join(part for part, applies in parts.items() if applies)
 
 
 def penalty_floor(scenario: Scenario, penalties: Penalties) -> float | None:

@@ -7,6 +7,7 @@ task: capture
 mtfa: 1e6 # the mean number of samples between false alarms to aim at
 threshold: null # null calibrates it on the recorded noise
 resume_threshold: null
+block: 256 # the samples that a block detector takes at a time
 
 # What the detector is designed for.
 scenario:

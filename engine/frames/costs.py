@@ -106,7 +106,7 @@ def frame_costs(
     check_point_count(math.prod(shape))
     parts = sensing[:, None, None], sending[:, None], levels, resumes
     found, _ = measure(scheme, np.stack(np.broadcast_arrays(*parts), -1).reshape(-1, 4), **options)
-    fields = {
+    fields: dict[str, Any] = {
         name: x.reshape(shape) if isinstance(x, np.ndarray) else x
         for name, x in vars(found).items()
     }
@@ -183,7 +183,10 @@ def _solve(
 ) -> tuple[Estimate, driver.Run]:
     started = time.perf_counter()
     solutions = [exact.durations(scheme, point, exact_precision(precision)) for point in points]
-    mean, errors = (np.array([[*each[part], 0] for each in solutions]) for part in (0, 1))
+    mean, errors = (
+        np.array([[*x, 0] for x in part])
+        for part in ([x.values for x in solutions], [x.errors for x in solutions])
+    )
     return Estimate(mean, errors[:, :, None] * errors[:, None, :]), exact_run(started)
 
 

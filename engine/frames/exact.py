@@ -10,7 +10,7 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import fft, special
+import scipy
 
 from ...detectors.change.cusum import Cusum
 from ...detectors.checks import InputError
@@ -120,7 +120,7 @@ def _step(snr_db: float, p: float, turn: _Turn, cells: int) -> markov.Step:
     terms = 2 ** math.ceil(math.log2(energy.max() + 10 * math.sqrt(energy.max()) + 30))
     mass, cumulative = _energy_law(snr_db, p, turn.lead, turn.samples, turn.trail, terms)
     count, level = np.arange(terms)[:, None], np.maximum(energy, 0)
-    poisson = np.exp(special.xlogy(count, level) - level - special.gammaln(count + 1))
+    poisson = np.exp(scipy.special.xlogy(count, level) - level - scipy.special.gammaln(count + 1))
     below = cumulative @ poisson
     shortfall = (cumulative.cumsum(-1) - cumulative) @ poisson
     mean_below = np.diff(shortfall) / np.diff(energy)
@@ -158,7 +158,7 @@ class _Circle:
     """Between the first `terms` coefficients of a power series and its values inside |z| = 1."""
 
     def __init__(self, terms: int) -> None:
-        self.size: Any = fft.next_fast_len(4 * terms, real=True)
+        self.size: Any = scipy.fft.next_fast_len(4 * terms, real=True)
         self.damping = np.exp(math.log(_ALIASING) / self.size * np.arange(terms))
 
     def values(self, coefficients: np.ndarray) -> np.ndarray:

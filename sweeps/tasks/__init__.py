@@ -11,4 +11,7 @@ NAMES = (
     "capture",
     "replay",
     "record",
+    "roc",
+    "recovery",
+    "scan",
 )

@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from ... import hardware
-from ...hardware.intervals import Setting
+from ... import engine, hardware
+from ...detectors import BlockDetector, Detector, checks
+from ...engine.blocks.scenario import MOST_SAMPLES
 from ...hardware.sigmf_files import annotated
+from ...hardware.watchers import Setting
 from ..building import build_one_detector, call
 from ..captures import open_capture
 from ..outcome import Outcome, aligned, headline, rows_of, with_error
@@ -24,17 +26,24 @@ def run(
     mtfa: float,
     threshold: float | None,
     resume_threshold: float | None,
+    block: int,
     realizations: int | None,
     precision: float | None,
     seed: int,
 ) -> Outcome:
-    detector = build_one_detector(detector)
+    detector = build_one_detector(
+        detector,
+        Detector | BlockDetector,
+        scenario=engine.Band(
+            samples=checks.whole_number("block", block, 1, MOST_SAMPLES), snr_db=scenario["snr_db"]
+        ),
+    )
     recording, noise = open_capture(capture)
     truth, label = call(lambda path, label: (path, label), onsets, "onsets.")
     bursts = None if truth is None else hardware.read_onsets(truth, recording, label)
     levels: dict[str, Any] = {"threshold": threshold, "resume_threshold": resume_threshold}
     found = hardware.busy_intervals(
-        recording, detector, noise=noise, mtfa=mtfa, seed=seed, **levels
+        recording, detector, noise=noise, mtfa=mtfa, block=block, seed=seed, **levels
     )
 
     rows = rows_of({name: getattr(found, name) for name in _COLUMNS})

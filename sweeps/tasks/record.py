@@ -29,7 +29,7 @@ def run(
     return Outcome(
         text=(
             f"{done.samples:,} samples at {done.rate:g} per second and {done.gain:g} dB of gain, "
-            f"with {done.gaps} gap(s) of {done.lost:,} samples in all.\nTo find the busy intervals: "
+            f"with {done.gaps} gap(s) of {done.lost:,} samples in all.\nTo scan them: "
             f"quicksense task=capture {shlex.quote('capture.path=' + quoted(str(done.path)))}"
         ),
         rows=rows,

@@ -37,7 +37,8 @@ def run(
     }
     optima = {name: optim.Optimum(detector, x, int(x.gp.argmin())) for name, x in curves.items()}
     source = "an injected signal" if signal is None else f"{replayed.signal_samples:,} of signal"
-    title = f"{detector.name}, {replayed.noise_samples:,} samples of noise and {source}\n{describe(model)}"
+    title = f"{detector.name}, {replayed.noise_samples:,} samples of noise and {source}\n"
+    title += describe(model)
 
     def draw() -> dict[str, Any]:
         from ..curve_figures import delay_against_false_alarms, penalty_against_threshold

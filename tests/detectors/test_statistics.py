@@ -1,8 +1,7 @@
 import numpy as np
 import obvious
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from quicksense import detectors
 from quicksense.detectors import Observation, trajectory

@@ -3,8 +3,7 @@ import json
 import jax
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from reference import NAMES, built_in, find
 
 from quicksense import detectors, engine

@@ -2,8 +2,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from frame_reference import ROWS
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from quicksense import detectors, engine
 from quicksense.engine.frames.costs import _pack

@@ -21,7 +21,7 @@ def in_memory(*rows, first=0):
 
 def serial_flips(found, recording):
     """One plain pass, with no lanes and no seams."""
-    switch, (noise, *levels, _) = found.switch, found.settings[0]
+    switch, (noise, *levels, _) = found.watcher.switch, found.settings[0]
     centre = np.float32([noise.dc.real, noise.dc.imag])
     pairs = (recording.segments[0].view() - centre) * np.float32(noise.power**-0.5)
 
@@ -138,7 +138,7 @@ def test_onsets_as_people_save_them(text, tmp_path):
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [("start\n3,000", "without commas"), ("start\n0.25", "whole number"), ("3000", "header line")],
+    [("start\n3,000", "Drop commas"), ("start\n0.25", "whole number"), ("3000", "header line")],
 )
 def test_ambiguous_onsets_are_refused(text, message, tmp_path):
     (tmp_path / "a.csv").write_text(text)

@@ -1,0 +1,2 @@
+_target_: quicksense.detectors.covariance
+lags: 10

@@ -1,0 +1,2 @@
+_target_: quicksense.detectors.eigenvalue
+lags: 10

@@ -1,0 +1,2 @@
+_target_: quicksense.optim.geolocation_for
+rule: chapter # or minimum_error

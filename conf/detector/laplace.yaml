@@ -1,0 +1,2 @@
+_target_: quicksense.detectors.laplace
+iterations: 50

@@ -1,0 +1,2 @@
+_target_: quicksense.detectors.matched_filter
+coherent: true

@@ -1,0 +1,5 @@
+_target_: quicksense.detectors.pilot_search
+pilot:
+  _target_: quicksense.hardware.read_waveform
+  path: ???
+  format: null

@@ -1,0 +1,2 @@
+_target_: quicksense.optim.geolocation_for
+terms: 4

@@ -1,0 +1,6 @@
+defaults:
+  - or@or
+  - majority@majority
+  - and@and
+  - chair_varshney@chair_varshney
+  - soft@soft

@@ -1,0 +1,2 @@
+_target_: quicksense.optim.chair_varshney_for
+local_pfa: 0.1

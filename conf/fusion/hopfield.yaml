@@ -1,0 +1,2 @@
+_target_: quicksense.optim.hopfield_for
+local_pfa: 0.1

@@ -1,0 +1,1 @@
+_target_: quicksense.optim.likelihood_fusion_for

@@ -1,0 +1,2 @@
+_target_: quicksense.detectors.k_out_of_n
+k: "or"

@@ -1,0 +1,2 @@
+_target_: quicksense.detectors.soft_fusion
+weights: null

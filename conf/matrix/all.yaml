@@ -1,0 +1,6 @@
+defaults:
+  - gaussian@gaussian
+  - toeplitz@toeplitz
+  - chebyshev@chebyshev
+  - logistic@logistic
+  - quadratic@quadratic

@@ -1,0 +1,4 @@
+_target_: quicksense.engine.Chebyshev
+r: 3.5
+start: 0.3
+centred: false

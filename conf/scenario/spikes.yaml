@@ -1,0 +1,5 @@
+_target_: quicksense.engine.Spikes
+length: 500
+spikes: 50
+noise_std: 0.01
+is_complex: false

@@ -1,0 +1,12 @@
+# @package _global_
+defaults:
+  - /detector: energy
+  - /scenario: band
+  - /fusion: null
+
+task: roc
+pfa: null # null takes a whole curve, or 0.1 if snr_db is set
+thresholds: null # in place of pfa
+own_thresholds: false # true lets Bayesian rules and votes keep their own threshold
+snr_db: null # a list or a range such as -20..0..2, in place of scenario.snr_db
+method: auto # or simulation, exact

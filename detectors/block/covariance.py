@@ -1,0 +1,65 @@
+"""Detectors of correlation between samples, which need no noise power."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from .. import checks
+from ..small_matrices import extreme_eigenvalues, power
+from .contract import Block, BlockDetector, total
+
+MOST_LAGS = 64
+
+
+def autocorrelation(iq: jax.Array, lags: int) -> jax.Array:
+    """The mean of y[n + lag] y*[n] for lags from 0, over all n with y taken as 0 past its end."""
+    if lags > len(iq):
+        raise checks.InputError(f"lags is {lags}, more than the {len(iq)} samples of a block.")
+    i, q = (jnp.pad(part, (0, lags)) for part in (iq.real, iq.imag))
+
+    def at(lag: jax.Array) -> jax.Array:
+        later_i, later_q = (
+            lax.dynamic_slice_in_dim(x, lag, len(iq), allow_negative_indices=False) for x in (i, q)
+        )
+        now_i, now_q = i[: len(iq)], q[: len(iq)]
+        real, imaginary = later_i * now_i + later_q * now_q, later_q * now_i - later_i * now_q
+        return lax.complex(total(real), total(imaginary))
+
+    return lax.map(at, jnp.arange(lags)) / len(iq)
+
+
+def real_covariance(correlations: jax.Array) -> jax.Array:
+    """A real symmetric matrix with the eigenvalues of their Hermitian Toeplitz matrix."""
+    gap = np.subtract.outer(*[np.arange(len(correlations))] * 2)
+    return correlations.real[abs(gap)] + (np.sign(gap) * correlations.imag[abs(gap)])[::-1]
+
+
+class Covariance(BlockDetector):
+    """T1/T2: the summed sizes of the covariance matrix's entries over those of its diagonal."""
+
+    lags: int = 10
+
+    needs_iq = True
+
+    def __post_init__(self) -> None:
+        self.check("lags", lambda lags: checks.whole_number("lags", lags, 2, MOST_LAGS))
+
+    def statistic(self, block: Block) -> jax.Array:
+        assert block.iq is not None
+        sizes = jnp.sqrt(power(autocorrelation(block.iq, self.lags)))
+        entries = 2 * (1 - np.arange(1, self.lags) / self.lags)
+        return 1 + total(sizes[1:] * entries) / jnp.maximum(sizes[0], 1e-30)
+
+
+class Eigenvalue(Covariance):
+    """The largest eigenvalue of the same covariance matrix over its smallest."""
+
+    def statistic(self, block: Block) -> jax.Array:
+        assert block.iq is not None
+        correlations = autocorrelation(block.iq, self.lags)
+        scale = correlations[0].real
+        least, largest = extreme_eigenvalues(
+            real_covariance(correlations / jnp.maximum(scale, 1e-30))
+        )
+        return jnp.where(scale > 0, largest / least, 1)

@@ -1,0 +1,113 @@
+"""Detection from fewer measurements than there are samples."""
+
+from typing import Any, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import scipy
+
+from .. import checks
+from ..block.contract import Block, BlockDetector, Law, check_block_detector, judge
+from ..block.energy import Energy
+from .solver import Measured, Solver, product
+
+
+class Compressed(BlockDetector):
+    """Measures a block's spectrum with a matrix, and estimates the spectrum from that.
+
+    A block of real numbers is taken to be the spectrum itself. Build it with `Compressed.of`.
+    """
+
+    matrix: Any
+    whitener: Any
+    """What the measurements are multiplied by, so that white noise in the block stays white."""
+    solver: Solver | None
+    sensing: Any
+    then: BlockDetector
+
+    needs_iq = True
+
+    @classmethod
+    def of(
+        cls,
+        matrix: Any,
+        solver: Solver | None = None,
+        then: BlockDetector | None = None,
+        whiten: bool = True,
+    ) -> Self:
+        """`then`, by default the energy detector, judges what `solver` recovers.
+
+        With no solver it judges the least-norm estimate, or without `whiten` the raw measurements.
+        """
+        matrix, then = np.asarray(matrix), then or Energy()
+        check_block_detector(then)
+        if matrix.ndim != 2 or matrix.dtype.kind not in "iuf" or not np.isfinite(matrix).all():
+            raise checks.InputError("matrix must be real and finite, with one row per measurement.")
+        matrix, whitener = matrix.astype(np.float64), None
+        if whiten:
+            try:
+                whitener = scipy.linalg.inv(scipy.linalg.cholesky(matrix @ matrix.T, lower=True))
+            except scipy.linalg.LinAlgError as error:
+                raise checks.InputError(
+                    f"The matrix's {len(matrix)} rows are not independent, so its measurements "
+                    "cannot be whitened. Use fewer."
+                ) from error
+            matrix = whitener @ matrix
+        if solver is not None:
+            checks.instance("solver", solver, Solver, "detectors.fast_laplace()")
+        sensing = solver and jax.device_get(solver.prepare(jnp.asarray(matrix, jnp.float32)))
+        return cls(matrix, whitener, solver, sensing, then)
+
+    @property
+    def name(self) -> str:
+        return f"{'recovered' if self.solver else 'compressed'}_{self.then.name}"
+
+    @property
+    def in_lockstep(self) -> bool:  # pyright: ignore[reportIncompatibleVariableOverride]
+        return self.solver is None or self.solver.in_lockstep
+
+    def measure(self, spectrum: jax.Array, sensor_noise: jax.Array | None = None) -> jax.Array:
+        count, length = self.matrix.shape
+        if len(spectrum) != length:
+            raise checks.InputError(
+                f"The matrix has {length} columns, but a block has {len(spectrum)} samples."
+            )
+        y = product(spectrum, self.matrix.T)
+        if sensor_noise is None:
+            return y
+        noise = sensor_noise[:count]
+        return y + (noise if self.whitener is None else product(noise, self.whitener.T))
+
+    def estimate(self, y: jax.Array) -> tuple[jax.Array, jax.Array]:
+        """The spectrum, and whether the solver hit a limit."""
+        if self.solver is None:
+            return product(y, self.matrix), jnp.bool_(False)
+        noise = 1.0 if self.whitener is not None else (self.matrix**2).sum() / len(y)
+        return self.solver.recover(self.sensing, Measured(y, noise, len(y)))
+
+    def statistic(self, block: Block) -> tuple[jax.Array, jax.Array]:
+        assert block.iq is not None
+        in_time = jnp.iscomplexobj(block.iq)
+        y = self.measure(
+            jnp.fft.fft(block.iq, norm="ortho") if in_time else block.iq, block.sensor_noise
+        )
+        # The least-norm estimate has the energy of the whitened measurements.
+        if self.solver is None and (self.whitener is None or not self.then.needs_iq):
+            return judge(self.then, Block.of(y))
+        spectrum, is_capped = self.estimate(y)
+        samples = (
+            jnp.fft.ifft(spectrum, norm="ortho") if in_time and self.then.needs_iq else spectrum
+        )
+        return judge(self.then, Block.of(samples))[0], is_capped
+
+    def tail(self, thresholds: np.ndarray, law: Law) -> np.ndarray | None:
+        if (
+            self.solver
+            or self.whitener is None
+            or type(self.then) is not Energy
+            or not law.is_white_noise
+        ):
+            return None
+        share = 0.5 if law.is_real else 1
+        return scipy.special.gammaincc(share * len(self.matrix), share * np.maximum(thresholds, 0))

@@ -1,0 +1,169 @@
+"""Rules that join the statistics of one local detector at several receivers."""
+
+import dataclasses
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import scipy
+from jax import lax
+from jax.scipy.special import log_ndtr
+
+from .. import checks
+from ..block.contract import Block, BlockDetector, Law, check_block_detector, judge
+from ..block.energy import Energy
+from ..block.matched_filter import MatchedFilter
+from ..likelihood import linear_snr
+
+MOST_RECEIVERS = 64
+
+
+class Fusion(BlockDetector):
+    """A rule over any single-receiver detector. A subclass writes `fuse`."""
+
+    local: BlockDetector
+
+    observes = "receivers"
+
+    def __post_init__(self) -> None:
+        check_block_detector(self.local)
+        if self.local.observes != "block":
+            raise checks.InputError(
+                f"local must be a single-receiver detector, not {self.local.name}."
+            )
+
+    @property
+    def needs_iq(self) -> bool:  # pyright: ignore[reportIncompatibleVariableOverride]
+        return self.local.needs_iq
+
+    @property
+    def in_lockstep(self) -> bool:  # pyright: ignore[reportIncompatibleVariableOverride]
+        return self.local.in_lockstep
+
+    def fuse(self, statistics: jax.Array, samples: int, /) -> jax.Array:
+        """Return one number from one per receiver."""
+        raise checks.InputError(
+            f"{type(self).__name__} needs a method fuse(self, statistics, samples)."
+        )
+
+    def statistic(self, blocks: Block) -> tuple[jax.Array, jax.Array]:
+        statistics, are_capped = local_statistics(self.local, blocks)
+        fused = self.fuse(statistics, blocks.samples)
+        return jnp.where(jnp.isnan(statistics.sum()), jnp.nan, fused), are_capped.any()
+
+    def local_tails(self, thresholds: np.ndarray, law: Law) -> np.ndarray | None:
+        """Of shape (receivers, thresholds)."""
+        tails = [self.local.tail(thresholds, each) for each in law.receivers]
+        return None if any(tail is None for tail in tails) else np.array(tails)
+
+
+def local_statistics(local: BlockDetector, blocks: Block) -> tuple[jax.Array, jax.Array]:
+    if local.in_lockstep:
+        return jax.vmap(lambda block: judge(local, block))(blocks)
+    return lax.map(lambda block: judge(local, block), blocks)
+
+
+def per_receiver(name: str, values: Any, statistics: Any) -> Any:
+    if len(values) != len(statistics):
+        raise checks.InputError(
+            f"{name} has {len(values)} values, but there are {len(statistics)} receivers. "
+            "Give one for each."
+        )
+    return values
+
+
+class KOutOfN(Fusion):
+    """Alarms when `k` receivers do, which may also be "or", "and" or "majority" (ties alarm).
+
+    The statistic is the k-th largest local one, so its threshold is every receiver's own.
+    """
+
+    k: int | str = dataclasses.field(default="majority", metadata={"static": True})
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if isinstance(self.k, str):
+            checks.choice("k", self.k, ("or", "and", "majority"))
+        else:
+            self.check("k", lambda k: checks.whole_number("k", k, 1, MOST_RECEIVERS))
+
+    def _count(self, receivers: int) -> int:
+        named: dict[Any, int] = {"or": 1, "and": receivers, "majority": -(-receivers // 2)}
+        if (count := int(named.get(self.k, self.k))) > receivers:
+            raise checks.InputError(f"k is {count}, but there are only {receivers} receivers.")
+        return count
+
+    def fuse(self, statistics: jax.Array, samples: int) -> jax.Array:
+        as_high = (statistics[:, None] >= statistics[None]).sum(0)
+        return jnp.where(as_high >= self._count(len(statistics)), statistics, -jnp.inf).max()
+
+    def tail(self, thresholds: np.ndarray, law: Law) -> np.ndarray | None:
+        if (tails := self.local_tails(thresholds, law)) is None:
+            return None
+        by_count = np.eye(len(tails) + 1, 1) * np.ones(len(thresholds))
+        for tail in tails:
+            by_count = by_count * (1 - tail) + np.roll(by_count, 1, 0) * tail
+        return by_count[self._count(len(tails)) :].sum(0)
+
+
+class SoftFusion(Fusion):
+    """The sum of the local statistics, with `weights` if they are given."""
+
+    weights: Sequence[float] | np.ndarray | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.weights is not None:
+            self.check(
+                "weights", lambda x: checks.number_list("weights", x, -1e9, 1e9, MOST_RECEIVERS)
+            )
+
+    def fuse(self, statistics: jax.Array, samples: int) -> jax.Array:
+        if self.weights is None:
+            return statistics.sum()
+        return (per_receiver("weights", self.weights, statistics) * statistics).sum()
+
+    def tail(self, thresholds: np.ndarray, law: Law) -> np.ndarray | None:
+        count = len(law.receivers)
+        if not law.is_white_noise or law.is_real:
+            return None
+        if type(self.local) is MatchedFilter and self.local.coherent:
+            spread = math.sqrt(count) if self.weights is None else np.linalg.norm(self.weights)
+            return scipy.special.ndtr(-thresholds / spread)
+        if type(self.local) is Energy and self.weights is None:
+            return scipy.special.gammaincc(count * law.samples, np.maximum(thresholds, 0))
+        return None
+
+
+class LikelihoodFusion(Fusion):
+    """The optimal soft rule over coherent matched filters: their log likelihood ratios, summed.
+
+    `snr_db` holds each receiver's mean SNR, and `fading` is "none" or "rayleigh".
+    """
+
+    local: BlockDetector = dataclasses.field(default=MatchedFilter(), kw_only=True)
+    snr_db: Sequence[float] | np.ndarray
+    fading: str = "none"
+    prior: float = 0.5
+
+    own_threshold = 0.0
+
+    def __post_init__(self) -> None:
+        self.check("snr_db", lambda x: checks.number_list("snr_db", x, -180, 180, MOST_RECEIVERS))
+        self.check("prior", lambda prior: checks.probability("prior", prior))
+        checks.choice("fading", self.fading, ("none", "rayleigh"))
+
+    def fuse(self, statistics: jax.Array, samples: int) -> jax.Array:
+        energy = 2 * samples * linear_snr(per_receiver("snr_db", self.snr_db, statistics))
+        ratios = jnp.sqrt(energy) * statistics - energy / 2
+        if self.fading == "rayleigh":
+            x = statistics * jnp.sqrt(energy / (energy + 2))
+            # ln(1 + x g), with g = sqrt(2 pi) exp(x^2/2) P(Z < x), which overflows for large x.
+            log_g = x * x / 2 + log_ndtr(x) + math.log(2 * math.pi) / 2
+            ratios = (
+                jnp.log(2 / (energy + 2)) + log_g + jnp.log(jnp.maximum(jnp.exp(-log_g) + x, 1e-6))
+            )
+        return ratios.sum() + jnp.log(self.prior / (1 - self.prior))

@@ -1,0 +1,86 @@
+"""Rules over one-bit reports, which every receiver makes at one local threshold."""
+
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from .. import checks
+from ..block.contract import Law
+from .fusion import MOST_RECEIVERS, Fusion, per_receiver
+
+_MOST_ENUMERATED = 14
+
+
+class Vote(Fusion):
+    """A subclass writes `decide`. Its theory comes from listing every pattern of reports."""
+
+    local_threshold: float
+
+    own_threshold = 0.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.check("local_threshold", lambda x: checks.number("local_threshold", x, -1e30, 1e30))
+
+    def decide(self, reports: Sequence[Any], /) -> Any:
+        """Return the statistic from each receiver's +1 or -1, as JAX or NumPy arrays."""
+        raise NotImplementedError
+
+    def fuse(self, statistics: jax.Array, samples: int) -> jax.Array:
+        return self.decide(list(jnp.where(statistics >= self.local_threshold, 1.0, -1.0)))
+
+    def tail(self, thresholds: np.ndarray, law: Law) -> np.ndarray | None:
+        tails = self.local_tails(np.array([self.local_threshold]), law)
+        if tails is None or len(tails) > _MOST_ENUMERATED:
+            return None
+        patterns = np.array(list(itertools.product((1.0, -1.0), repeat=len(tails)))).T
+        chances = np.where(patterns > 0, tails, 1 - tails).prod(0)
+        return (self.decide(list(patterns)) >= thresholds[:, None]) @ chances
+
+
+class ChairVarshney(Vote):
+    """The log odds of the reports, given each receiver's `pd` and `pfa`: the best hard rule."""
+
+    pd: Sequence[float] | np.ndarray
+    pfa: Sequence[float] | np.ndarray
+    prior: float = 0.5
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name in ("pd", "pfa"):
+            # float32 must be able to tell each from 1.
+            self.check(
+                name,
+                lambda x, name=name: checks.number_list(name, x, 1e-30, 1, MOST_RECEIVERS).clip(
+                    max=1 - 1e-7
+                ),
+            )
+        self.check("prior", lambda prior: checks.probability("prior", prior))
+
+    def decide(self, reports: Sequence[Any]) -> Any:
+        xp = jnp if isinstance(reports[0], jax.Array) else np
+        pd, pfa = (per_receiver(name, getattr(self, name), reports) for name in ("pd", "pfa"))
+        if_alarm, if_silent = xp.log(pd / pfa), xp.log((1 - pd) / (1 - pfa))
+        terms = (
+            xp.where(report > 0, if_alarm[i], if_silent[i]) for i, report in enumerate(reports)
+        )
+        return sum(terms) + xp.log(self.prior / (1 - self.prior))
+
+
+class Hopfield(Vote):
+    """The summed state of a Hopfield network that stores all +1 and all -1.
+
+    Neurons start at the reports and update one at a time, so it is a majority vote in which the
+    first receiver loses a tie.
+    """
+
+    def decide(self, reports: Sequence[Any]) -> Any:
+        xp, level = jnp if isinstance(reports[0], jax.Array) else np, sum(reports)
+        for report in reports:
+            field = level - report
+            level = field + xp.where(field == 0, report, xp.sign(field))
+        return level

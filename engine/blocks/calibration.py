@@ -1,0 +1,138 @@
+"""Thresholds around the wanted false-alarm rates, from the exact law or from pilot runs."""
+
+import math
+from typing import Any
+
+import numpy as np
+import scipy
+
+from ...detectors.block.contract import BlockDetector
+from ...detectors.checks import InputError, number_list
+from ..streams import derived_seed
+from .scenario import BlockScenario
+from .trials import GRID, Tails, simulate
+
+MOST_RATES = 256
+_FEWEST_EVENTS, _USUAL_EVENTS, _PILOT_EVENTS = 25, 100, 10
+_MOST_UNASKED = 10**7
+_MOST_PILOTS = 3
+_FLOAT32_MARGIN = 4e-6
+
+
+def check_rates(pfa: Any) -> np.ndarray:
+    return number_list("pfa", pfa, 1e-15, 1 - 1e-6, MOST_RATES)
+
+
+def exact_tails(
+    detector: BlockDetector, scenario: BlockScenario, thresholds: np.ndarray
+) -> Tails | None:
+    law = scenario.law()
+    tail = None if law is None else detector.tail(thresholds, law)
+    return None if tail is None else Tails(tail, np.zeros(len(tail)))
+
+
+def exact_grid(
+    detector: BlockDetector, absent: BlockScenario, rates: np.ndarray
+) -> np.ndarray | None:
+    """A close pair of thresholds around each rate's, which for a discrete statistic is a jump."""
+    if (law := absent.law()) is None or detector.tail(np.zeros(1), law) is None:
+        return None
+    low, high = np.full(len(rates), -70.0), np.full(len(rates), 70.0)
+    while (high - low).max() > _FLOAT32_MARGIN / 8:
+        middle = (low + high) / 2
+        is_low = np.asarray(detector.tail(np.sinh(middle), law)) >= rates
+        low, high = np.where(is_low, middle, low), np.where(is_low, high, middle)
+    return np.unique(np.sinh([low - _FLOAT32_MARGIN, high + _FLOAT32_MARGIN]))
+
+
+def needed_realizations(detector: BlockDetector, rates: np.ndarray, realizations: Any) -> int:
+    """How many runs on noise should set the thresholds. Too low a rate is refused."""
+    rarest = float(np.minimum(rates, 1 - rates).min())
+    usual = math.ceil(_USUAL_EVENTS / rarest * (1 - 1e-12))
+    if (
+        (usual > _MOST_UNASKED)
+        if realizations is None
+        else (realizations * rarest < _FEWEST_EVENTS * (1 - 1e-9))
+    ):
+        raise InputError(
+            f"{detector.name} has no exact law here, so simulation must resolve a probability of "
+            f"{rarest:g}. Set realizations={usual:.3g} to find it within 10%, or choose a less "
+            "extreme pfa."
+        )
+    return usual
+
+
+def pilot_grid(
+    detector: BlockDetector, absent: BlockScenario, rates: np.ndarray, seed: int, progress: Any
+) -> np.ndarray:
+    """Thresholds whose false-alarm rates lie closely around `rates`, on samples of their own."""
+
+    def pilot(grid: np.ndarray, count: float) -> tuple[Tails, int]:
+        options = {"seed": derived_seed(seed, 1), "progress": progress}
+        tails, run = simulate(detector, absent, grid, realizations=math.ceil(count), **options)
+        if run.stopped == "interrupted":
+            raise KeyboardInterrupt
+        return tails, run.realizations
+
+    first, _ = pilot(np.zeros(1), 1)
+    spread = max(first.spread, 1e-6 * abs(first.mean), 1e-12)
+    grid = first.mean + spread * np.sinh(np.linspace(-3.5, 5.5, GRID))
+    # Serial trials are too slow to be run often enough for a finer grid to matter.
+    if not detector.in_lockstep:
+        return grid
+    odds = scipy.special.logit(rates)
+    for _ in range(_MOST_PILOTS):
+        tails, count = pilot(grid, _PILOT_EVENTS / np.minimum(rates, 1 - rates).min())
+        seen = scipy.special.logit((tails.value * count + 0.5) / (count + 1))
+        wanted = np.linspace(odds.min() - 1.5, odds.max() + 1.5, GRID - GRID // 4)
+        after = (-seen).searchsorted(-odds).clip(1, len(seen) - 1)
+        grid = np.union1d(
+            np.interp(-wanted, -seen, grid),
+            grid[np.linspace(0, len(grid) - 1, GRID // 4).astype(int)],
+        )
+        if (seen[after - 1] - seen[after]).max() < 1:
+            break
+    return grid
+
+
+def threshold_at(detector: BlockDetector, absent: BlockScenario, pfa: float, seed: int) -> float:
+    """Calibrate one threshold by simulation, to a rate within about 15%."""
+    rates = np.array([pfa])
+    grid = pilot_grid(detector, absent, rates, seed, True)
+    alarms, run = simulate(
+        detector, absent, grid, realizations=math.ceil(50 / pfa), seed=seed, progress=True
+    )
+    if run.stopped == "interrupted":
+        raise KeyboardInterrupt
+    return float(read_at_rates(grid, alarms, alarms, rates)["threshold"][0])
+
+
+def read_at_rates(
+    grid: np.ndarray, alarms: Tails, detections: Tails, rates: np.ndarray, ends: Any = (0, 1)
+) -> dict[str, np.ndarray]:
+    """The true rate at the chosen threshold is uncertain, which moves Pd along the curve."""
+    slack = _at_rates(alarms.value, alarms.error, rates)
+
+    def with_error(values: np.ndarray, *ends: Any) -> tuple[np.ndarray, np.ndarray]:
+        low, middle, high = (
+            _at_rates(alarms.value, values, rates + n * slack, *ends) for n in (-1, 0, 1)
+        )
+        return middle, np.abs(high - low) / 2
+
+    (threshold, threshold_se), (pd, shift) = with_error(grid), with_error(detections.value, ends)
+    pd_se = np.hypot(_at_rates(alarms.value, detections.error, rates), shift)
+    return {"threshold": threshold, "threshold_se": threshold_se, "pd": pd, "pd_se": pd_se}
+
+
+def _at_rates(
+    pfa: np.ndarray, values: np.ndarray, rates: np.ndarray, ends: Any = (None, None)
+) -> np.ndarray:
+    """Read `values` where the falling `pfa` meets each rate.
+
+    Between thresholds this is the test that picks one of the two at random, so it holds for a
+    discrete statistic too. `ends` are the values when it never and always alarms.
+    """
+    never, always = (
+        own if end is None else end for end, own in zip(ends, values[[-1, 0]], strict=True)
+    )
+    return np.interp(rates, [0, *pfa[::-1], 1], [never, *values[::-1], always])

@@ -1,0 +1,131 @@
+"""How often a block detector's statistic reaches each of many thresholds."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from ...detectors import checks
+from ...detectors.block.contract import BlockDetector, check_block_detector, judge
+from ...detectors.contract import not_a_number
+from .. import driver
+from ..lanes_last import map_lanes
+from ..moments import UNSEEN_EVENTS, Estimate
+from ..simulation import Lanes, Simulation, Tally, Workload
+from ..streams import Stream
+from .scenario import BlockScenario
+
+GRID = 128
+"""Thresholds are padded to a multiple of this count, to share compiled code."""
+_SAMPLES_IN_CACHE = 2**14
+_EXAMPLES = {
+    "block": "a single-receiver detector, such as energy",
+    "receivers": "a fusion rule, such as k_out_of_n",
+    "pilots": "a relay detector, such as laplace",
+}
+_SCENARIOS = {"block": "band", "receivers": "cooperative", "pilots": "relay"}
+
+
+def check_pair(detector: BlockDetector, scenario: BlockScenario) -> None:
+    check_block_detector(detector)
+    checks.instance("The scenario", scenario, BlockScenario, "engine.Band(snr_db=-10)")
+    if detector.observes != scenario.observed:
+        raise checks.InputError(
+            f"This scenario needs {_EXAMPLES[scenario.observed]}, which {detector.name} is not. "
+            f"Change the detector, or use scenario={_SCENARIOS[detector.observes]}."
+        )
+
+
+def map_trials(
+    function: Callable[..., Any], inputs: Any, size: int, in_lockstep: bool, platform: str
+) -> Any:
+    """Map over the first axis. A CPU takes as many trials of `size` samples as fit its cache."""
+    if platform != "cpu":
+        return jax.vmap(function)(inputs)
+    if not in_lockstep or size >= _SAMPLES_IN_CACHE:
+        return lax.map(function, inputs)
+    count = len(jax.tree.leaves(inputs)[0])
+    together = max(n for n in range(1, _SAMPLES_IN_CACHE // size + 1) if count % n == 0)
+    return lax.map(function, inputs, batch_size=together)
+
+
+class Exceedances(Simulation):
+    """One field, at each threshold and then at two more points: the statistic, and being capped."""
+
+    detector: BlockDetector
+    scenario: BlockScenario
+    thresholds: np.ndarray
+
+    def workload(self) -> Workload:
+        scenario = self.scenario
+        is_short = scenario.observed != "pilots" and not scenario.draws_iq(self.detector.needs_iq)
+        size = 16 if is_short else scenario.size
+        # Trials that run one by one would pay for a tile's spare lanes.
+        is_serial = not self.detector.in_lockstep
+        return Workload(size, 32, 16 * size + 8 * len(self.thresholds), whole_replicate=is_serial)
+
+    def blank_tally(self, lanes: int) -> Tally:
+        sums = jnp.zeros((len(self.thresholds) + 2, lanes), jnp.float32)
+        return Tally([sums], jnp.zeros(lanes, bool))
+
+    def add_tile(self, tally: Tally, lanes: Lanes, platform: str) -> Tally:
+        detector, scenario = self.detector, self.scenario
+
+        def trial(lane: tuple[Stream, jax.Array]) -> jax.Array:
+            statistic, is_capped = judge(detector, scenario.draw(*lane, detector.needs_iq))
+            return jnp.stack([jnp.clip(statistic, -1e30, 1e30), is_capped])
+
+        inputs = lanes.stream, lanes.stratum
+        if scenario.draws_iq(detector.needs_iq):
+            found = map_trials(trial, inputs, scenario.size, detector.in_lockstep, platform).T
+        else:
+            mapped = map_lanes(trial, jax.tree.map(lambda x: x[0], inputs))
+            # The branch keeps XLA from computing the statistic again for every threshold.
+            found = lax.cond(lanes.stratum[0] >= 0, mapped, lambda _: tally.sums[0][:2], inputs)
+        reached = found[:1] >= jnp.asarray(self.thresholds)[:, None]
+        sums = tally.sums[0] + jnp.concatenate([reached.astype(jnp.float32), found])
+        return Tally([sums], tally.failed | jnp.isnan(found[0]))
+
+    def retry(self) -> Self:
+        raise not_a_number(self.detector.name)
+
+
+class Tails(NamedTuple):
+    """P(statistic >= threshold) at each threshold."""
+
+    value: np.ndarray
+    error: np.ndarray
+    mean: float = np.nan
+    spread: float = np.nan
+    """The statistic's mean and standard deviation, roughly."""
+    capped: float = 0.0
+
+    @classmethod
+    def of(cls, estimate: Estimate, count: int, thresholds: int) -> "Tails":
+        values, errors = estimate.mean[:, 0], estimate.error(np.ones(1))
+        # A count of a few events understates its own spread.
+        widened = np.hypot(errors[:thresholds], UNSEEN_EVENTS / count)
+        return cls(
+            values[:thresholds].clip(0, 1), widened, values[-2], errors[-2] * count**0.5, values[-1]
+        )
+
+
+def simulate(
+    detector: BlockDetector,
+    scenario: BlockScenario,
+    thresholds: np.ndarray,
+    error: Callable[[Tails, int], float] = lambda *_: np.inf,
+    **options: Any,
+) -> tuple[Tails, driver.Run]:
+    """Run the driver, until `error(tails, realizations)` meets the precision if there is one."""
+    padded = np.pad(thresholds, (0, -len(thresholds) % GRID), "edge")
+    estimate, run = driver.run(
+        Exceedances(detector, scenario, padded),
+        lambda estimate, count: error(Tails.of(estimate, count, len(thresholds)), count),
+        label=f"{detector.name}, {'signal' if scenario.is_occupied else 'no signal'}",
+        **options,
+    )
+    return Tails.of(estimate, run.realizations, len(thresholds)), run

@@ -1,0 +1,242 @@
+"""Recovery errors against the number of measurements."""
+
+import dataclasses
+import math
+import time
+from typing import Any, ClassVar, NamedTuple, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from ...detectors import checks
+from ...detectors.compressive.solver import Measured, Solver, product
+from ...detectors.contract import blaming
+from ...detectors.small_matrices import power
+from .. import driver
+from ..blocks.trials import map_trials
+from ..moments import UNSEEN_EVENTS, Estimate
+from ..progress import Report
+from ..result import Result
+from ..simulation import REPLICATE, Lanes, Simulation, Tally, Workload, as_float32
+from ..streams import Stream, seed_stream
+from .matrices import Matrix, check_size, coherence
+from .scenarios import Spikes
+
+FIELDS = ("error", "mse", "coherence", "spike_errors", "success", "capped")
+DEFAULT_REALIZATIONS = 1000
+_SUCCESS = 0.1
+_MOST_SIZES = 256
+
+
+@dataclasses.dataclass(frozen=True)
+class RecoveryErrors(Result):
+    """Means over signals, one for each number of measurements."""
+
+    axes: ClassVar = {"measurements": "measurements"}
+
+    solver: str
+    matrix: str
+    measurements: np.ndarray
+    error: np.ndarray
+    """The length of the recovered vector's error, over the true vector's."""
+    error_se: np.ndarray
+    mse: np.ndarray
+    mse_se: np.ndarray
+    coherence: np.ndarray
+    coherence_se: np.ndarray
+    spike_errors: np.ndarray
+    """The share of the K true spikes that are not among the K largest recovered values."""
+    spike_errors_se: np.ndarray
+    success: np.ndarray
+    """The share of signals whose error is under 0.1."""
+    success_se: np.ndarray
+    capped: np.ndarray
+    """The share on which the solver hit its limit of steps or room."""
+    capped_se: np.ndarray
+    seconds_each: tuple[float, ...]
+    """Wall time per recovery on all workers, without compiling."""
+
+
+class Recovery(Simulation):
+    """A replicate's signals share one matrix, so the standard errors cover its draw too."""
+
+    solver: Solver
+    scenario: Spikes
+    rows: int
+    count: float
+    """The measurements, which may be fewer than the matrix's `rows`, to share compiled code."""
+    kind: Matrix | None
+    fixed: tuple[np.ndarray, np.ndarray | None] | None
+    """In place of a random `kind`: the matrix, and any other that the solver assumes."""
+
+    def workload(self) -> Workload:
+        return Workload(
+            self.scenario.length, self.rows, self.scenario.length**2, whole_replicate=True
+        )
+
+    def blank_tally(self, lanes: int) -> Tally:
+        return Tally([jnp.zeros((1, lanes), jnp.float32)] * len(FIELDS), jnp.zeros(lanes, bool))
+
+    def recover(self, shared: Stream, streams: Stream, platform: str) -> tuple[jax.Array, ...]:
+        """The matrix, then the true vectors, the recovered ones and whether each was capped."""
+        scenario, is_measured = self.scenario, jnp.arange(self.rows) < self.count
+        if self.kind is not None:
+            entries = self.kind.entries(shared, self.rows, scenario.length) * is_measured[:, None]
+            matrix, assumed = entries / jnp.linalg.norm(entries, axis=0, keepdims=True), None
+        else:
+            assert self.fixed is not None
+            matrix, assumed = jax.tree.map(jnp.asarray, self.fixed)
+        sensing = self.solver.prepare(matrix if assumed is None else assumed)
+        truths = jax.vmap(scenario.spectrum)(streams)
+        noise = jax.vmap(lambda stream: scenario.noise(stream, self.rows) * is_measured)(streams)
+
+        def recover(y: jax.Array) -> tuple[jax.Array, jax.Array]:
+            with blaming(f"{type(self.solver).__name__}.recover"):
+                return self.solver.recover(
+                    sensing, Measured(y, scenario.noise_std**2, jnp.asarray(self.count))
+                )
+
+        measured = product(truths, matrix.T) + scenario.noise_std * noise
+        return matrix, truths, *map_trials(recover, measured, 1, self.solver.in_lockstep, platform)
+
+    def add_tile(self, tally: Tally, lanes: Lanes, platform: str) -> Tally:
+        shared = jax.tree.map(lambda key: key[0], lanes.shared)
+        matrix, truths, found, capped = self.recover(shared, lanes.stream, platform)
+        squared, strength = power(found - truths).sum(1), power(found)
+        error = jnp.sqrt(squared / power(truths).sum(1))
+        least = jnp.maximum(lax.top_k(strength, self.scenario.spikes)[0][:, -1:], 1e-30)
+        missed = ((truths != 0) & (strength < least)).sum(1) / self.scenario.spikes
+        values = (
+            error,
+            squared / self.scenario.length,
+            coherence(matrix),
+            missed,
+            error < _SUCCESS,
+            capped,
+        )
+        sums = [
+            total + jnp.reshape(x, (1, -1)) for total, x in zip(tally.sums, values, strict=True)
+        ]
+        return Tally(sums, tally.failed | ~jnp.isfinite(error))
+
+    def retry(self) -> Self:
+        raise checks.InputError(
+            f"The solver {self.solver.name} returned NaN or infinity. Check its parameters."
+        )
+
+
+def recovery_errors(
+    solver: Solver,
+    matrix: Matrix,
+    scenario: Spikes,
+    measurements: Any,
+    *,
+    assumed: Matrix | None = None,
+    realizations: int | float | None = None,
+    precision: float | None = None,
+    seed: int = 0,
+    progress: bool | Report = True,
+) -> RecoveryErrors:
+    """Recover random sparse vectors at each number of measurements.
+
+    A random matrix is drawn anew for every 100 signals. `assumed` gives the solver another chaotic
+    matrix than the one that measured. `precision` bounds the relative error of `error`; with no
+    limit given there are 1000 signals.
+    """
+    started, simulations = (
+        time.perf_counter(),
+        _simulations(solver, matrix, scenario, measurements, assumed),
+    )
+    if realizations is None and precision is None:
+        realizations = DEFAULT_REALIZATIONS
+    limits = {"realizations": realizations, "precision": precision, "seed": seed}
+    found: list[tuple[Estimate, driver.Run, float]] = []
+    try:
+        for simulation in simulations:
+            found.append(_run(simulation, progress, limits))
+            if found[-1][1].stopped == "interrupted":
+                break
+    except KeyboardInterrupt:
+        if not found:
+            raise
+    estimates, runs, paces = zip(*found, strict=True)
+    columns: dict[str, Any] = vars(min(runs, key=lambda run: run.realizations)) | {
+        "stopped": runs[-1].stopped if len(runs) == len(simulations) else "interrupted",
+        "seconds": time.perf_counter() - started,
+        "measurements": np.array([round(each.count) for each in simulations[: len(runs)]]),
+    }
+    unseen = UNSEEN_EVENTS / np.array([run.realizations for run in runs])
+    for place, name in enumerate(FIELDS):
+        columns[name] = mean = np.array([each.mean[0, place] for each in estimates])
+        error = np.sqrt([each.covariance[0, place, place] for each in estimates])
+        columns[f"{name}_se"] = (
+            np.where((mean == 0) | (mean == 1), unseen, error) if place > 2 else error
+        )
+    return RecoveryErrors(**columns, solver=solver.name, matrix=matrix.name, seconds_each=paces)
+
+
+def _run(
+    simulation: Recovery, progress: bool | Report, limits: dict[str, Any]
+) -> tuple[Estimate, driver.Run, float]:
+    def relative_error(estimate: Estimate, _: int) -> float:
+        return math.sqrt(estimate.covariance[0, 0, 0]) / max(estimate.mean[0, 0], 1e-30)
+
+    label = f"{simulation.solver.name}, M = {simulation.count:g}"
+    driver.warm_up(simulation)
+    estimate, run = driver.run(simulation, relative_error, progress=progress, label=label, **limits)
+    return estimate, run, run.seconds / run.realizations
+
+
+def _simulations(
+    solver: Solver, matrix: Matrix, scenario: Spikes, measurements: Any, assumed: Matrix | None
+) -> list[Recovery]:
+    checks.instance("The solver", solver, Solver, "detectors.omp(spikes=50)")
+    checks.instance("The matrix", matrix, Matrix, "engine.Gaussian()")
+    checks.instance("The scenario", scenario, Spikes, "engine.Spikes(length=500, spikes=50)")
+    listed = checks.number_list("measurements", measurements, -math.inf, math.inf, _MOST_SIZES)
+    counts = [check_size(count, scenario.length) for count in listed]
+
+    def simulation(count: int) -> Recovery:
+        # A solver that works on the Gram matrix loses no time to rows of zeros.
+        rows = count if solver.in_lockstep else max(counts)
+        built = [
+            None if kind is None else kind.build(count, scenario.length)
+            for kind in (matrix, assumed)
+        ]
+        if assumed is not None and any(each is None for each in built):
+            raise checks.InputError("assumed needs both matrices to be chaotic, such as chebyshev.")
+        if built[0] is None:
+            return Recovery(solver, scenario, rows, count, matrix, None)
+        fixed = jax.tree.map(
+            lambda x: np.pad(x.astype(np.float32), ((0, rows - count), (0, 0))), tuple(built)
+        )
+        return Recovery(solver, scenario, rows, count, None, fixed)
+
+    return [simulation(count) for count in counts]
+
+
+class Recovered(NamedTuple):
+    truth: np.ndarray
+    recovered: np.ndarray
+
+
+def recovery_example(
+    solver: Solver,
+    matrix: Matrix,
+    scenario: Spikes,
+    measurements: int,
+    *,
+    assumed: Matrix | None = None,
+    seed: int = 0,
+) -> Recovered:
+    """The first signal that `recovery_errors` draws with this seed, and what is recovered of it."""
+    simulation = _simulations(solver, matrix, scenario, measurements, assumed)[0]
+    _, truths, found, _ = jax.device_get(_first_signal(as_float32(simulation), seed_stream(seed)))
+    return Recovered(truths[0], found[0])
+
+
+@jax.jit
+def _first_signal(simulation: Recovery, root: Stream) -> tuple[jax.Array, ...]:
+    return simulation.recover(root.fork(0, REPLICATE), root.fork(jnp.zeros(1, jnp.uint32)), "cpu")

@@ -1,0 +1,163 @@
+"""task=roc: detection against false alarms and against the SNR, for block detectors."""
+
+import functools
+from typing import Any
+
+import numpy as np
+
+from ... import engine
+from ...detectors import BlockDetector, InputError, checks
+from ...engine.blocks.trials import check_pair
+from ...engine.link import Link
+from ..building import build_each, build_scenario, listed
+from ..optima import describe_link
+from ..outcome import Outcome, aligned, for_each, headline, result_rows, with_error
+from ..storage import Row
+
+_WHOLE_CURVE = (
+    0.01,
+    0.015,
+    0.02,
+    0.03,
+    0.05,
+    0.07,
+    0.1,
+    0.15,
+    0.2,
+    0.3,
+    0.4,
+    0.5,
+    0.6,
+    0.7,
+    0.8,
+    0.9,
+)
+_MOST_LISTED = 40
+
+
+def run(
+    detector: Any,
+    scenario: Any,
+    pfa: Any,
+    thresholds: Any,
+    own_thresholds: bool,
+    snr_db: Any,
+    method: str,
+    realizations: int | None,
+    precision: float | None,
+    seed: int,
+    fusion: Any = None,
+) -> Outcome:
+    scenario = build_scenario(scenario, engine.BlockScenario, "band")
+    checks.instance("own_thresholds", own_thresholds, bool, "true")
+    snr_db, pfa, thresholds = listed(snr_db), listed(pfa), listed(thresholds)
+    if pfa is None and thresholds is None:
+        pfa = _WHOLE_CURVE if snr_db is None else 0.1
+    options: dict[str, Any] = {
+        "method": method,
+        "realizations": realizations,
+        "precision": precision,
+    }
+
+    @functools.cache
+    def designed_at(snr_db: float) -> dict[str, BlockDetector]:
+        return _detectors(detector, fusion, scenario.replace(snr_db=snr_db))
+
+    def evaluate(label: str) -> engine.Roc:
+        is_own = own_thresholds and designed_at(first_snr)[label].own_threshold is not None
+        return engine.roc(
+            lambda at: designed_at(at.snr_db)[label],
+            scenario,
+            None if is_own else pfa,
+            thresholds=None if is_own else thresholds,
+            snr_db=snrs,
+            seed=seed,
+            **options,
+        )
+
+    snrs = checks.number_list(
+        "snr_db", scenario.snr_db if snr_db is None else snr_db, *checks.SNR_LIMITS_DB, 1024
+    )
+    first_snr = float(snrs[0])
+    results, interrupted = for_each(
+        {x: x for x in designed_at(first_snr)}, evaluate, lambda roc: roc
+    )
+    rows = [row for label, roc in results.items() for row in result_rows(roc, detector=label)]
+    title = _describe(scenario, first_snr if len(snrs) == 1 else None)
+
+    def draw() -> dict[str, Any]:
+        from ..roc_figures import roc_figures
+
+        return roc_figures(results, title)
+
+    notes = [
+        f"{label} hit a limit on its steps or room in up to {roc.capped:.2%} of the realizations."
+        for label, roc in results.items()
+        if roc.capped
+    ]
+    return Outcome(
+        text="\n".join([title, "", _table(rows), *notes]),
+        rows=rows,
+        answer={
+            "points": rows[:_MOST_LISTED],
+            "capped": {label: x.capped for label, x in results.items()},
+        },
+        headline=headline(
+            "Pd at the first point",
+            {label: (x.pd.flat[0], x.pd_se.flat[0]) for label, x in results.items()},
+        ),
+        draw=draw,
+        interrupted=interrupted,
+    )
+
+
+def _detectors(node: Any, fusion: Any, scenario: Any) -> dict[str, BlockDetector]:
+    """Each detector, under each fusion rule if there are any."""
+    found = build_each(node, "detector", BlockDetector, "energy", scenario=scenario)
+    if fusion is not None:
+        found = {
+            label if len(found) == 1 else f"{label} over {name}": rule
+            for name, local in found.items()
+            for label, rule in build_each(
+                fusion, "fusion", BlockDetector, "majority", scenario=scenario, local=local
+            ).items()
+        }
+    elif scenario.observed == "receivers" and any(x.observes == "block" for x in found.values()):
+        raise InputError("The scenario has several receivers. Add a rule, such as fusion=majority.")
+    for each in found.values():
+        check_pair(each, scenario)
+    return found
+
+
+def _describe(scenario: Any, snr_db: float | None) -> str:
+    parts = [describe_link(scenario if issubclass(type(scenario), Link) else Link(), snr_db)]
+    counts = {
+        name: getattr(scenario, name, None)
+        for name in ("samples", "length", "spikes", "relays", "antennas", "pilots")
+    }
+    parts += [
+        f"{count} {name.replace('length', 'bins')}" for name, count in counts.items() if count
+    ]
+    if scenario.observed == "receivers":
+        parts.append(f"{scenario.receivers} receivers")
+    return ", ".join(filter(None, parts))
+
+
+def _table(rows: list[Row]) -> str:
+    def cell(row: Row, name: str) -> str:
+        return with_error(row[name], row.get(f"{name}_se", 0))
+
+    lines = [
+        [
+            row["detector"],
+            f"{row['snr_db']:.4g}",
+            *(cell(row, name) for name in ("pfa", "threshold", "pd")),
+            "" if np.isnan(row["pd_theory"]) else f"{row['pd_theory']:.5g}",
+            cell(row, "pe"),
+        ]
+        for row in rows[:_MOST_LISTED]
+    ]
+    header = ["detector", "SNR (dB)", "Pfa", "threshold", "Pd", "Pd in theory", "error probability"]
+    return aligned(header, lines) + f"\nand {len(rows) - len(lines)} more" * (
+        len(rows) > len(lines)
+    )

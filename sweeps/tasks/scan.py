@@ -1,0 +1,76 @@
+"""task=scan: which channels of a wide band are occupied, compressed and at the Nyquist rate."""
+
+from typing import Any
+
+from ... import engine, hardware
+from ...detectors import Solver, checks
+from ..building import build, call, listed
+from ..captures import open_capture
+from ..outcome import Outcome, aligned, headline, result_rows, with_error
+
+
+def run(
+    solver: Any,
+    matrix: Any,
+    capture: Any,
+    scenario: Any,
+    channels: Any,
+    ratio: float,
+    length: int,
+    pfa: float,
+    realizations: int | None,
+    precision: float | None,
+    seed: int,
+) -> Outcome:
+    checks.instance("solver", solver := build(solver, "solver"), Solver, "solver=fast_laplace")
+    scanner = engine.Scanner.of(channels, ratio, length, build(matrix, "matrix"), solver)
+    if capture["path"] is None:
+        occupied, snr_db = call(
+            lambda occupied, snr_db, spikes: (listed(occupied), snr_db), scenario, "scenario."
+        )
+        limits: dict[str, Any] = {"realizations": realizations, "precision": precision}
+        scan = engine.wideband_scan(scanner, occupied, snr_db, pfa=pfa, seed=seed, **limits)
+        source = f"Channels {occupied} at {snr_db} dB"
+    else:
+        recording, noise = open_capture(capture)
+        limits = {} if realizations is None else {"blocks": realizations}
+        scan = hardware.scan_recording(
+            scanner, recording, noise=noise, pfa=pfa, seed=seed, **limits
+        )
+        source = recording.path.name
+    title = f"{source}; {ratio:.0%} of {length} samples, Pfa {pfa:g}"
+    rows, occupied = result_rows(scan), scan.occupied(pfa)
+    lines = (
+        [
+            str(row["channel"]),
+            f"{row['low']:.4g} to {row['high']:.4g}",
+            *(with_error(row[name], row[f"{name}_se"]) for name in ("nyquist", "compressed")),
+        ]
+        for row in rows
+    )
+
+    def draw() -> dict[str, Any]:
+        from ..compressive_figures import occupancy
+
+        return {"occupancy": occupancy(scan, title)}
+
+    text = [
+        f"{title}\nThe share of {scan.realizations:,} blocks that raise an alarm:\n",
+        aligned(["channel", "frequency / rate", "Nyquist rate", "compressed"], lines),
+        f"\nOccupied at the Nyquist rate: {occupied['nyquist']}",
+        f"Occupied when compressed: {occupied['compressed']}",
+        f"SNR of the whole band, from the covariance's eigenvalues: {scan.snr_db:.1f} dB.",
+        *[f"The solver hit a limit on {scan.capped:.1%} of the blocks."] * (scan.capped > 0),
+    ]
+    agreement = abs(scan.compressed - scan.nyquist)
+    return Outcome(
+        text="\n".join(text),
+        rows=rows,
+        answer={"occupied": occupied, "snr_db": scan.snr_db, "capped": scan.capped},
+        headline=headline(
+            "Largest gap to the Nyquist-rate share",
+            {"scan": (agreement.max(), scan.compressed_se[agreement.argmax()])},
+        ),
+        draw=draw,
+        interrupted=scan.stopped == "interrupted",
+    )
