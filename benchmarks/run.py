@@ -15,7 +15,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from array_baselines import jax_penalty, numpy_penalty
-from workloads import DETECTORS, Penalty, Workload, row
+from timing import row
+from workloads import DETECTORS, Penalty, Workload
 
 from quicksense import engine
 from quicksense.engine.workers import available_workers

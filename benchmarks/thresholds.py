@@ -12,7 +12,8 @@ import time
 from collections.abc import Callable
 
 from numba_baseline import numba_penalty
-from workloads import DETECTORS, Workload, row
+from timing import row
+from workloads import DETECTORS, Workload
 
 from quicksense import detectors, engine, optim
 from quicksense.engine.workers import usable_cores

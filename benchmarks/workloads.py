@@ -42,8 +42,3 @@ def from_sums(sums: np.ndarray, count: int) -> Penalty:
     """From the sums of the penalty and of its square over independent realizations."""
     mean, square = sums / count
     return mean, np.sqrt(np.maximum(square - mean**2, 0) / count)
-
-
-def row(*cells: object) -> None:
-    """Print a line of a Markdown table."""
-    print("|", " | ".join(map(str, cells)), "|", flush=True)

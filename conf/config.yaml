@@ -1,6 +1,7 @@
 defaults:
   - _self_
   - task: curve
+  - experiment: null
   - override hydra/help: quicksense
   - override hydra/hydra_logging: none
   - override hydra/job_logging: none

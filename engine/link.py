@@ -6,10 +6,10 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jax import lax
 
 from ..detectors import checks
 from ..detectors.pytree import Pytree
+from ..detectors.split import Split
 from .streams import Stream
 
 SIGNALS = ("gaussian", "bpsk", "qpsk", "ofdm")
@@ -88,5 +88,6 @@ class Link(Pytree):
                 )
             bits = symbols.bits(time // period)
             i, q = (jnp.where(bits & bit, 1.0, -1.0).astype(jnp.float32) for bit in (1, 2))
-            symbol = lax.complex(i, q) * 0.5**0.5 if self.signal == "qpsk" else i
-            return symbol * channel.phasor(_CARRIER_PHASE)
+            carrier = Split.of(channel.phasor(_CARRIER_PHASE))
+            symbol = Split(i, q).scaled(0.5**0.5) if self.signal == "qpsk" else Split(i, 0 * i)
+            return symbol.times(carrier).joined()

@@ -5,6 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from .. import checks
+from ..split import Split
 from .contract import Block, BlockDetector, total
 
 
@@ -34,7 +35,7 @@ class Cyclostationary(BlockDetector):
                 f"lag is {self.lag}, but a block has only {block.samples} samples. Use more."
             )
         assert block.iq is not None
-        products = block.iq[self.lag :] * block.iq[: -self.lag].conj()
+        products = Split.of(block.iq[self.lag :]).times(Split.of(block.iq[: -self.lag]).conj())
         angles = (
             2 * np.pi / self.period * np.outer(range(self.period), range(1, self.harmonics + 1))
         )
@@ -42,8 +43,5 @@ class Cyclostationary(BlockDetector):
             [np.ones(self.period), 2**0.5 * np.cos(angles), 2**0.5 * np.sin(angles)]
         )
         basis = jnp.asarray(waves, jnp.float32)[jnp.arange(count) % self.period]
-        strength = sum(
-            total(jnp.matmul(x, basis, precision="highest") ** 2)
-            for x in (products.real, products.imag)
-        )
+        strength = sum(total(jnp.matmul(x, basis, precision="highest") ** 2) for x in products)
         return strength / (count * jnp.maximum(block.energy / block.samples, 1e-15) ** 2)

@@ -13,7 +13,7 @@ from .. import checks
 from ..block.contract import BlockDetector
 from ..pytree import Pytree
 from ..small_matrices import adjoint_times, gram, inner, invert, plus_diagonal, power, repeat, times
-from .split import Split
+from ..split import Split
 
 
 class Pilots(Pytree):

@@ -14,6 +14,7 @@ from ...detectors.cooperative.fusion import MOST_RECEIVERS
 from ...detectors.likelihood import linear_snr
 from ...detectors.pytree import Pytree
 from ...detectors.small_matrices import power
+from ...detectors.split import Split
 from ..link import Link
 from ..scenarios import stratified_exponential
 from ..simulation import REPLICATE
@@ -175,12 +176,14 @@ class Band(Receivers, Link):
             rest = spread**2 * own.fork(_REST).gamma(self.samples - 1)
             return Block(self.samples, power(correlation) + rest, correlation)
         index = jnp.arange(self.samples)
-        iq, waveform = spread * noise.complex_normal(index), self.waveform(common, index)
+        iq, waveform = (
+            Split.of(noise.complex_normal(index)).scaled(spread),
+            self.waveform(common, index),
+        )
         if self.has_signal:
-            iq += size * waveform
-        products = waveform.conj() * iq
-        projection = jax.lax.complex(total(products.real), total(products.imag))
-        return Block.of(iq, correlation=projection * jax.lax.rsqrt(total(power(waveform))))
+            iq = iq.plus(Split.of(waveform), size)
+        projection = jax.lax.complex(*map(total, Split.of(waveform).conj().times(iq)))
+        return Block.of(iq.joined(), correlation=projection * jax.lax.rsqrt(total(power(waveform))))
 
     def _faded(self, snr: jax.Array, gain: jax.Array) -> jax.Array:
         if self.admissible_db is None or not self.has_signal:

@@ -1,5 +1,6 @@
 """How often a block detector's statistic reaches each of many thresholds."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
@@ -11,6 +12,7 @@ from jax import lax
 from ...detectors import checks
 from ...detectors.block.contract import BlockDetector, check_block_detector, judge
 from ...detectors.contract import not_a_number
+from ...detectors.split import Split
 from .. import driver
 from ..lanes_last import map_lanes
 from ..moments import UNSEEN_EVENTS, Estimate
@@ -21,6 +23,7 @@ from .scenario import BlockScenario
 GRID = 128
 """Thresholds are padded to a multiple of this count, to share compiled code."""
 _SAMPLES_IN_CACHE = 2**14
+_LARGEST_BATCHED = 2**18
 _EXAMPLES = {
     "block": "a single-receiver detector, such as energy",
     "receivers": "a fusion rule, such as k_out_of_n",
@@ -45,11 +48,26 @@ def map_trials(
     """Map over the first axis. A CPU takes as many trials of `size` samples as fit its cache."""
     if platform != "cpu":
         return jax.vmap(function)(inputs)
-    if not in_lockstep or size >= _SAMPLES_IN_CACHE:
+    if not in_lockstep or size > _LARGEST_BATCHED:
         return lax.map(function, inputs)
     count = len(jax.tree.leaves(inputs)[0])
-    together = max(n for n in range(1, _SAMPLES_IN_CACHE // size + 1) if count % n == 0)
+    # XLA vectorises a product with a vector only if the other side has several rows.
+    together = max(n for n in range(1, max(_SAMPLES_IN_CACHE // size, 8) + 1) if count % n == 0)
     return lax.map(function, inputs, batch_size=together)
+
+
+def _stored(make: Callable[[], Any], always: jax.Array) -> Any:
+    """Compute `make()` once. XLA would repeat it for every use, but cannot see into a branch."""
+
+    def parts() -> Any:
+        return jax.tree.map(lambda x: Split.of(x) if jnp.iscomplexobj(x) else x, make())
+
+    found = lax.cond(always, parts, lambda: jax.tree.map(jnp.zeros_like, jax.eval_shape(parts)))
+    return jax.tree.map(
+        lambda x: x.joined() if isinstance(x, Split) else x,
+        found,
+        is_leaf=lambda x: isinstance(x, Split),
+    )
 
 
 class Exceedances(Simulation):
@@ -73,18 +91,19 @@ class Exceedances(Simulation):
 
     def add_tile(self, tally: Tally, lanes: Lanes, platform: str) -> Tally:
         detector, scenario = self.detector, self.scenario
+        always, makes_iq = lanes.stratum[0] >= 0, scenario.draws_iq(detector.needs_iq)
 
         def trial(lane: tuple[Stream, jax.Array]) -> jax.Array:
-            statistic, is_capped = judge(detector, scenario.draw(*lane, detector.needs_iq))
+            draw = functools.partial(scenario.draw, *lane, detector.needs_iq)
+            statistic, is_capped = judge(detector, _stored(draw, always) if makes_iq else draw())
             return jnp.stack([jnp.clip(statistic, -1e30, 1e30), is_capped])
 
         inputs = lanes.stream, lanes.stratum
-        if scenario.draws_iq(detector.needs_iq):
+        if makes_iq:
             found = map_trials(trial, inputs, scenario.size, detector.in_lockstep, platform).T
         else:
             mapped = map_lanes(trial, jax.tree.map(lambda x: x[0], inputs))
-            # The branch keeps XLA from computing the statistic again for every threshold.
-            found = lax.cond(lanes.stratum[0] >= 0, mapped, lambda _: tally.sums[0][:2], inputs)
+            found = _stored(lambda: mapped(inputs), always)
         reached = found[:1] >= jnp.asarray(self.thresholds)[:, None]
         sums = tally.sums[0] + jnp.concatenate([reached.astype(jnp.float32), found])
         return Tally([sums], tally.failed | jnp.isnan(found[0]))

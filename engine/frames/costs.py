@@ -110,7 +110,8 @@ def frame_costs(
         name: x.reshape(shape) if isinstance(x, np.ndarray) else x
         for name, x in vars(found).items()
     }
-    return FrameCosts(**fields | {"t_se": sensing, "t_tr": sending, "threshold": levels})
+    fields.update(t_se=sensing, t_tr=sending, threshold=levels)
+    return FrameCosts(**fields)
 
 
 def durations(name: str, values: Any, scenario: Switching) -> np.ndarray:

@@ -7,7 +7,16 @@ from ...detectors.contract import Detector
 from ...engine.frames.costs import COORDINATES
 from ...optim.joint import JointOptimum
 from ..building import build, build_detectors, build_scenario, call, listed
-from ..outcome import GC_LABEL, Outcome, aligned, for_each, headline, rows_by_detector, with_error
+from ..outcome import (
+    GC_LABEL,
+    Outcome,
+    aligned,
+    for_each,
+    headline,
+    result_rows,
+    rows_by_detector,
+    with_error,
+)
 
 
 def run(
@@ -93,7 +102,11 @@ def run(
     tables = {"surface": surfaces, "sensing_times": ranges}
     return Outcome(
         text="\n".join(lines),
-        rows=rows_by_detector({label: optimum.ties for label, optimum in optima.items()}),
+        rows=[
+            {"detector": label, "rank": rank} | row
+            for label, optimum in optima.items()
+            for rank, row in enumerate(result_rows(optimum.ties))
+        ],
         answer={"detector": winner, **answers[winner], "detectors": answers},
         headline=headline(GC_LABEL, {label: (x.gc, x.gc_se) for label, x in optima.items()}),
         draw=draw,

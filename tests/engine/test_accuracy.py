@@ -26,6 +26,7 @@ def test_reference_penalties(row):
         ("lc_glr_shiryaev", 0, 449.84, 20.09, 0.06),
     ],
 )
+@pytest.mark.slow
 def test_reference_penalties_under_fading(name, snr_db, threshold, gp, gp_se):
     scenario = engine.Appearance(snr_db=snr_db, fading="rayleigh")
     curve = engine.delay_curve(built_in(name), scenario, [threshold], precision=0.003)
@@ -70,6 +71,7 @@ def test_intervals_cover_the_exact_values(row, estimator, count):
         assert 0.90 <= np.mean(np.abs(errors) <= 1.96) <= 0.99, name
 
 
+@pytest.mark.slow
 def test_stopping_at_a_precision_is_unbiased():
     row = find("cusum", 5, p=0.05)
     curves = [
@@ -83,6 +85,7 @@ def test_stopping_at_a_precision_is_unbiased():
 
 
 @pytest.mark.parametrize("fading", ["none", "rayleigh"])
+@pytest.mark.slow
 def test_estimators_agree_for_a_misjudged_design(fading):
     scenario = engine.Appearance(snr_db=-3, p=0.002, horizon=1500, fading=fading)
     plain, posterior = (
@@ -120,6 +123,7 @@ def test_extreme_snrs_and_thresholds_stay_finite(name, snr_db):
         assert curve.conditional_delay[2] == pytest.approx(1, abs=0.05)
 
 
+@pytest.mark.slow
 def test_a_horizon_of_a_million_keeps_its_digits():
     horizon, p = 10**6, 1e-6
     scenario = engine.Appearance(snr_db=-30, p=p, horizon=horizon)

@@ -6,8 +6,10 @@ import pytest
 from hypothesis import given, strategies as st
 from reference import NAMES, built_in, find
 
-from quicksense import detectors, engine
+from quicksense import detectors, engine, hardware, optim
 from quicksense.engine.batch import Layout, batch_totals
+from quicksense.engine.blocks.trials import Exceedances
+from quicksense.engine.compressive.recovery import Recovery
 from quicksense.engine.first_passage import FirstPassage
 from quicksense.engine.frames.radio import Scheme
 from quicksense.engine.frames.simulation import ROWS, Frames
@@ -39,10 +41,11 @@ def test_batch_size_changes_only_rounding(batch_size, limit):
     assert_same_but_for_rounding(curve.to_table(), usual)
 
 
+@pytest.mark.slow
 def test_four_devices_and_64_bit_mode_change_only_rounding(python):
     script = """
 import json
-from quicksense import detectors, engine
+from quicksense import detectors, engine, hardware, optim
 curve = engine.delay_curve(detectors.cusum(0), engine.Appearance(), [2, 5, 8], realizations=50_000)
 table = {name: column.tolist() for name, column in curve.to_table().items()}
 print(json.dumps(table | {"device": curve.device}))
@@ -180,6 +183,26 @@ def kernels():
         scheme = Scheme.of(built_in("shiryaev"), engine.Switching(), sample_by_sample=by_sample)
         grid = np.ones((ROWS, 2), np.int32), np.ones((ROWS, 4, 2)), 1.0, np.ones(2)
         yield pytest.param(Frames(scheme, engine.Penalties(), *grid), id=f"frames {by_sample}")
+    band, sparse = (
+        engine.Band(signal="ofdm", fading="rician"),
+        engine.SparseBand(length=64, spikes=4),
+    )
+    blocks = [
+        (detectors.eigenvalue(), band),
+        (detectors.geolocation(0), engine.Band()),
+        (detectors.k_out_of_n(detectors.cyclostationary()), band.replace(gains_db=[0, 1])),
+        (detectors.laplace(), engine.RelayNetwork()),
+        (optim.compressed_for(sparse, solver="omp"), sparse),
+    ]
+    for detector, scenario in blocks:
+        yield pytest.param(Exceedances(detector, scenario, thresholds), id=detector.name)
+    for solver in (detectors.fast_laplace(), detectors.basis_pursuit()):
+        spikes = engine.Spikes(length=64, spikes=4, is_complex=True)
+        yield pytest.param(
+            Recovery(solver, spikes, 32, 32.0, engine.Toeplitz(), None), id=solver.name
+        )
+    replay = hardware.Replay.of(np.arange(100))
+    yield pytest.param(FirstPassage(built_in("cusum"), replay, "plain", thresholds), id="replay")
 
 
 @pytest.mark.parametrize("simulation", list(kernels()))

@@ -64,6 +64,7 @@ def test_exact_penalty_is_differentiable_in_everything():
     [(detectors.cusum(0), [1.7, 10.0]), (detectors.shiryaev(0, p=0.005), [114.0, 11_400.0])],
     ids=["cusum", "shiryaev"],
 )
+@pytest.mark.slow
 def test_smoothed_slope_is_within_five_percent_of_the_exact_one(detector, thresholds):
     scenario = engine.Appearance()
     for threshold in thresholds:

@@ -72,6 +72,7 @@ def test_cusum_at_every_kind_of_horizon(horizon):
     ],
     ids=["glr_cusum", "lc_glr_shiryaev"],
 )
+@pytest.mark.slow
 def test_vector_states_under_fading(detector, definition, thresholds):
     scenario = engine.Appearance(snr_db=-3, p=0.02, horizon=100, fading="rayleigh")
     energies, change = samples(scenario, seed=0)

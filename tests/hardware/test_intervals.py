@@ -199,3 +199,14 @@ def test_real_recordings(name, reach, most_busy):
         for row, start, stop in others
     )
     assert busy < most_busy * sum(stop - start for _, start, stop in others)
+
+
+def test_a_block_detector_finds_the_same_bursts():
+    recording = in_memory(bursty(12_050, [(3000, 4000), (11_000, 12_050)]))
+    found = hardware.busy_intervals(
+        recording, detectors.energy(), noise=[0, 2500], block=100, mtfa=1e5
+    )
+    assert found.stretches() == [(0, 3000, 4000), (0, 11_000, 12_000)]
+    assert found.alarm.tolist() == [3099, 11_099] and len(found.statistic(0, 12_050)) == 12_050
+    # 100 samples of known noise exceed 133.8 with probability 0.001.
+    assert 133 < found.settings[0].ideal_threshold < 138

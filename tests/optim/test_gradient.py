@@ -31,6 +31,7 @@ def test_exact_search_recognises_never_alarming():
 
 
 @pytest.mark.parametrize(("snr_db", "goal"), [(0, 20.0), (5, 14.1)])
+@pytest.mark.slow
 def test_weighted_shiryaev_beats_lc_glr_shiryaev_under_fading(snr_db, goal):
     scenario = engine.Appearance(snr_db=snr_db, fading="rayleigh")
     tuned = optim.tune(
@@ -51,6 +52,7 @@ class Leaky(detectors.Detector):
         return state, state
 
 
+@pytest.mark.slow
 def test_a_users_parameters_reach_the_best_cusum():
     tuned = optim.tune(Leaky({"offset": 4.0}), QUICK, parameters=["gains"], start=5)
     assert tuned.gp < find("cusum", 5, p=0.05).best_gp + 3 * tuned.gp_se

@@ -22,6 +22,7 @@ def test_simulation_agrees_with_the_exact_threshold(detector, target):
     assert abs(found.threshold - exact.threshold) < 4 * found.threshold_se < 0.05 * exact.threshold
 
 
+@pytest.mark.slow
 def test_the_thresholds_error_is_its_spread():
     found = [
         optim.threshold_for(

@@ -131,6 +131,7 @@ def test_a_killed_run_resumes_to_the_same_numbers(quicksense, tmp_path):
     assert len(reports) < len(whole) and not checkpoint.exists()
 
 
+@pytest.mark.slow
 def test_a_killed_sweep_keeps_its_finished_jobs(quicksense, tmp_path):
     arguments = f"-m detector=cusum {SMALL} scenario.snr_db=range(8) hydra.sweep.dir=all"
     command = [sys.executable, "-m", "quicksense.sweeps", *arguments.split()]
@@ -167,6 +168,7 @@ def test_a_full_disk_leaves_nothing_falsely_complete(
 
 
 @pytest.mark.parametrize("launcher", ["joblib", "submitit_local"])
+@pytest.mark.slow
 def test_launchers_give_each_job_its_own_cores(python, tmp_path, launcher):
     arguments = f"-m detector=cusum scenario.snr_db=0,99 {SMALL} hydra/launcher={launcher}"
     done = python("-m", "quicksense.sweeps", *arguments.split(), "hydra.sweep.dir=all")

@@ -60,6 +60,7 @@ def test_misjudged_p_with_mobility_and_bands(run):
     assert rows[0]["gp"] < 10 < rows[1]["gp"]
 
 
+@pytest.mark.slow
 def test_adaptive(run):
     job = run(
         "task=adaptive detector=glr_cusum realizations=1000 "

@@ -19,6 +19,24 @@ template: |-
                     quicksense task=misjudged detector=shiryaev
     sprt          Error rates and sample counts of Wald's test
                     quicksense task=sprt scenario.snr_db=-5 pfa=1e-6 pmd=0.01
+    joint         The best sensing time, transmission time and threshold
+                    quicksense task=joint scenario.snr_db=5 scenario.p=0.003
+    roc           Detection against false alarms, for block detectors and cooperation
+                    quicksense task=roc detector=energy scenario.snr_db=-10 'pfa=[0.1,1e-6]'
+                    quicksense task=roc scenario=cooperative fusion=all
+    recovery      Sparse recovery against the number of measurements
+                    quicksense task=recovery solver=omp matrix=toeplitz
+    scan          The occupied channels of a wide band, compressed and at the Nyquist rate
+                    quicksense task=scan ratio=0.25
+    capture       The busy intervals of a recording
+                    quicksense task=capture capture.path=FILE 'capture.noise=[0,10000]'
+    replay        The delay curve on a recording's samples, beside the simulated one
+                    quicksense task=replay capture.path=FILE
+    record        Samples from a USRP
+                    quicksense task=record usrp.frequency=868e6 usrp.rate=1e6
+
+  Published results
+    quicksense experiment=table_4_3
 
   Sweeps
     quicksense -m detector=cusum,shiryaev scenario.snr_db=-5,0 wandb.mode=offline

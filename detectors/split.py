@@ -13,6 +13,9 @@ class Split(NamedTuple):
     def of(cls, values: jax.Array) -> "Split":
         return cls(values.real, values.imag)
 
+    def joined(self) -> jax.Array:
+        return jax.lax.complex(*self)
+
     def plus(self, other: "Split", factor: jax.Array | float = 1.0) -> "Split":
         return Split(self.real + factor * other.real, self.imag + factor * other.imag)
 

@@ -1,0 +1,70 @@
+"""The examples in the manual. Blocks marked `python` and `sh` are run; `py` and `text` are not."""
+
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+
+from quicksense import detectors, engine, hardware, optim
+from quicksense.sweeps import tasks
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+
+
+def commands(page):
+    lines = [line for block in blocks(page, "sh") for line in block.splitlines()]
+    words = [shlex.split(line, comments=True) for line in lines]
+    return [each[1:] for each in words if each[:1] == ["quicksense"] and "--help" not in each]
+
+
+def run_python(page):
+    namespace = {"__name__": "example"}
+    for block in blocks(page, "python"):
+        exec(compile(block, str(page), "exec"), namespace)
+
+
+@pytest.mark.parametrize("page", [x for x in PAGES if blocks(x, "python")], ids=lambda x: x.name)
+def test_python_examples_print_their_answers(page, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    run_python(page)
+    printed = capsys.readouterr().out
+    assert re.search(r"\d", printed) and "nan" not in printed
+
+
+@pytest.mark.parametrize("page", [x for x in PAGES if commands(x)], ids=lambda x: x.name)
+def test_commands_name_real_keys(page, quicksense):
+    for words in commands(page):
+        if "-m" not in words:
+            done = quicksense(shlex.join([*words, "--cfg", "job"]))
+            assert done.returncode == 0 and "seed: " in done.stdout, (words, done.stderr)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("page", [x for x in PAGES if commands(x)], ids=lambda x: x.name)
+def test_commands_run(page, quicksense):
+    run_python(page)
+    for words in commands(page):
+        done = quicksense(shlex.join(words))
+        assert done.returncode == 0 and "Results are in" in done.stdout, (words, done.stderr)
+
+
+def test_the_reference_lists_every_task_and_public_name():
+    text = (ROOT / "docs" / "reference.md").read_text()
+    names = [name for package in (detectors, engine, hardware, optim) for name in package.__all__]
+    assert [name for name in (*tasks.NAMES, *names) if f"`{name}`" not in text] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda x: x.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.is_file(), path
+        titles = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE) if anchor else []
+        slugs = [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles]
+        assert not anchor or anchor in slugs, (path, anchor)
