@@ -2,17 +2,23 @@ PYTHON ?= python3
 # For a GPU: make run EXTRAS=cuda
 EXTRAS ?=
 BIN := .venv/bin
+INSTALL ?= $(BIN)/python -m pip install
+PYTEST := $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
+BENCHMARKS ?= curves thresholds joint recordings blocks recovery tasks
 comma := ,
 with = .venv/.has-$(1)$(if $(EXTRAS),$(comma)$(EXTRAS))
 
-.PHONY: run test lint benchmark
+.PHONY: run test test-all lint benchmark
 .PRECIOUS: .venv/.has-%
 
 run: $(call with,run)
 	$(BIN)/quicksense $(ARGS)
 
 test: $(call with,test)
-	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile $(ARGS)
+	$(PYTEST) -m "not slow" $(ARGS)
+
+test-all: $(call with,test)
+	$(PYTEST) $(ARGS)
 
 lint: $(call with,lint)
 	$(BIN)/ruff check .
@@ -20,11 +26,11 @@ lint: $(call with,lint)
 	$(BIN)/pyright
 
 benchmark: $(call with,benchmark)
-	$(BIN)/python benchmarks/run.py $(ARGS)
+	set -e; for name in $(BENCHMARKS); do $(BIN)/python benchmarks/$$name.py $(ARGS); done
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
 .venv/.has-%: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable ".$(patsubst %,[%],$(patsubst $(comma)%,%,$(patsubst run%,%,$*)))"
+	$(INSTALL) --quiet --editable ".$(patsubst %,[%],$(patsubst $(comma)%,%,$(patsubst run%,%,$*)))"
 	touch $@

@@ -41,10 +41,10 @@ def cost_sums(
                     for k in range(len(levels)):
                         sends = is_free[k] > none
                         cost[k] += active if sends else silent
-                        level = max(chart[k] + (rise if sends else fall), none)
+                        level = max(none, chart[k] + (rise if sends else fall))
                         flips = level >= levels[k]
-                        chart[k] = none if flips else level
                         is_free[k] = one - is_free[k] if flips else is_free[k]
+                        chart[k] = none if flips else level
                 for k in range(len(levels)):
                     sums[0, i, j, k] += cost[k]
                     sums[1, i, j, k] += cost[k] ** 2
@@ -59,7 +59,7 @@ def compare(snr_db: float, p: float, horizon: int) -> None:
             lambda rng, n: cost_sums(rng, n, 10 ** (snr_db / 10), p, horizon, GRID), count
         )
         mean, square = sum(parts) / count
-        return np.sqrt((square - mean**2) / count)
+        return np.sqrt(abs(square - mean**2) / count)
 
     baseline(2)
     search = fastest({"": lambda: optim.joint_search(cusum, scenario, progress=False)})[""][0]

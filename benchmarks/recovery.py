@@ -20,7 +20,9 @@ Recover = Callable[[np.ndarray, np.ndarray, np.ndarray, int], np.ndarray]
 def scikit_learn(matrix: np.ndarray, gram: np.ndarray, ys: np.ndarray, spikes: int) -> np.ndarray:
     from sklearn.linear_model import orthogonal_mp_gram
 
-    return orthogonal_mp_gram(gram, matrix.T @ ys.T, n_nonzero_coefs=spikes).T
+    # It copies the Gram matrix for every signal, which is quickest in this type and order.
+    single, matched = (np.asfortranarray(x, np.float32) for x in (gram, matrix.T @ ys.T))
+    return orthogonal_mp_gram(single, matched, n_nonzero_coefs=spikes).T
 
 
 def spgl1(matrix: np.ndarray, gram: np.ndarray, ys: np.ndarray, spikes: int) -> np.ndarray:

@@ -53,7 +53,8 @@ TASKS = {
     "adaptive": Task(
         10**4,
         f"detector=glr_cusum precision=null true_snr_db=[-4,2] table_snr_db=[-4,2] {AIR}",
-        "o.unknown_snr(g := d.glr_cusum(), air, o.threshold_table(g, air, [-4, 2], realizations={n}), [-4, 2], realizations={n})",
+        "table = o.threshold_table(d.glr_cusum(), air, [-4, 2], realizations={n}); "
+        "o.unknown_snr(d.glr_cusum(), air, table, [-4, 2], realizations={n})",
     ),
     "misjudged": Task(
         10**4,
@@ -66,7 +67,8 @@ TASKS = {
     "joint": Task(
         10**4,
         "scenario.snr_db=8 scenario.p=0.002 scenario.horizon=1500",
-        "o.joint_search(d.cusum(8), e.Switching(snr_db=8, p=0.002, horizon=1500), realizations={n})",
+        "channel = e.Switching(snr_db=8, p=0.002, horizon=1500); "
+        "o.joint_search(d.cusum(8), channel, realizations={n})",
     ),
     "roc": Task(
         10**5,
@@ -76,7 +78,8 @@ TASKS = {
     "recovery": Task(
         10**4,
         "scenario.length=256 scenario.spikes=12 measurements=80",
-        "e.recovery_errors(d.fast_laplace(), e.Gaussian(), e.Spikes(length=256, spikes=12), 80, realizations={n})",
+        "spikes = e.Spikes(length=256, spikes=12); "
+        "e.recovery_errors(d.fast_laplace(), e.Gaussian(), spikes, 80, realizations={n})",
     ),
     "scan": Task(
         10**4,
@@ -89,7 +92,8 @@ TASKS = {
     "replay": Task(
         10**4,
         f"capture.path=short.cf32 thresholds=[3,6] {AIR}",
-        "h.replayed_curve(d.cusum(2), h.open_recording('short.cf32'), [3, 6], snr_db=2, p=0.004, horizon=800, realizations={n})",
+        "h.replayed_curve(d.cusum(2), h.open_recording('short.cf32'), [3, 6], "
+        "snr_db=2, p=0.004, horizon=800, realizations={n})",
     ),
 }
 

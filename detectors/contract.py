@@ -144,6 +144,11 @@ def checked_statistic(where: str, statistic: Any) -> jax.Array:
     return jnp.asarray(statistic, jnp.float32)
 
 
+def example_observation(needs_iq: bool) -> Observation:
+    """One that stands for all, where only types and shapes matter."""
+    return Observation(jnp.float32(1), iq=jnp.complex64(1) if needs_iq else None)
+
+
 def initial_state(detector: Detector, observation: Observation) -> Any:
     """Return `detector.init()` in the types that `step` returns, so that `init` may say 0."""
     with blaming(f"{type(detector).__name__}.init"):

@@ -8,7 +8,15 @@ from jax.typing import ArrayLike
 
 from .change.cusum import Cusum
 from .checks import InputError
-from .contract import Detector, Observation, advance, check_detector, initial_state, not_a_number
+from .contract import (
+    Detector,
+    Observation,
+    advance,
+    check_detector,
+    example_observation,
+    initial_state,
+    not_a_number,
+)
 from .pytree import Pytree
 
 
@@ -43,8 +51,8 @@ class Switch(Pytree):
     def needs_iq(self) -> bool:
         return self.vacate.needs_iq or self.resume.needs_iq
 
-    def init(self, example: Observation) -> Mode:
-        firsts = self._first_states(example)
+    def init(self) -> Mode:
+        firsts = self._first_states(example_observation(self.needs_iq))
         forms = [jax.tree.map(lambda x: (x.shape, x.dtype), first) for first in firsts]
         return Mode(jnp.float32(0), firsts[:1] if forms[0] == forms[1] else firsts)
 
@@ -79,6 +87,9 @@ class Switch(Pytree):
 
     def _first_states(self, example: Observation) -> tuple[Any, Any]:
         return initial_state(self.vacate, example), initial_state(self.resume, example)
+
+
+first_mode = jax.jit(Switch.init)
 
 
 def choose(condition: jax.Array, chosen: Any, otherwise: Any) -> Any:

@@ -8,7 +8,14 @@ import jax.numpy as jnp
 from jax import lax
 
 from ..detectors.checks import InputError
-from ..detectors.contract import Detector, Extras, Observation, advance, initial_state
+from ..detectors.contract import (
+    Detector,
+    Extras,
+    Observation,
+    advance,
+    example_observation,
+    initial_state,
+)
 from .estimators import ESTIMATORS, Record
 from .lanes_last import map_lanes, settle, spread_like
 from .scenarios import Scenario
@@ -56,7 +63,7 @@ class Walk:
         self.estimator = ESTIMATORS[estimator](scenario, self.truth)
         # A GPU pays a kernel launch for every step that is not fused with its neighbours.
         self.unroll = platform != "cpu"
-        example = example_observation(detector)
+        example = example_observation(detector.needs_iq)
         self.first_state = initial_state(detector, example)
         self.step_lanes = map_lanes(
             lambda state, energy, iq: _step(detector, state, Observation(energy, iq=iq), extras),
@@ -109,10 +116,6 @@ class Walk:
 
         paths, notes = lax.fori_loop(0, BLOCK, step, (paths, notes), unroll=self.unroll)
         return paths._replace(time=paths.time + BLOCK), notes
-
-
-def example_observation(detector: Detector) -> Observation:
-    return Observation(jnp.float32(1), iq=jnp.complex64(1) if detector.needs_iq else None)
 
 
 def _step(

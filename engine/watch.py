@@ -5,9 +5,14 @@ from typing import Self
 import jax
 
 from ..detectors import checks
-from ..detectors.contract import Detector, check_detector, initial_state, not_a_number
+from ..detectors.contract import (
+    Detector,
+    check_detector,
+    example_observation,
+    initial_state,
+    not_a_number,
+)
 from .estimators import ESTIMATORS, choose_estimator
-from .paths import example_observation
 from .scenarios import Scenario
 from .simulation import Simulation, Workload, as_float32
 
@@ -42,4 +47,4 @@ class Watch(Simulation):
 
 @jax.jit
 def _first_state(detector: Detector) -> object:
-    return initial_state(detector, example_observation(detector))
+    return initial_state(detector, example_observation(detector.needs_iq))

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from ..detectors.contract import Observation
+from ..detectors.contract import Observation, example_observation
 from ..detectors.switch import Mode, Switch, choose
 from ..engine.lanes_last import map_lanes, spread_like
 
@@ -47,15 +47,6 @@ class Followed(NamedTuple):
         return used[word] * _WORD + bit
 
 
-def _example(switch: Switch) -> Observation:
-    return Observation(jnp.float32(1), iq=jnp.complex64(1) if switch.needs_iq else None)
-
-
-@jax.jit
-def first_mode(switch: Switch) -> Mode:
-    return switch.init(_example(switch))
-
-
 def follow(
     switch: Switch,
     levels: jax.Array,
@@ -74,8 +65,8 @@ def follow(
         seen = Observation(energy, iq=iq)
         return switch.step(mode, (seen, seen), (levels[0], levels[1]))
 
-    example, lanes = _example(switch), len(given.busy)
-    step_lanes = map_lanes(decide, switch.init(example), example.energy, example.iq)
+    example, lanes = example_observation(switch.needs_iq), len(given.busy)
+    step_lanes = map_lanes(decide, switch.init(), example.energy, example.iq)
     i, q = ((raw.pairs[..., n].astype(jnp.float32) - raw.centre[n]) * raw.scale for n in (0, 1))
     samples = i * i + q * q, lax.complex(i, q) if switch.needs_iq else None
 

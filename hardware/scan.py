@@ -15,12 +15,12 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from ..detectors.switch import Mode, Switch
+from ..detectors.switch import Mode, Switch, first_mode
 from ..engine.compiler import compiled
 from ..engine.simulation import as_float32
 from ..engine.workers import available_workers
 from .noise import Noise
-from .pieces import PIECE, Followed, Raw, first_mode, follow
+from .pieces import PIECE, Followed, Raw, follow
 from .recording import Recording, Stretch
 
 _CPU_LANES, _GPU_LANES = 256, 8192

@@ -87,3 +87,16 @@ def quicksense(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
     return run
+
+
+@pytest.fixture
+def run(quicksense, tmp_path):
+    """Run a command that must succeed, and load its job."""
+    from quicksense import sweeps
+
+    def finished_job(command):
+        done = quicksense(f"{command} hydra.run.dir=out")
+        assert done.returncode == 0, done.stderr
+        return sweeps.load(tmp_path / "out").jobs[0]
+
+    return finished_job

@@ -99,6 +99,7 @@ class Geolocation(BlockDetector):
     def energy_threshold(self, samples: int, threshold: float = 0) -> float:
         """The statistic rises with the energy, so this is an energy detector at this threshold."""
 
+        @functools.cache
         def excess(energy: float) -> float:
             return self.log_odds(energy, samples) - threshold
 
@@ -107,7 +108,7 @@ class Geolocation(BlockDetector):
             high *= 10
         if excess(0) >= 0 or excess(high) < 0:
             return 0.0 if excess(0) >= 0 else math.inf
-        return float(scipy.optimize.brentq(excess, 0, high))  # pyright: ignore[reportArgumentType]
+        return float(scipy.optimize.brentq(excess, 0, high, rtol=1e-11))  # pyright: ignore[reportArgumentType]
 
     def tail(self, thresholds: np.ndarray, law: Law) -> np.ndarray | None:
         return law.energy_tail(

@@ -74,7 +74,7 @@ def pilot_grid(
             raise KeyboardInterrupt
         return tails, run.realizations
 
-    first, _ = pilot(np.zeros(1), 1)
+    first, _ = pilot(np.zeros(GRID), 1)
     spread = max(first.spread, 1e-6 * abs(first.mean), 1e-12)
     grid = first.mean + spread * np.sinh(np.linspace(-3.5, 5.5, GRID))
     # Serial trials are too slow to be run often enough for a finer grid to matter.

@@ -20,8 +20,8 @@ from ..simulation import Lanes, Simulation, Tally, Workload
 from ..streams import Stream
 from .scenario import BlockScenario
 
-GRID = 128
-"""Thresholds are padded to a multiple of this count, to share compiled code."""
+GRID, _FEW = 128, 8
+"""Thresholds are padded to a few, or to a multiple of GRID, to share compiled code."""
 _SAMPLES_IN_CACHE = 2**14
 _LARGEST_BATCHED = 2**18
 _EXAMPLES = {
@@ -140,7 +140,9 @@ def simulate(
     **options: Any,
 ) -> tuple[Tails, driver.Run]:
     """Run the driver, until `error(tails, realizations)` meets the precision if there is one."""
-    padded = np.pad(thresholds, (0, -len(thresholds) % GRID), "edge")
+    padded = np.pad(
+        thresholds, (0, -len(thresholds) % (_FEW if len(thresholds) <= _FEW else GRID)), "edge"
+    )
     estimate, run = driver.run(
         Exceedances(detector, scenario, padded),
         lambda estimate, count: error(Tails.of(estimate, count, len(thresholds)), count),

@@ -80,7 +80,7 @@ class Radio:
         self.steps = -(-scheme.scenario.horizon // self.stride)
         self.tilt = 1.5 / jnp.sqrt(t_se.astype(jnp.float32))
         one = jnp.float32(1)
-        self.first_mode = scheme.switch.init(Observation(one))
+        self.first_mode = scheme.switch.init()
         examples = self.first_mode, one, one, jnp.bool_(True), levels[0]
         self.step_lanes = jax.vmap(map_lanes(self._decide, *examples), (0, None, None, 0, 0))
 

@@ -7,8 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from ...detectors.contract import Observation
-from ...detectors.switch import Switch
+from ...detectors.switch import first_mode
 from ..penalties import Penalties
 from ..simulation import Lanes, Simulation, Tally, Workload, as_float32
 from .radio import Progress, Radio, Scheme, Sensed
@@ -43,7 +42,7 @@ class Frames(Simulation):
         return 0 if self.known_means is None else len(self.known_means) + 1
 
     def workload(self) -> Workload:
-        mode = _first_mode.eval_shape(as_float32(self.scheme.switch))
+        mode = first_mode.eval_shape(as_float32(self.scheme.switch))
         state = WIDE * sum(leaf.size for leaf in jax.tree.leaves(mode))
         horizon, used = self.scheme.scenario.horizon, self.timings[: int(self.rows)]
         strides = np.ones(len(used)) if self.scheme.sample_by_sample else used.sum(1)
@@ -97,8 +96,3 @@ def _finish(radio: Radio) -> Progress:
 
     first = radio.start(), radio.sense(jnp.int32(0))
     return lax.fori_loop(jnp.int32(0), radio.steps, advance, first)[0]
-
-
-@jax.jit
-def _first_mode(switch: Switch) -> object:
-    return switch.init(Observation(jnp.float32(1)))

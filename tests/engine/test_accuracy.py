@@ -46,9 +46,9 @@ def test_a_tiny_false_alarm_duration_is_resolved():
     ("row", "estimator", "count"),
     [
         (find("cusum", 0), "posterior", 2000),
-        (find("cusum", 0), "plain", 2000),
-        (find("cusum", -5), "posterior", 1000),
-        (find("shiryaev", 5), "posterior", 2000),
+        pytest.param(find("cusum", 0), "plain", 2000, marks=pytest.mark.slow),
+        pytest.param(find("cusum", -5), "posterior", 1000, marks=pytest.mark.slow),
+        pytest.param(find("shiryaev", 5), "posterior", 2000, marks=pytest.mark.slow),
     ],
     ids=str,
 )

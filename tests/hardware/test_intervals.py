@@ -30,7 +30,7 @@ def serial_flips(found, recording):
         mode, _ = switch.step(mode, (seen, seen), levels)
         return mode, mode.busy
 
-    first = switch.init(detectors.Observation(np.float32(1)))
+    first = switch.init()
     busy = jax.lax.scan(step, first, (pairs**2).sum(1))[1]
     return np.flatnonzero(np.diff(busy, prepend=0))
 

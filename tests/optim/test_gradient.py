@@ -9,7 +9,11 @@ from quicksense import detectors, engine, optim
 QUICK = engine.Appearance(snr_db=5, p=0.05)
 
 
-@pytest.mark.parametrize("row", EXACT_ROWS, ids=str)
+@pytest.mark.parametrize(
+    "row",
+    [pytest.param(row, marks=[pytest.mark.slow] * (row.snr_db != 0)) for row in EXACT_ROWS],
+    ids=str,
+)
 def test_ends_within_a_fifth_of_a_percent_from_a_tenfold_error(row):
     for factor in (10, 0.1):
         tuned = optim.tune(row.detector, row.scenario, start=factor * row.best_threshold)
@@ -18,7 +22,11 @@ def test_ends_within_a_fifth_of_a_percent_from_a_tenfold_error(row):
         assert abs(tuned.gp - exact.gp) < 4 * tuned.gp_se + exact.gp_se
 
 
-@pytest.mark.parametrize("row", EXACT_ROWS, ids=str)
+@pytest.mark.parametrize(
+    "row",
+    [pytest.param(row, marks=[pytest.mark.slow] * (row.snr_db != 0)) for row in EXACT_ROWS],
+    ids=str,
+)
 def test_exact_search(row):
     best = optim.exact_threshold(row.detector, row.scenario)
     assert best.gp == pytest.approx(row.best_gp, rel=3e-4)

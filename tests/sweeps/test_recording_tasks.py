@@ -6,18 +6,6 @@ import pytest
 import sigmf
 from recordings import BURSTS, bursty, write_sigmf
 
-from quicksense import sweeps
-
-
-@pytest.fixture
-def run(quicksense, tmp_path):
-    def finished_job(command):
-        done = quicksense(f"{command} hydra.run.dir=out")
-        assert done.returncode == 0, done.stderr
-        return sweeps.load(tmp_path / "out").jobs[0]
-
-    return finished_job
-
 
 def test_capture_writes_intervals_annotations_and_scores(run, tmp_path):
     marks = [

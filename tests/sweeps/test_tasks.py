@@ -3,17 +3,7 @@ import json
 import pytest
 from reference import find
 
-from quicksense import optim, sweeps
-
-
-@pytest.fixture
-def run(quicksense, tmp_path):
-    def finished_job(command):
-        done = quicksense(f"{command} hydra.run.dir=out")
-        assert done.returncode == 0, done.stderr
-        return sweeps.load(tmp_path / "out").jobs[0]
-
-    return finished_job
+from quicksense import optim
 
 
 @pytest.mark.parametrize("method", ["grid", "gradient", "exact"])
