@@ -14,6 +14,8 @@ from ..detectors.checks import InputError
 
 _LARGEST_BYTES = 2**26
 _DELIMITERS = ",;\t|"
+# A comment, but not a spreadsheet's error such as #N/A; or a row of totals.
+_NOT_DATA = re.compile(r"#(?![A-Z0/]+[!?]|N/A)|(?i:(total|sum)s?:?$)")
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 
 
@@ -22,8 +24,8 @@ def read_columns(
 ) -> dict[str, np.ndarray]:
     """Return the columns that the file has, of those named. Each may have other `spellings`.
 
-    The header is the first line that names every required column. Blank lines, and lines that
-    start with #, are skipped.
+    The header is the first line that names every required column. Blank lines, comments
+    that start with # and rows of totals are skipped.
     """
     file = Path(str(path)).expanduser()
     try:
@@ -56,7 +58,7 @@ def _numbers(
         if header.count(name) > 1:
             raise InputError(f"{file} has two columns that both mean {name}. Rename one.")
     for line, cells in rows:
-        if not any(cells) or cells[0].startswith("#"):
+        if not any(cells) or _NOT_DATA.match(cells[0]):
             continue
         if any(cells[len(header) :]):
             raise InputError(

@@ -128,7 +128,7 @@ def test_bursts_are_scored():
     [
         "start\n3000\n",
         "\ufeffMy bursts\r\n\r\n Onset ;note\r\n3e3;a,b\r\n;\r\n",
-        "row\tstart\n0\t3000.0",
+        "row\tstart\n# one\n0\t3000.0\nTotal\t3000",
     ],
 )
 def test_onsets_as_people_save_them(text, tmp_path):
@@ -138,7 +138,7 @@ def test_onsets_as_people_save_them(text, tmp_path):
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [("start\n3,000", "Drop commas"), ("start\n0.25", "whole number"), ("3000", "header line")],
+    [("start\n3,000", "Drop commas"), ("start\n0.25", "whole number"), ("3000", "header line"), ("start\n#N/A", "Line 2 .* has '#N/A'")],
 )
 def test_ambiguous_onsets_are_refused(text, message, tmp_path):
     (tmp_path / "a.csv").write_text(text)
