@@ -51,7 +51,7 @@ TASKS = {
         "e.mean_time_to_false_alarm(d.glr_cusum(), [4, 6], realizations={n})",
     ),
     "adaptive": Task(
-        10**4,
+        3000,
         f"detector=glr_cusum precision=null true_snr_db=[-4,2] table_snr_db=[-4,2] {AIR}",
         "table = o.threshold_table(d.glr_cusum(), air, [-4, 2], realizations={n}); "
         "o.unknown_snr(d.glr_cusum(), air, table, [-4, 2], realizations={n})",
@@ -65,7 +65,7 @@ TASKS = {
         10**5, "scenario.snr_db=-3", "e.sprt_errors(-3, -6.9078, 6.9078, realizations={n})"
     ),
     "joint": Task(
-        10**4,
+        3000,
         "scenario.snr_db=8 scenario.p=0.002 scenario.horizon=1500",
         "channel = e.Switching(snr_db=8, p=0.002, horizon=1500); "
         "o.joint_search(d.cusum(8), channel, realizations={n})",
@@ -76,13 +76,13 @@ TASKS = {
         "e.roc(d.eigenvalue(), e.Band(samples=300, signal='qpsk'), [0.1, 0.01], realizations={n})",
     ),
     "recovery": Task(
-        10**4,
+        3000,
         "scenario.length=256 scenario.spikes=12 measurements=80",
         "spikes = e.Spikes(length=256, spikes=12); "
         "e.recovery_errors(d.fast_laplace(), e.Gaussian(), spikes, 80, realizations={n})",
     ),
     "scan": Task(
-        10**4,
+        3000,
         "length=256 ratio=0.4",
         "e.wideband_scan(e.Scanner.of(16, 0.4, 256), [3, 10], realizations={n})",
     ),

@@ -23,7 +23,7 @@ from .frame_space import FrameSpace
 from .lattice import Index, Window
 
 METHODS = ("zoom", "exhaustive", "alternating")
-DEFAULT_PRECISION = 0.002
+DEFAULT_PRECISION = 0.0025
 _ROUGH = {"realizations": 1000, "precision": None, "estimator": "auto"}
 # Steps in the logarithms of Tse, Ttr and the two thresholds.
 _ROUGH_SPACINGS = (0.25, 0.25, 0.1, 0.1)
@@ -88,7 +88,7 @@ def joint_search(
         surface: Whether to measure the cost around the winner too, for a figure.
         seed: That of the samples that measure the winner. `search_seed` gives those that choose it.
 
-    The other keywords are those of `engine.frame_costs`. The default precision is 0.002.
+    The other keywords are those of `engine.frame_costs`. The default precision is 0.0025.
     """
     checks.choice("method", method, METHODS)
     checks.choice("estimator", estimator, ESTIMATORS)

@@ -47,8 +47,9 @@ def least_by_threshold(surfaces: dict[str, FramePoints], title: str) -> Figure:
     for position, (label, points) in enumerate(surfaces.items()):
         least = _least_by(points, points.threshold)
         draw_series(axes, least.threshold, least.gc, least.gc_se, line_style(position, label))
-    is_positive = all(points.threshold.min() > 0 for points in surfaces.values())
-    axes.set(xlabel="Threshold", ylabel=GC_LABEL, xscale="log" if is_positive else "linear")
+    levels = np.concatenate([points.threshold for points in surfaces.values()])
+    is_wide = 0 < 50 * levels.min() < levels.max()
+    axes.set(xlabel="Threshold", ylabel=GC_LABEL, xscale="log" if is_wide else "linear")
     add_legend(axes)
     return figure
 

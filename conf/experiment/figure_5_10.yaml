@@ -6,6 +6,7 @@ defaults:
 
 snr_db: -20..5..2.5
 own_thresholds: true
+thresholds: 113.0105 # for energy detection: a Pfa of 0.1 on noise alone
 scenario:
   fading: rayleigh
   admissible_db: -15

@@ -14,6 +14,7 @@ from .solver import Measured, Sensing, Solver, product
 _FIRST_SLOTS = (64, 112)
 # float32 cannot follow the updates when the noise is a smaller share of the measurements' power.
 _LEAST_NOISE = 2e-5
+_MOST_DRIFT = 0.2
 
 
 class _Model(NamedTuple):
@@ -29,6 +30,7 @@ class _Model(NamedTuple):
     covariance: jax.Array
     rows: jax.Array
     """The Gram matrix's row for each slot."""
+    is_sound: jax.Array
 
 
 class _Move(NamedTuple):
@@ -48,7 +50,7 @@ class FastLaplace(Solver):
     `noise` is "known", or "estimated" for 1% of the measurements' power, which suits a high SNR
     only. At most `capacity` columns are in use at once; 0 allows as many as there are measurements.
     Where noise dominates and is known, the prior's rate and the model chase each other without
-    end, and the run is cut short at `steps`.
+    end, and the run is cut short at `steps`. So is one whose rounding errors have grown too large.
     """
 
     noise: str = "known"
@@ -75,13 +77,14 @@ class FastLaplace(Solver):
             jnp.zeros(0, measured.y.dtype),
             jnp.zeros((0, 0), gram.dtype),
             gram[:0],
+            jnp.bool_(True),
         )
 
         def goes_on(carry: tuple[_Model, _Move, jax.Array]) -> jax.Array:
             model, move, steps = carry
             # One slot stays free, for the row of the next move.
             has_room = (move.old_variance > 0) | (model.in_use.sum() < len(model.mean) - 1)
-            return (move.gain >= self.tolerance) & (steps < self.steps) & has_room
+            return (move.gain >= self.tolerance) & (steps < self.steps) & has_room & model.is_sound
 
         def step(carry: tuple[_Model, _Move, jax.Array]) -> tuple[_Model, _Move, jax.Array]:
             return *_planned(_moved(carry[0], carry[1], precision), gram), carry[2] + 1
@@ -156,13 +159,18 @@ def _moved(model: _Model, move: _Move, precision: jax.Array) -> _Model:
     is_slot, is_new = jnp.arange(len(model.mean)) == slot, old == 0
     probe = jnp.where(is_new, -precision * model.rows[:, column] * model.in_use, is_slot)
     direction = jnp.where(model.in_use, product(probe, model.covariance), is_slot)
-    size = jnp.where(is_new, move.variance, (move.variance - old) / (old * direction[slot]))
-    size /= move.growth
-    shift = size * jnp.where(is_new, model.quality[column], model.mean[slot])
     spread = precision * product(direction, model.rows)
-    in_use = jnp.where(is_slot, move.variance > 0, model.in_use)
+    # The column's own entry is known beforehand, so it shows when rounding has piled up.
+    drift = jnp.where(
+        is_new, spread[column] / model.sparsity[column], spread[column] + direction[slot] / old
+    )
+    is_sound = jnp.abs(drift - 1) < _MOST_DRIFT
+    variance = jnp.where(is_sound, move.variance, old)
+    size = (variance - old) / (move.growth * jnp.where(is_new, 1, old * direction[slot]))
+    shift = size * jnp.where(is_new, model.quality[column], model.mean[slot])
+    in_use = jnp.where(is_slot, variance > 0, model.in_use)
     return _Model(
-        model.variances.at[column].set(move.variance),
+        model.variances.at[column].set(variance),
         model.sparsity - size * spread**2,
         model.quality - shift * spread,
         model.slot_of.at[column].set(slot),
@@ -170,4 +178,5 @@ def _moved(model: _Model, move: _Move, precision: jax.Array) -> _Model:
         jnp.where(in_use, model.mean + shift * direction, 0),
         model.covariance + (size * direction)[:, None] * direction[None],
         model.rows,
+        is_sound,
     )

@@ -209,7 +209,9 @@ def _simulate(
 
     def relative_error(estimate: Estimate, _: int) -> float:
         cost = estimate.mean @ weights
-        errors = estimate.error(weights) / np.where(cost > 0, cost, np.inf)
+        # Rows that are not in use cost nothing.
+        cost = np.where(cost > 0, cost, np.inf)
+        errors = estimate.error(weights) / cost
         return float(errors[cost.argmin()] if of_least else errors.max())
 
     def report_share(now: Progress) -> None:

@@ -87,6 +87,11 @@ def test_recovery_errors(solver, measurements, errors, their_errors, success):
     assert not found.capped.any()
 
 
+def test_fast_laplace_stays_sound_on_a_coherent_matrix():
+    found = engine.recovery_errors(detectors.fast_laplace(), engine.Logistic(), SPIKES, 130)
+    assert abs(found.error - 0.38) < 4 * np.hypot(found.error_se, 0.02) and found.error_se < 0.02
+
+
 def test_the_chebyshev_orbit_is_the_same_bit_for_bit():
     orbit = engine.Chebyshev().orbit(125_000) * 2**52
     assert orbit[[0, 1, -1]].tolist() == [-4491441271663570, -3683176971054032, 3915957342538990]

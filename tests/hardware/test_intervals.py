@@ -138,7 +138,12 @@ def test_onsets_as_people_save_them(text, tmp_path):
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [("start\n3,000", "Drop commas"), ("start\n0.25", "whole number"), ("3000", "header line"), ("start\n#N/A", "Line 2 .* has '#N/A'")],
+    [
+        ("start\n3,000", "Drop commas"),
+        ("start\n0.25", "whole number"),
+        ("3000", "header line"),
+        ("start\n#N/A", "Line 2 .* has '#N/A'"),
+    ],
 )
 def test_ambiguous_onsets_are_refused(text, message, tmp_path):
     (tmp_path / "a.csv").write_text(text)

@@ -33,8 +33,13 @@ def test_a_search_by_simulation_alone_comes_close():
 
     best = optim.joint_search(Own(5), SCENARIO, precision=0.004)
     point = best.t_se, best.t_tr, best.threshold
-    assert best.exact_gc is None
+    assert best.exact_gc is None and best.gc_se < 0.005 * best.gc
     assert engine.frame_costs(CUSUM, SCENARIO, *point, estimator="exact").gc < 78.60 * 1.01
+
+
+def test_the_winner_is_measured_to_the_precision():
+    best = optim.joint_search(CUSUM, engine.Switching(p=0.001), thresholds=3.5)
+    assert best.gc_se < 0.0035 * best.gc
 
 
 def test_exhaustive_and_alternating_searches_agree_on_a_grid():
