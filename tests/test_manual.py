@@ -43,6 +43,9 @@ def test_commands_name_real_keys(page, quicksense):
         if "-m" not in words:
             done = quicksense(shlex.join([*words, "--cfg", "job"]))
             assert done.returncode == 0 and "seed: " in done.stdout, (words, done.stderr)
+        # Later commands use the config that this one would have written.
+        if any(word.startswith("save_as=") for word in words):
+            break
 
 
 @pytest.mark.slow

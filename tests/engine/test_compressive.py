@@ -87,6 +87,7 @@ def test_recovery_errors(solver, measurements, errors, their_errors, success):
     assert not found.capped.any()
 
 
+@pytest.mark.slow
 def test_fast_laplace_stays_sound_on_a_coherent_matrix():
     found = engine.recovery_errors(detectors.fast_laplace(), engine.Logistic(), SPIKES, 130)
     assert abs(found.error - 0.38) < 4 * np.hypot(found.error_se, 0.02) and found.error_se < 0.02

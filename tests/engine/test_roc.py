@@ -206,7 +206,7 @@ def test_soft_and_learned_fusion():
 @pytest.mark.parametrize(
     ("detector", "missed"),
     [
-        (detectors.laplace(), [0.1972, 0.5473, 0.0879, 0.3498]),
+        pytest.param(detectors.laplace(), [0.1972, 0.5473, 0.0879, 0.3498], marks=pytest.mark.slow),
         (detectors.mismatched(), [0.2085, 0.5623, 0.0986, 0.3701]),
         (detectors.relay_energy(), [0.6616, 0.9204, 0.5147, 0.8385]),
     ],

@@ -11,7 +11,7 @@ QUICK = engine.Appearance(snr_db=5, p=0.05)
 
 @pytest.mark.parametrize(
     "row",
-    [pytest.param(row, marks=[pytest.mark.slow] * (row.snr_db != 0)) for row in EXACT_ROWS],
+    [pytest.param(row, marks=[pytest.mark.slow] * (row != find("cusum", 0))) for row in EXACT_ROWS],
     ids=str,
 )
 def test_ends_within_a_fifth_of_a_percent_from_a_tenfold_error(row):
@@ -24,7 +24,7 @@ def test_ends_within_a_fifth_of_a_percent_from_a_tenfold_error(row):
 
 @pytest.mark.parametrize(
     "row",
-    [pytest.param(row, marks=[pytest.mark.slow] * (row.snr_db != 0)) for row in EXACT_ROWS],
+    [pytest.param(row, marks=[pytest.mark.slow] * (row != find("cusum", 0))) for row in EXACT_ROWS],
     ids=str,
 )
 def test_exact_search(row):
