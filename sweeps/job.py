@@ -38,8 +38,9 @@ def run_alone(config: DictConfig) -> None:
     print(f"{summary['report']}\n\n{how} on {summary['device']} in {summary['seconds']:.1f} s.")
     print(f"Results are in {folder}")
     if summary["interrupted"]:
-        print("Stopped by Ctrl-C: the results hold the realizations finished by then.")
-        print("To carry on, repeat the command with hydra.run.dir set to that folder.")
+        print("Stopped by Ctrl-C: the results hold what was finished by then.")
+        if (folder / _CHECKPOINT).exists():
+            print("To carry on, repeat the command with hydra.run.dir set to that folder.")
         raise KeyboardInterrupt
 
 

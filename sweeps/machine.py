@@ -36,6 +36,11 @@ def cache_compiled_code() -> None:
     if not jax.config.values["jax_compilation_cache_dir"] and (folder := private_folder("jax")):
         jax.config.update("jax_compilation_cache_dir", str(folder))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", _SHORTEST_CACHED_COMPILE)
+    # On AVX-512, this release prints pages about a wrong CPU whenever it loads cached code. They
+    # are false, as the cache's key holds the CPU's features. Real failures still raise.
+    is_noisy = jax.__version__ == "0.10.1" and jax.default_backend() == "cpu"
+    if is_noisy and jax.config.values["jax_logging_level"] in (None, "NOTSET"):
+        jax.config.update("jax_logging_level", "CRITICAL")
 
 
 @contextlib.contextmanager

@@ -88,7 +88,9 @@ def test_a_mistake_gets_one_line(quicksense, tmp_path, arguments, message):
     assert message in done.stderr and len(done.stderr.splitlines()) == 1
 
 
-def test_ctrl_c_keeps_the_results(tmp_path):
+def test_ctrl_c_keeps_the_results(tmp_path, run):
+    # This caches the compiled code, whose loading must print nothing ahead of the progress.
+    run("detector=cusum thresholds=[4.8819] realizations=100 figures=false")
     script = (
         # A test runner in the background ignores Ctrl-C, and so would its children.
         "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)\n"
@@ -106,6 +108,6 @@ def test_ctrl_c_keeps_the_results(tmp_path):
         process.send_signal(signal.SIGINT)
         printed, _ = process.communicate(timeout=120)
     _, summary = read(tmp_path / "out")
-    assert process.returncode == 130 and b"Stopped by Ctrl-C" in printed
+    assert process.returncode == 130 and b"Stopped by Ctrl-C" in printed and b"carry on" in printed
     assert summary["stopped"] == "interrupted" and summary["realizations"] < 1e8
     assert abs(summary["gp"] - find("cusum", 0).gp) < 4 * summary["gp_se"] + 0.002
