@@ -12,18 +12,31 @@ from ..detectors.switch import Mode, Switch, choose
 from ..engine.lanes_last import map_lanes, spread_like
 
 _WORD = 32
-# A power of two would map every lane's samples to the same few lines of a CPU's cache.
-_WORDS = 129
-_WARM_UP_WORDS = 6
-PIECE = _WORD * _WORDS
+SLAB = 9 * _WORD
+"""The samples of each lane that are converted at a time, which for all lanes fit a CPU's cache."""
+PACKED = {"float32": "complex64", "int16": "int32", "int8": "int16", "uint8": "uint16"}
+"""For each type of I and Q, one that holds both. XLA reads that twice as fast as pairs."""
 
 
 class Raw(NamedTuple):
-    """I and Q of shape (lanes, PIECE, 2), and what brings their noise to mean 0 and power 1."""
+    """Packed samples, a piece to a row, and what brings their noise to mean 0 and power 1."""
 
-    pairs: Any
+    samples: Any
     centre: Any
     scale: Any
+
+    def slab(self, number: jax.Array) -> tuple[jax.Array, jax.Array]:
+        """The normalised I and Q of one slab of every piece."""
+        packed = lax.dynamic_slice_in_dim(
+            self.samples, number * SLAB, SLAB, 1, allow_negative_indices=False
+        )
+        half = 4 * packed.dtype.itemsize
+        if jnp.iscomplexobj(packed):
+            parts = packed.real, packed.imag
+        else:
+            parts = packed << half >> half, packed >> half
+        i, q = ((x.astype(jnp.float32) - self.centre[n]) * self.scale for n, x in enumerate(parts))
+        return i, q
 
 
 class Followed(NamedTuple):
@@ -35,16 +48,15 @@ class Followed(NamedTuple):
     """A bit for each sample, 32 to a word, the earliest highest."""
     statistic: Any
     energy: Any
-    """The sum over each lane, if the samples' type can hold NaN."""
+    """The sum over each slab, if the samples' type can hold NaN."""
 
     def alarm_places(self) -> np.ndarray:
         """The samples that raised an alarm, in order, counted from the first lane's start."""
-        words = self.alarms.T.ravel()
-        used = np.flatnonzero(words)
-        word, bit = np.nonzero(
-            np.unpackbits(words[used].astype(">u4").view(np.uint8)).reshape(-1, _WORD)
-        )
-        return used[word] * _WORD + bit
+        used = np.flatnonzero(self.alarms != 0)
+        words = self.alarms.ravel()[used].astype(">u4")
+        word, bit = np.nonzero(np.unpackbits(words.view(np.uint8)).reshape(-1, _WORD))
+        row, lane = np.divmod(used[word], self.alarms.shape[-1])
+        return np.sort((lane * (self.alarms.size // self.alarms.shape[-1]) + row) * _WORD + bit)
 
 
 def follow(
@@ -58,7 +70,7 @@ def follow(
     """Step every lane from its `given` mode.
 
     If `guesses`, each lane but the first begins instead as the one before it would end if that were
-    started from its given mode shortly before its end.
+    started from its given mode a slab before its end.
     """
 
     def decide(mode: Mode, energy: jax.Array, iq: jax.Array | None) -> tuple[Mode, jax.Array]:
@@ -67,21 +79,24 @@ def follow(
 
     example, lanes = example_observation(switch.needs_iq), len(given.busy)
     step_lanes = map_lanes(decide, switch.init(), example.energy, example.iq)
-    i, q = ((raw.pairs[..., n].astype(jnp.float32) - raw.centre[n]) * raw.scale for n in (0, 1))
-    samples = i * i + q * q, lax.complex(i, q) if switch.needs_iq else None
+    slabs = raw.samples.shape[1] // SLAB
 
     def step(carry: tuple[Mode, jax.Array], now: Any) -> tuple[tuple[Mode, jax.Array], Any]:
         old, history = carry
         new, statistic = spread_like(step_lanes(old, *now), (old, old.busy))
         return (new, 2 * history + (old.busy > 0)), statistic if keeps_statistic else None
 
-    def word(carry: tuple[Mode, Mode], index: jax.Array) -> tuple[tuple[Mode, Mode], Any]:
-        mode, begun = carry
-        rows = jax.tree.map(
-            lambda x: lax.dynamic_slice_in_dim(x, index % _WORDS * _WORD, _WORD, 1).T, samples
-        )
+    def word(mode: Mode, rows: Any) -> tuple[Mode, Any]:
         (mode, before), statistic = lax.scan(step, (mode, jnp.zeros(lanes, jnp.uint32)), rows)
-        alarms = before ^ (2 * before + (mode.busy > 0))
+        return mode, (before ^ (2 * before + (mode.busy > 0)), statistic)
+
+    def slab(carry: tuple[Mode, Mode], index: jax.Array) -> tuple[tuple[Mode, Mode], Any]:
+        i, q = raw.slab(index % slabs)
+        samples = i * i + q * q, lax.complex(i, q) if switch.needs_iq else None
+        rows = jax.tree.map(lambda x: x.T.reshape(-1, _WORD, lanes), samples)
+        mode, tables = lax.scan(word, carry[0], rows)
+        can_be_nan = jnp.iscomplexobj(raw.samples)
+        energy = jnp.ones(SLAB, jnp.float32) @ rows[0].reshape(SLAB, -1) if can_be_nan else None
 
         def begin() -> tuple[Mode, Mode]:
             rolled = jax.tree.map(lambda leaf: jnp.roll(leaf, 1, -1), mode)
@@ -89,11 +104,7 @@ def follow(
                 first = choose(guesses & (jnp.arange(lanes) > 0), rolled, given)
             return first, first
 
-        return lax.cond(index == -1, begin, lambda: (mode, begun)), (alarms, statistic)
+        return lax.cond(index == -1, begin, lambda: (mode, carry[1])), (*tables, energy)
 
-    indices = jnp.arange(-_WARM_UP_WORDS, _WORDS, dtype=jnp.int32)
-    (ended, begun), tables = lax.scan(word, (given, given), indices)
-    alarms, statistic = jax.tree.map(lambda table: table[_WARM_UP_WORDS:], tables)
-    is_float = raw.pairs.dtype == jnp.float32
-    energy = samples[0] @ jnp.ones(PIECE, jnp.float32) if is_float else None
-    return Followed(begun, ended, alarms, statistic, energy)
+    (ended, begun), tables = lax.scan(slab, (given, given), jnp.arange(-1, slabs, dtype=jnp.int32))
+    return Followed(begun, ended, *jax.tree.map(lambda table: table[1:], tables))

@@ -20,11 +20,14 @@ from ..engine.compiler import compiled
 from ..engine.simulation import as_float32
 from ..engine.workers import available_workers
 from .noise import Noise
-from .pieces import PIECE, Followed, Raw, follow
+from .pieces import PACKED, SLAB, Followed, Raw, follow
 from .recording import Recording, Stretch
 
 _CPU_LANES, _GPU_LANES = 256, 8192
-_PLAIN_TYPES = ("float32", "int16", "int8", "uint8")
+# A power of two would map every lane's samples to the same few lines of a CPU's cache.
+PIECE, LONG_PIECE = 15 * SLAB, 61 * SLAB
+# Long pieces spread the cost of a call, but a short stretch would be mostly padding.
+_LONG_STRETCH = 2**24
 _FEW_SEAMS = 8
 
 
@@ -49,6 +52,10 @@ class _Tile(NamedTuple):
     """1 if the first lane repeats the last of the tile before, to warm up the second."""
     raw: Raw
 
+    @property
+    def piece(self) -> int:
+        return self.raw.samples.shape[1]
+
 
 class Scan:
     """Runs one switch at one pair of thresholds over stretches that share their noise."""
@@ -58,17 +65,21 @@ class Scan:
     ) -> None:
         self.workers, self.noise, self.keeps_statistic = available_workers(), noise, keeps_statistic
         self.lanes = _CPU_LANES if self.workers.platform == "cpu" else _GPU_LANES
-        self.switch, self.levels = as_float32(switch), np.array(levels, np.float32)
+        self.switch, self.levels = jax.device_put(
+            (as_float32(switch), np.array(levels, np.float32)), self.workers.devices[0]
+        )
         first = jax.device_get(first_mode(self.switch))
         self.fresh = jax.tree.map(lambda leaf: np.repeat(leaf[..., None], self.lanes, -1), first)
 
     def chunks(self, recording: Recording, stretch: Stretch) -> Iterator[Chunk]:
         """Start afresh at the stretch's start, and yield its chunks in order."""
-        span, threads = (self.lanes - 1) * PIECE, len(self.workers.devices)
-        starts = range(stretch.start, max(stretch.stop - PIECE, stretch.start + 1), span)
+        is_long = self.lanes == _CPU_LANES and stretch.stop - stretch.start >= _LONG_STRETCH
+        piece, threads = LONG_PIECE if is_long else PIECE, len(self.workers.devices)
+        end = max(stretch.stop - piece, stretch.start + 1)
+        starts = range(stretch.start, end, (self.lanes - 1) * piece)
         carried = _lane(self.fresh, 0)
         with ThreadPoolExecutor(threads, "quicksense") as pool:
-            jobs = (pool.submit(self._guess, recording, stretch, start) for start in starts)
+            jobs = (pool.submit(self._guess, recording, stretch, start, piece) for start in starts)
             pending = collections.deque(itertools.islice(jobs, 2 * threads))
             while pending:
                 tile, followed = pending.popleft().result()
@@ -77,18 +88,21 @@ class Scan:
                 carried = _lane(followed.ended, -1)
                 yield _chunk(tile, followed)
 
-    def _guess(self, recording: Recording, stretch: Stretch, start: int) -> tuple[_Tile, Followed]:
-        stop = min(start + self.lanes * PIECE, stretch.stop)
+    def _guess(
+        self, recording: Recording, stretch: Stretch, start: int, piece: int
+    ) -> tuple[_Tile, Followed]:
+        stop = min(start + self.lanes * piece, stretch.stop)
         pairs = recording.segments[stretch.segment].pairs(start, stop)
         centre = np.array([self.noise.dc.real, self.noise.dc.imag])
         scale = 1 / math.sqrt(self.noise.power)
-        if pairs.dtype.name not in _PLAIN_TYPES:
+        if pairs.dtype.name not in PACKED:
             # float32 may lack the range or the digits for these until they are normalised.
             pairs, centre, scale = ((pairs - centre) * scale).astype(np.float32), 0 * centre, 1
         pairs = np.ascontiguousarray(pairs, pairs.dtype.newbyteorder("="))
-        if len(pairs) < self.lanes * PIECE:
-            pairs = np.resize(pairs, (self.lanes * PIECE, 2))
-        raw = Raw(pairs.reshape(self.lanes, PIECE, 2), centre.astype(np.float32), np.float32(scale))
+        if len(pairs) < self.lanes * piece:
+            pairs = np.resize(pairs, (self.lanes * piece, 2))
+        packed = pairs.view(PACKED[pairs.dtype.name]).reshape(self.lanes, piece)
+        raw = Raw(packed, centre.astype(np.float32), np.float32(scale))
         followed = self._follow(raw, self.fresh, guesses=True)
         if followed.energy is not None and not np.isfinite(followed.energy).all():
             recording.read(stretch.segment, start, stop)
@@ -96,7 +110,7 @@ class Scan:
 
     def _confirmed(self, tile: _Tile, followed: Followed, carried: Mode) -> Followed:
         """Redo lanes until each begins as the one before it ends."""
-        used, earlier = slice(tile.lead, -(-(tile.stop - tile.start) // PIECE)), math.inf
+        used, earlier = slice(tile.lead, -(-(tile.stop - tile.start) // tile.piece)), math.inf
         while True:
             due = _shifted(followed.ended, carried, tile.lead)
             wrong = np.count_nonzero(_differs(due, followed.begun)[used])
@@ -114,7 +128,7 @@ class Scan:
         """For a detector that does not forget, such as one that counts."""
         followed = jax.tree.map(np.array, followed)
         for lane in range(used.start, used.stop):
-            redone = self._follow(raw._replace(pairs=raw.pairs[[lane]]), carried)
+            redone = self._follow(raw._replace(samples=raw.samples[[lane]]), carried)
             for whole, part in zip(jax.tree.leaves(followed), jax.tree.leaves(redone), strict=True):
                 whole[..., lane] = part[..., 0]
             carried = redone.ended
@@ -122,13 +136,12 @@ class Scan:
 
     def _follow(self, raw: Raw, mode: Mode, guesses: bool = False) -> Followed:
         kernel = compiled(follow, self.workers.platform, "keeps_statistic")
-        raw = raw._replace(pairs=jax.device_put(raw.pairs, self.workers.devices[0]))
         inputs = self.switch, self.levels, raw, mode, np.bool_(guesses)
         return jax.tree.map(np.asarray, kernel(*inputs, keeps_statistic=self.keeps_statistic))
 
 
 def _chunk(tile: _Tile, followed: Followed) -> Chunk:
-    start, statistic = tile.start + tile.lead * PIECE, followed.statistic
+    start, statistic = tile.start + tile.lead * tile.piece, followed.statistic
     flips = tile.start + followed.alarm_places()
     if statistic is not None:
         statistic = np.moveaxis(statistic, -1, 0).ravel()[

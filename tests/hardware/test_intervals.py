@@ -8,8 +8,8 @@ from recordings import bursty
 
 from quicksense import detectors, engine, hardware
 from quicksense.hardware import scan
-from quicksense.hardware.pieces import PIECE
 from quicksense.hardware.recording import Recording, Segment, Stretch
+from quicksense.hardware.scan import PIECE
 
 CAPTURES = Path(__file__).parents[3] / "shared" / "captures"
 
@@ -58,6 +58,15 @@ def test_lanes_give_the_serial_answer(detector, levels, monkeypatch):
     assert np.all(
         (found.start <= found.alarm) & (found.alarm < found.stop) & (found.stop <= found.release)
     )
+
+
+def test_long_pieces_give_the_serial_answer():
+    pairs = bursty(100_003, [(5000, 30_000), (60_000, 60_400)], snr=1).astype(np.int16)
+    recording = in_memory(np.resize(pairs, (scan._LONG_STRETCH + 77, 2)))
+    found = hardware.busy_intervals(recording, noise=[0, 5000], threshold=40)
+    flips = np.column_stack([found.alarm, found.release]).ravel()
+    assert len(found.start) > 300
+    np.testing.assert_array_equal(flips[flips < recording.samples], serial_flips(found, recording))
 
 
 def test_indices_stay_exact_past_32_bits_and_rows_start_afresh():
