@@ -1,4 +1,4 @@
-"""JAX 0.10.2 to 0.12.0 give wrong sums on CPU. No supported install may meet that."""
+"""Some releases and options of JAX give wrong sums on CPU. No install may meet that."""
 
 import importlib.metadata
 
@@ -36,3 +36,22 @@ def test_the_known_miscompiled_sum_is_right(route):
     mapped = jax.vmap(row_sum)
     kernel = compiled(mapped, jax.default_backend()) if route == "engine" else jax.jit(mapped)
     np.testing.assert_allclose(kernel(*rows), [row_sum(*row, np) for row in rows.T], atol=1e-3)
+
+
+def nested_loops(values, limit):
+    """The inner loop is small enough for XLA to outline, and reads the outer loop's counter."""
+
+    def block(carry):
+        time, total = carry
+
+        def step(row, total):
+            return total + jnp.where(time + row < limit, values[row], 0)
+
+        return time + len(values), jax.lax.fori_loop(0, len(values), step, total)
+
+    return jax.lax.while_loop(lambda carry: carry[0] < limit, block, (0, jnp.float32(0)))[1]
+
+
+def test_a_small_inner_loop_sees_the_outer_loops_present_values():
+    """XLA's region analysis of copies lets the outer loop move on first in JAX 0.10.1."""
+    assert compiled(nested_loops, jax.default_backend())(np.ones(16, "f"), 1000) == 1000
