@@ -91,7 +91,7 @@ def unknown_snr(
     def points() -> Iterator[_Point]:
         yield from (_best(detector, truth, options) for truth in truths)
         fixed = _chosen(detector, scenario.replace(fading="rayleigh"), options)
-        adaptive = [(table.adaptive(detector, estimate), 1.0) for estimate in ESTIMATES]
+        adaptive = [(each, 1.0) for each in table.adaptive(detector).with_each_estimate().values()]
         for rule, threshold in [(detector, fixed), *adaptive]:
             yield from ((delay_curve(rule, truth, threshold, **options), 0) for truth in truths)
 

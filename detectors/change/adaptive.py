@@ -68,17 +68,20 @@ class Adaptive(Detector):
 
     def step(self, state: Tracked, observation: Observation) -> tuple[Tracked, jax.Array, Extras]:
         inner, statistic, extras = advance(self.detector, state.inner, observation)
-        if self.estimate.endswith("sample"):
-            snr = jnp.maximum(observation.energy / observation.samples - 1, 0)
-        elif (snr := extras.get("snr")) is None:
+        if "snr" not in extras and self.estimate.endswith("term"):
             raise checks.InputError(
                 f"The estimate {self.estimate} needs the extra 'snr', which {self.detector.name} "
                 "does not return. Use a GLR detector, or the estimate last_sample or mean_sample."
             )
-        steps = state.steps + 1
-        if self.estimate.startswith("mean"):
-            snr = state.snr + (snr - state.snr) / steps
+        place, steps = self._place(), state.steps + 1
+        of_sample = jnp.maximum(observation.energy / observation.samples - 1, 0)
+        snr = jnp.where(place < 2, extras.get("snr", 0), of_sample)
+        is_mean = (place == 1) | (place == 3)
+        snr = jnp.where(is_mean, state.snr + (snr - state.snr) / steps, snr)
         return Tracked(inner, steps, snr), statistic / self._threshold_at(snr), {"snr": snr}
+
+    def _place(self) -> float:
+        return ESTIMATES.index(self.estimate)
 
     def _threshold_at(self, snr: jax.Array) -> jax.Array:
         distances = jnp.abs(linear_snr(jnp.asarray(self.snr_db)) - snr)
@@ -90,3 +93,25 @@ class Adaptive(Detector):
     def enlarged(self) -> Self | None:
         larger = self.detector.enlarged()
         return None if larger is None else self.unchecked(detector=larger)
+
+    def with_each_estimate(self) -> dict[str, "Adaptive"]:
+        """This detector with each of ESTIMATES, in a form in which they share compiled code."""
+        fields = self.detector, self.snr_db, self.thresholds
+        return {name: _AnyEstimate(*fields, place=n) for n, name in enumerate(ESTIMATES)}
+
+
+class _AnyEstimate(Adaptive):
+    """The estimate is chosen by a leaf, its `place` in ESTIMATES."""
+
+    place: float = 0
+
+    @property
+    def name(self) -> str:
+        return "adaptive"
+
+    @property
+    def bounded(self) -> bool:
+        return False
+
+    def _place(self) -> float:
+        return self.place

@@ -6,7 +6,7 @@ import numpy as np
 
 from ... import engine, optim
 from ...detectors import checks
-from ...detectors.change.adaptive import ESTIMATES, Adaptive
+from ...detectors.change.adaptive import Adaptive
 from ...detectors.change.m_shiryaev import MOST_CHARTS
 from ...detectors.contract import Detector
 from ..building import build, build_detectors, build_scenario
@@ -57,13 +57,13 @@ def run(
         # This fails at once for a detector that makes no estimate, so it goes first.
         errors = {
             (snr_db, estimate): engine.snr_error(
-                Adaptive(each, [0], [1], estimate),
+                adaptive,
                 at_change.replace(snr_db=snr_db),
                 realizations=realizations or (8000 if each.bounded else 1000),
                 seed=seed,
             )
             for snr_db in shown
-            for estimate in ESTIMATES
+            for estimate, adaptive in Adaptive(each, [0], [1]).with_each_estimate().items()
         }
         table = optim.threshold_table(each, scenario, table_snr_db, **options)
         if any(result.stopped == "interrupted" for result in (*errors.values(), table)):

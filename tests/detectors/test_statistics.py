@@ -93,11 +93,12 @@ def test_adaptive_threshold_is_that_of_the_nearest_linear_snr(estimate):
         snr = np.cumsum(snr) / np.arange(1, len(snr) + 1)
     nearest = np.abs(snr[:, None] - 10 ** (snr_db[None] / 10)).argmin(1)
     adaptive = detectors.adaptive(detectors.glr_cusum(), snr_db, thresholds, estimate)
-    statistic, extras = trajectory(adaptive, energies)
-    np.testing.assert_allclose(extras["snr"], snr, atol=1e-4)
-    np.testing.assert_allclose(
-        statistic, obvious.glr_cusum(energies) / thresholds[nearest], atol=1e-4
-    )
+    for detector in (adaptive, adaptive.with_each_estimate()[estimate]):
+        statistic, extras = trajectory(detector, energies)
+        np.testing.assert_allclose(extras["snr"], snr, atol=1e-4)
+        np.testing.assert_allclose(
+            statistic, obvious.glr_cusum(energies) / thresholds[nearest], atol=1e-4
+        )
 
 
 def test_mirror_detects_disappearance():
