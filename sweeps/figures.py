@@ -106,4 +106,6 @@ def save_figure(figure: Figure, stem: Path) -> list[str]:
         for kind in ("png", "pdf"):
             with replacing(stem.with_suffix(f".{kind}")) as file:
                 figure.savefig(file, format=kind, dpi=300)
+            # Laying it out again would cost another drawing.
+            figure.set_layout_engine(None)
     return [f"{stem.name}.png", f"{stem.name}.pdf"]
