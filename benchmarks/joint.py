@@ -62,14 +62,14 @@ def compare(snr_db: float, p: float, horizon: int) -> None:
         return np.sqrt(abs(square - mean**2) / count)
 
     baseline(2)
-    search = fastest({"": lambda: optim.joint_search(cusum, scenario, progress=False)})[""][0]
+    search = fastest({"": lambda: optim.joint_search(cusum, scenario, progress=False)}, 4)[""][0]
     contenders = {
         "numba": lambda: baseline(COUNT),
         "ours": lambda: engine.frame_costs(
             cusum, scenario, *GRID, realizations=COUNT, progress=False
         ),
     }
-    (theirs, errors), (ours, costs) = fastest(contenders, 1).values()
+    (theirs, errors), (ours, costs) = fastest(contenders, 3).values()
     gain = theirs / ours * (errors / costs.gc_se) ** 2
     near = costs.gc < 1.02 * costs.gc.min()
     ratios = theirs / search, np.median(gain[near]), np.median(gain)

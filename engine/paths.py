@@ -99,12 +99,7 @@ class Walk:
 
         def step(row: jax.Array, carry: tuple[Paths, Notes]) -> tuple[Paths, Notes]:
             old, notes = carry
-            energy, iq = jax.tree.map(
-                lambda rows: lax.dynamic_index_in_dim(
-                    rows, row, 0, False, allow_negative_indices=False
-                ),
-                (block.energy, block.iq),
-            )
+            energy, iq = row_of((block.energy, block.iq), row)
             state, statistic, extras = spread_like(
                 self.step_lanes(old.state, energy, iq), (old.state, old.peak, old.extras)
             )
@@ -116,6 +111,14 @@ class Walk:
 
         paths, notes = lax.fori_loop(0, BLOCK, step, (paths, notes), unroll=self.unroll)
         return paths._replace(time=paths.time + BLOCK), notes
+
+
+def row_of(tables: Any, row: jax.Array) -> Any:
+    """One row of every array in a pytree."""
+    return jax.tree.map(
+        lambda rows: lax.dynamic_index_in_dim(rows, row, 0, False, allow_negative_indices=False),
+        tables,
+    )
 
 
 def _step(

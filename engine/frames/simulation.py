@@ -8,9 +8,10 @@ import numpy as np
 from jax import lax
 
 from ...detectors.switch import first_mode
+from ..paths import BLOCK, row_of
 from ..penalties import Penalties
 from ..simulation import Lanes, Simulation, Tally, Workload, as_float32
-from .radio import Progress, Radio, Scheme, Sensed
+from .radio import Progress, Radio, Scheme
 
 ROWS = 32
 """The timings of one run, fixed so that runs share their compiled code."""
@@ -90,9 +91,14 @@ class Frames(Simulation):
 
 
 def _finish(radio: Radio) -> Progress:
-    # Sensing a step ahead keeps XLA from repeating that work for every threshold.
-    def advance(step: jax.Array, carry: tuple[Progress, Sensed]) -> tuple[Progress, Sensed]:
-        return radio.advance(carry[0], step, carry[1]), radio.sense(step + 1)
+    def advance_block(block: jax.Array, now: Progress) -> Progress:
+        # Sensing outside the inner loop keeps XLA from repeating that work for every threshold.
+        first = block * BLOCK
+        sensed = jax.vmap(radio.sense)(first + jnp.arange(BLOCK, dtype=jnp.int32))
 
-    first = radio.start(), radio.sense(jnp.int32(0))
-    return lax.fori_loop(jnp.int32(0), radio.steps, advance, first)[0]
+        def advance(row: jax.Array, now: Progress) -> Progress:
+            return radio.advance(now, first + row, row_of(sensed, row))
+
+        return lax.fori_loop(jnp.int32(0), jnp.minimum(BLOCK, radio.steps - first), advance, now)
+
+    return lax.fori_loop(jnp.int32(0), -(-radio.steps // BLOCK), advance_block, radio.start())
