@@ -11,7 +11,7 @@ from ..block.contract import total
 from ..small_matrices import power
 from .solver import Measured, Sensing, Solver, product
 
-_FIRST_SLOTS = (64, 112)
+_FIRST_SLOTS = (64, 96, 112)
 # float32 cannot follow the updates when the noise is a smaller share of the measurements' power.
 _LEAST_NOISE = 2e-5
 _MOST_DRIFT = 0.2

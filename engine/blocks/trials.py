@@ -1,6 +1,7 @@
 """How often a block detector's statistic reaches each of many thresholds."""
 
 import functools
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
@@ -83,7 +84,11 @@ class Exceedances(Simulation):
         size = 16 if is_short else scenario.size
         # Trials that run one by one would pay for a tile's spare lanes.
         is_serial = not self.detector.in_lockstep
-        return Workload(size, 32, 16 * size + 8 * len(self.thresholds), whole_replicate=is_serial)
+        # A tile of blocks is mapped in parts that fit the cache, and a wider one spreads the cost
+        # of making its keys. Relay detectors keep far more than they observe.
+        parts = 1 if scenario.observed == "pilots" else 8
+        stored = 16 * size + 8 * len(self.thresholds)
+        return Workload(math.ceil(size / parts), 32 * parts, stored, whole_replicate=is_serial)
 
     def blank_tally(self, lanes: int) -> Tally:
         sums = jnp.zeros((len(self.thresholds) + 2, lanes), jnp.float32)
