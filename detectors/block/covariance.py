@@ -1,5 +1,7 @@
 """Detectors of correlation between samples, which need no noise power."""
 
+import functools
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -7,24 +9,31 @@ from jax import lax
 
 from .. import checks
 from ..small_matrices import extreme_eigenvalues, power
+from ..split import Split
 from .contract import Block, BlockDetector, total
 
 MOST_LAGS = 64
+_LONG_BLOCK = 4096
 
 
 def autocorrelation(iq: jax.Array, lags: int) -> jax.Array:
     """The mean of y[n + lag] y*[n] for lags from 0, over all n with y taken as 0 past its end."""
     if lags > len(iq):
         raise checks.InputError(f"lags is {lags}, more than the {len(iq)} samples of a block.")
-    i, q = (jnp.pad(part, (0, lags)) for part in (iq.real, iq.imag))
+    # Adding the parts of a long block as they are multiplied keeps the products in a CPU's cache.
+    parts = 4 if len(iq) > _LONG_BLOCK else 1
+    width = -(-len(iq) // parts)
+    padded = Split(*(jnp.pad(x, (0, parts * width - len(iq) + lags)) for x in Split.of(iq)))
+
+    def part(start: jax.Array | int) -> Split:
+        cut = (
+            lax.dynamic_slice_in_dim(x, start, width, allow_negative_indices=False) for x in padded
+        )
+        return Split(*cut)
 
     def at(lag: jax.Array) -> jax.Array:
-        later_i, later_q = (
-            lax.dynamic_slice_in_dim(x, lag, len(iq), allow_negative_indices=False) for x in (i, q)
-        )
-        now_i, now_q = i[: len(iq)], q[: len(iq)]
-        real, imaginary = later_i * now_i + later_q * now_q, later_q * now_i - later_i * now_q
-        return lax.complex(total(real), total(imaginary))
+        products = (part(n * width + lag).times(part(n * width).conj()) for n in range(parts))
+        return lax.complex(*map(total, functools.reduce(Split.plus, products)))
 
     return lax.map(at, jnp.arange(lags)) / len(iq)
 

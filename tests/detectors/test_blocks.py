@@ -80,8 +80,9 @@ PILOT = np.exp(1j * np.arange(9) ** 2)
     ],
     ids=lambda value: getattr(value, "name", ""),
 )
-def test_statistics_of_samples(detector, obvious):
-    white = np.random.default_rng(0).standard_normal((300, 120)).view(complex)
+@pytest.mark.parametrize("samples", [60, 4099])
+def test_statistics_of_samples(detector, obvious, samples):
+    white = np.random.default_rng(0).standard_normal((300, 2 * samples)).view(complex)
     blocks = white + np.linspace(0, 1, 300)[:, None] * 1j * np.roll(white, 1, 1)
     found = jax.jit(jax.vmap(lambda iq: detector.statistic(detectors.Block.of(iq))))(blocks)
     np.testing.assert_allclose(found, [obvious(block) for block in blocks], 1e-4)
