@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from .checks import InputError, choice, instance
-from .pytree import Pytree
+from .shortcuts import Model, unknown
 
 Extras = dict[str, jax.Array]
 
@@ -42,7 +42,7 @@ class Chain(NamedTuple):
     floor: float = -math.inf
 
 
-class Named(Pytree):
+class Named(Model):
     @property
     def name(self) -> str:
         """The class's name in snake case, which labels results."""
@@ -65,6 +65,8 @@ class Detector(Named):
     """The fields that `optim.tune` varies beside the threshold, unless it is told otherwise."""
     positive: ClassVar[tuple[str, ...]] = ()
     """Fields that must stay above 0, which tuning therefore changes by factors."""
+
+    shortcuts: ClassVar = {"chain": unknown, "mirror": unknown}
 
     def init(self) -> Any:
         """Return the state before the first observation: any pytree of numbers."""

@@ -97,15 +97,15 @@ def exact_precision(precision: float | None) -> float:
 
 
 def has_fixed_snr(scenario: Scenario) -> bool:
-    return type(scenario) is Appearance and scenario.fading == "none" and scenario.is_gaussian
+    return isinstance(scenario, Appearance) and scenario.has_fixed_snr
 
 
 def _fixed_snr(scenario: Any) -> Appearance:
     if not has_fixed_snr(scenario):
         raise checks.InputError(
             f"Exact solutions need a Gaussian signal with no fading and a known noise power, but "
-            f"the scenario is {scenario}. "
-            "Use simulation, such as method=grid."
+            f"the scenario is {scenario}. A subclass that changes behaviour has none unless it "
+            "restates has_fixed_snr. Use simulation, such as method=grid."
         )
     return scenario
 

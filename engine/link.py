@@ -2,13 +2,13 @@
 
 import dataclasses
 import math
-from typing import Any
+from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
 
 from ..detectors import checks
-from ..detectors.pytree import Pytree
+from ..detectors.shortcuts import Model
 from ..detectors.split import Split
 from .streams import Stream
 
@@ -22,7 +22,7 @@ def _setting(default: Any) -> Any:
     return dataclasses.field(default=default, kw_only=True, metadata={"static": True})
 
 
-class Link(Pytree):
+class Link(Model):
     """What scenarios share. Fading and the noise power stay fixed within a realization."""
 
     signal: str = _setting("gaussian")
@@ -36,6 +36,8 @@ class Link(Pytree):
     """Of Rician fading: the direct path's power over the scattered power, linear."""
     noise_uncertainty_db: float = _setting(0.0)
     """The true noise power is uniform in dB, within this much of the nominal one."""
+
+    shortcuts: ClassVar = {"is_gaussian": False}
 
     def check_link(self) -> None:
         checks.choice("signal", self.signal, SIGNALS)

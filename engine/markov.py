@@ -75,7 +75,8 @@ def chain_of(detector: Detector) -> Chain:
     if chain is None:
         raise InputError(
             f"{detector.name} has no exact solution, as only CUSUM, Shiryaev and other detectors "
-            "that define chain() do. Use simulation, such as method=grid."
+            "that define chain() do. A subclass that changes behaviour does not inherit it. Use "
+            "simulation, such as method=grid."
         )
     return chain
 

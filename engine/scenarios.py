@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from ..detectors import checks
 from ..detectors.contract import Observation
 from ..detectors.likelihood import linear_snr
-from ..detectors.pytree import Pytree
+from ..detectors.shortcuts import Model
 from .link import Link
 from .simulation import REPLICATE, Lanes
 
@@ -32,7 +32,7 @@ class Truth(NamedTuple):
     """What its values are multiplied by: 1, unless its kind is drawn more often than it occurs."""
 
 
-class Scenario(Pytree):
+class Scenario(Model):
     """A primary user who appears at a random time, with probability `p` per sample."""
 
     p: float
@@ -40,6 +40,14 @@ class Scenario(Pytree):
 
     has_posterior: ClassVar[bool] = False
     """Whether the change time is geometric and energies are independent and exponential."""
+    has_fixed_snr: ClassVar[bool] = False
+    """Whether, besides, every realization has the SNR `snr_db`, which gives exact curves."""
+    has_white_noise: ClassVar[bool] = False
+    """Whether the noise is that of a `Link`: white, Gaussian and the same under any signal."""
+
+    shortcuts: ClassVar = dict.fromkeys(
+        ("has_posterior", "has_fixed_snr", "has_white_noise"), False
+    )
 
     def __post_init__(self) -> None:
         self.check("p", checks.change_probability)
@@ -83,6 +91,8 @@ class Appearance(Scenario, Link):
     p: float = dataclasses.field(default=0.005, kw_only=True)
     horizon: int = dataclasses.field(default=1000, kw_only=True, metadata={"static": False})
 
+    has_white_noise = True
+
     def __post_init__(self) -> None:
         super().__post_init__()
         self.check("snr_db", checks.snr_db)
@@ -92,15 +102,21 @@ class Appearance(Scenario, Link):
     def has_posterior(self) -> bool:  # pyright: ignore[reportIncompatibleVariableOverride]
         return self.is_gaussian
 
+    @property
+    def has_fixed_snr(self) -> bool:  # pyright: ignore[reportIncompatibleVariableOverride]
+        return self.has_posterior and self.fading == "none"
+
     def draw(self, lanes: Lanes) -> Truth:
         snr = jnp.full(lanes.stratum.shape, linear_snr(self.snr_db))
         stratum, strata = lanes.stratum, REPLICATE
-        if self.fading != "none":
+        if self.fading == "none":
+            scattered = lanes.stream.exponential(_FADING_INDEX)
+        else:
             strata //= _FADING_STRATA
             fading_stratum, stratum = jnp.divmod(stratum, strata)
             uniform = lanes.stream.uniform(_FADING_INDEX)
             scattered = stratified_exponential(uniform, fading_stratum, _FADING_STRATA)
-            snr *= self.gain(lanes.stream, scattered)
+        snr *= self.gain(lanes.stream, scattered)
         change, weight = self.draw_change(lanes, stratum, strata)
         return Truth(change, snr, weight)
 
@@ -126,9 +142,8 @@ class FixedChange(Appearance):
 
     change: int = dataclasses.field(default=200, kw_only=True, metadata={"static": False})
 
-    @property
-    def has_posterior(self) -> bool:
-        return False
+    is_gaussian = Link.is_gaussian
+    has_white_noise = True
 
     def __post_init__(self) -> None:
         super().__post_init__()

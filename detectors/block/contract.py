@@ -10,6 +10,7 @@ import numpy as np
 from ..checks import InputError, instance
 from ..contract import Named, blaming, checked_statistic
 from ..pytree import Pytree
+from ..shortcuts import unknown
 
 Observed = Literal["block", "receivers", "pilots"]
 
@@ -78,6 +79,8 @@ class BlockDetector(Named):
     """The threshold that a Bayesian rule or a vote comes with."""
     in_lockstep: ClassVar[bool] = True
     """False if the work differs much between blocks, so that a CPU should take one at a time."""
+
+    shortcuts: ClassVar = {"tail": unknown}
 
     def statistic(self, block: Any, /) -> Any:
         """Return one real number, or that and whether an iteration was cut short."""

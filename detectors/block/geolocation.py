@@ -147,6 +147,3 @@ class TaylorGeolocation(Geolocation):
             earlier, term = term, -rate / (order + 1) * moment / (samples - 2 - order)
             series, edge = series + term, edge * rate * (peak - 1) / (order + 1)
         return xp.log(rate) + rate * (1 - peak) + log_mass + xp.log(xp.clip(series, 1e-30, 1e30))
-
-    def tail(self, thresholds: np.ndarray, law: Law) -> None:
-        return None

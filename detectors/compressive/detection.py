@@ -10,6 +10,7 @@ import scipy
 from .. import checks
 from ..block.contract import Block, BlockDetector, Law, check_block_detector, judge
 from ..block.energy import Energy
+from ..shortcuts import behaves_like
 from .solver import Measured, Solver, product
 
 
@@ -93,7 +94,8 @@ class Compressed(BlockDetector):
             jnp.fft.fft(block.iq, norm="ortho") if in_time else block.iq, block.sensor_noise
         )
         # The least-norm estimate has the energy of the whitened measurements.
-        if self.solver is None and (self.whitener is None or not self.then.needs_iq):
+        has_shortcut = not self.then.needs_iq and behaves_like(self, Compressed)
+        if self.solver is None and (self.whitener is None or has_shortcut):
             return judge(self.then, Block.of(y))
         spectrum, is_capped = self.estimate(y)
         samples = (
@@ -105,7 +107,7 @@ class Compressed(BlockDetector):
         if (
             self.solver
             or self.whitener is None
-            or type(self.then) is not Energy
+            or not behaves_like(self.then, Energy)
             or not law.is_white_noise
         ):
             return None

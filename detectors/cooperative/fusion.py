@@ -17,6 +17,7 @@ from ..block.contract import Block, BlockDetector, Law, check_block_detector, ju
 from ..block.energy import Energy
 from ..block.matched_filter import MatchedFilter
 from ..likelihood import linear_snr
+from ..shortcuts import behaves_like
 
 MOST_RECEIVERS = 64
 
@@ -64,6 +65,10 @@ def local_statistics(local: BlockDetector, blocks: Block) -> tuple[jax.Array, ja
     if local.in_lockstep:
         return jax.vmap(lambda block: judge(local, block))(blocks)
     return lax.map(lambda block: judge(local, block), blocks)
+
+
+def _is_coherent_matched_filter(local: Any) -> bool:
+    return behaves_like(local, MatchedFilter) and local.coherent
 
 
 def per_receiver(name: str, values: Any, statistics: Any) -> Any:
@@ -130,10 +135,10 @@ class SoftFusion(Fusion):
         count = len(law.receivers)
         if not law.is_white_noise or law.is_real:
             return None
-        if type(self.local) is MatchedFilter and self.local.coherent:
+        if _is_coherent_matched_filter(self.local):
             spread = math.sqrt(count) if self.weights is None else np.linalg.norm(self.weights)
             return scipy.special.ndtr(-thresholds / spread)
-        if type(self.local) is Energy and self.weights is None:
+        if behaves_like(self.local, Energy) and self.weights is None:
             return scipy.special.gammaincc(count * law.samples, np.maximum(thresholds, 0))
         return None
 
@@ -152,6 +157,12 @@ class LikelihoodFusion(Fusion):
     own_threshold = 0.0
 
     def __post_init__(self) -> None:
+        super().__post_init__()
+        if not _is_coherent_matched_filter(self.local):
+            raise checks.InputError(
+                "likelihood_fusion knows the likelihoods of coherent matched filters only, but "
+                f"local is {self.local}. Leave local out, or use soft_fusion."
+            )
         self.check("snr_db", lambda x: checks.number_list("snr_db", x, -180, 180, MOST_RECEIVERS))
         self.check("prior", lambda prior: checks.probability("prior", prior))
         checks.choice("fading", self.fading, ("none", "rayleigh"))

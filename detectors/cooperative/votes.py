@@ -16,7 +16,7 @@ _MOST_ENUMERATED = 14
 
 
 class Vote(Fusion):
-    """A subclass writes `decide`. Its theory comes from listing every pattern of reports."""
+    """A subclass writes `decide`, and may restate `tail`, which lists every pattern of reports."""
 
     local_threshold: float
 
@@ -49,6 +49,8 @@ class ChairVarshney(Vote):
     pfa: Sequence[float] | np.ndarray
     prior: float = 0.5
 
+    tail = Vote.tail
+
     def __post_init__(self) -> None:
         super().__post_init__()
         for name in ("pd", "pfa"):
@@ -77,6 +79,8 @@ class Hopfield(Vote):
     Neurons start at the reports and update one at a time, so it is a majority vote in which the
     first receiver loses a tie.
     """
+
+    tail = Vote.tail
 
     def decide(self, reports: Sequence[Any]) -> Any:
         xp, level = jnp if isinstance(reports[0], jax.Array) else np, sum(reports)

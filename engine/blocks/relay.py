@@ -1,7 +1,6 @@
 """A relay network whose fusion centre has estimates of the channels."""
 
 import math
-from typing import Self
 
 import jax
 import jax.numpy as jnp
@@ -44,9 +43,6 @@ class RelayNetwork(BlockScenario):
     @property
     def size(self) -> int:
         return self.relays * self.antennas * self.pilots
-
-    def absent(self) -> Self:
-        return self.replace(is_occupied=False)
 
     def draws_iq(self, needs_iq: bool) -> bool:
         return False

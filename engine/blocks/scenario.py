@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import jax
 import jax.numpy as jnp
@@ -12,7 +12,7 @@ from ...detectors import checks
 from ...detectors.block.contract import Block, Law, Observed, total
 from ...detectors.cooperative.fusion import MOST_RECEIVERS
 from ...detectors.likelihood import linear_snr
-from ...detectors.pytree import Pytree
+from ...detectors.shortcuts import Model, unknown
 from ...detectors.small_matrices import power
 from ...detectors.split import Split
 from ..link import Link
@@ -29,7 +29,7 @@ def keyword(default: Any, **options: Any) -> Any:
     return dataclasses.field(default=default, kw_only=True, **options)
 
 
-class BlockScenario(Pytree):
+class BlockScenario(Model):
     """Two hypotheses: the primary user is there at the mean SNR `snr_db`, or is not."""
 
     snr_db: float = keyword(-10.0)
@@ -53,8 +53,8 @@ class BlockScenario(Pytree):
         return 0.5
 
     def absent(self) -> Self:
-        """The other hypothesis, in a form that is equal for all SNRs if they make no difference."""
-        return self.replace(is_occupied=False, snr_db=0)
+        """The other hypothesis. If it is equal for all SNRs, they share one run of it."""
+        return self.replace(is_occupied=False)
 
     def draws_iq(self, needs_iq: bool) -> bool:
         """Whether `draw` makes every sample."""
@@ -66,6 +66,8 @@ class BlockScenario(Pytree):
 
     def law(self) -> Law | None:
         return None
+
+    shortcuts: ClassVar = {"absent": absent, "draws_iq": draws_iq, "law": unknown}
 
 
 class Receivers(BlockScenario):
@@ -151,7 +153,7 @@ class Band(Receivers, Link):
 
     def absent(self) -> Self:
         absent = self.replace(is_occupied=False)
-        return absent if absent.has_signal else super().absent()
+        return absent if absent.has_signal else absent.replace(snr_db=0)
 
     def draws_iq(self, needs_iq: bool) -> bool:
         # Receivers share the waveform, so they are independent only if its power is fixed.

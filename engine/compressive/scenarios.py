@@ -3,6 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Sequence
+from typing import Self
 
 import jax
 import jax.numpy as jnp
@@ -74,6 +75,9 @@ class SparseBand(Receivers):
     @property
     def size(self) -> int:
         return self.length * self.receivers
+
+    def absent(self) -> Self:
+        return self.replace(is_occupied=False, snr_db=0)
 
     def law(self) -> Law | None:
         return _WhiteLaw(self, 0) if self.noise == "white" else None

@@ -14,8 +14,10 @@ import scipy
 
 from ...detectors.change.cusum import Cusum
 from ...detectors.checks import InputError
+from ...detectors.shortcuts import behaves_like
 from .. import markov
 from .radio import Scheme
+from .scenario import Switching
 
 # Terms past the last one wanted wrap round with this weight. A smaller one amplifies rounding.
 _ALIASING = 1e-11
@@ -27,16 +29,22 @@ def is_solvable(scheme: Scheme) -> bool:
     vacate, resume = scheme.switch.vacate, scheme.switch.resume
     if scheme.sample_by_sample and scheme.scenario.horizon > _MOST_SINGLE_SAMPLES:
         return False
-    kinds = type(vacate), type(resume)
-    return kinds == (Cusum, Cusum) and vacate.chain() is not None and resume.chain() is None
+    return (
+        behaves_like(scheme.scenario, Switching)
+        and behaves_like(vacate, Cusum)
+        and behaves_like(resume, Cusum)
+        and vacate.chain() is not None
+        and vars(resume)["disappearance"]
+    )
 
 
 def durations(scheme: Scheme, point: np.ndarray, precision: float | None) -> markov.Solution:
     """Tint and Tsow at (Tse, Ttr, both thresholds). With no precision, from two coarse grids."""
     if not is_solvable(scheme):
         raise InputError(
-            f"{scheme.switch.vacate.name} has no exact cost here. Only CUSUM has one, and sample "
-            f"by sample only up to a horizon of {_MOST_SINGLE_SAMPLES:,}. Use estimator=auto."
+            f"{scheme.switch.vacate.name} has no exact cost here. Only CUSUM on Switching has one, "
+            "with no change to the behaviour of either, and sample by sample only up to a horizon "
+            f"of {_MOST_SINGLE_SAMPLES:,}. Use estimator=auto."
         )
     if min(point[2:]) <= 0:
         raise InputError(f"An exact cost needs thresholds above 0, but one is {min(point[2:]):g}.")

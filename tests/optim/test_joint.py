@@ -31,6 +31,11 @@ def test_a_search_by_simulation_alone_comes_close():
     class Own(detectors.cusum):
         """Not known to have an exact cost."""
 
+        mirror = detectors.cusum.mirror
+
+        def init(self):
+            return 0.0
+
     best = optim.joint_search(Own(5), SCENARIO, precision=0.004)
     point = best.t_se, best.t_tr, best.threshold
     assert best.exact_gc is None and best.gc_se < 0.005 * best.gc
