@@ -1,7 +1,7 @@
 """A primary user who comes and goes, and the running totals from which any frame is read."""
 
 import dataclasses
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -10,7 +10,7 @@ from jax import lax
 
 from ...detectors import checks, fastmath
 from ...detectors.likelihood import linear_snr
-from ...detectors.pytree import Pytree
+from ...detectors.shortcuts import Model, unknown
 from ..streams import Stream
 
 LONGEST_HORIZON = 1_000_000
@@ -54,7 +54,7 @@ class Channel(NamedTuple):
         return [load(stop, kind) - load(start, kind) for kind in range(3)]
 
 
-class Switching(Pytree):
+class Switching(Model):
     """A Gaussian signal at `snr_db` is off at first, and switches with probability `p` per sample.
 
     The radio uses the channel for `horizon` samples.
@@ -63,6 +63,8 @@ class Switching(Pytree):
     snr_db: float = dataclasses.field(default=5.0, kw_only=True)
     p: float = dataclasses.field(default=0.003, kw_only=True)
     horizon: int = dataclasses.field(default=2500, kw_only=True)
+
+    shortcuts: ClassVar = {"known_means": unknown}
 
     def __post_init__(self) -> None:
         self.check("snr_db", checks.snr_db)
