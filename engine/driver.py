@@ -32,7 +32,7 @@ _FIRST_ROUND = 32
 _MOST_GROWTH = 32
 _MARGIN = 1.15
 
-Stopped = Literal["realizations", "precision", "interrupted"]
+Stopped = Literal["realizations", "precision", "cells", "interrupted"]
 
 
 class Interrupted(UserWarning):
