@@ -39,7 +39,10 @@ class Chain(NamedTuple):
     start: float
     """What stands for carry(x) at the first sample. No later carry(x) is under 0."""
     carry: Callable[[np.ndarray], np.ndarray]
+    """It never falls as x rises."""
     floor: float = -math.inf
+    gain: float = 1.0
+    """What the energy is multiplied by before it enters ln L."""
 
 
 class Named(Model):

@@ -3,6 +3,7 @@
 import functools
 import math
 import time
+from collections.abc import Sequence
 from typing import Any
 
 import jax
@@ -43,7 +44,8 @@ def exact_curve(
     Each `_se` is an estimate of the discretisation error. The chain is refined until it has 1024
     cells or the relative error is under `precision`, by default 0.0002. That applies to the column
     `precision_of` ("dd", "dfa" or "pfa"), and by default to both DD and DFA, counting the smaller
-    as at least a tenth of the larger.
+    as at least a tenth of the larger. `stopped` is "cells" if some threshold missed it, and an
+    error over 10% is refused.
     """
     started = time.perf_counter()
     if precision_of is not None:
@@ -59,12 +61,13 @@ def exact_curve(
         detector=detector.name,
         estimator="exact",
         thresholds=levels,
-        **vars(exact_run(started)) | curve_columns(estimate, penalties),
+        **vars(exact_run(started, solutions)) | curve_columns(estimate, penalties),
     )
 
 
-def exact_run(started: float) -> Run:
-    return Run(0, "precision", 0, "CPU, exact", time.perf_counter() - started)
+def exact_run(started: float, solutions: Sequence[markov.Solution] = ()) -> Run:
+    stopped = "precision" if all(each.is_precise for each in solutions) else "cells"
+    return Run(0, stopped, 0, "CPU, exact", time.perf_counter() - started)
 
 
 def _solve(
@@ -76,18 +79,17 @@ def _solve(
 ) -> markov.Solution:
     tolerance = exact_precision(precision)
 
-    def is_enough(solution: markov.Solution) -> bool:
-        values, errors, _ = solution
+    def relative_error(values: np.ndarray, errors: np.ndarray) -> float:
         if precision_of is not None:
-            return (
-                errors[FIELDS.index(precision_of)] <= tolerance * values[FIELDS.index(precision_of)]
-            )
+            field = [FIELDS.index(precision_of)]
+            return markov.largest_error(values[field], errors[field])
         # A duration that is dwarfed by the other is not worth a much larger chain.
-        return bool(np.all(errors[:2] <= tolerance * np.maximum(values[:2], values[:2].max() / 10)))
+        sizes = np.maximum(values[:2], max(values[:2].max() / 10, 1e-300))
+        return (errors[:2] / sizes).max()
 
     outcomes = functools.partial(_outcomes, _fixed_snr(scenario))
     top = markov.log_threshold(detector, threshold)
-    return markov.extrapolate(outcomes, markov.chain_of(detector), top, is_enough)
+    return markov.extrapolate(outcomes, markov.chain_of(detector), top, tolerance, relative_error)
 
 
 def exact_precision(precision: float | None) -> float:
@@ -160,9 +162,7 @@ def least_penalty(
     # From here up, one more sample costs more in interference than stopping can ever waste.
     top = math.log(penalties.waste / penalties.interference * min(1 / p, horizon) / p + 1)
     chain = markov.chain_of(Shiryaev(scenario.snr_db, p))
-    solution = markov.extrapolate(
-        induct, chain, top, lambda s: s.errors[0] <= EXACT_PRECISION / 2 * s.values[0]
-    )
+    solution = markov.extrapolate(induct, chain, top, EXACT_PRECISION / 2)
     return float(solution.values[0]), float(solution.errors[0])
 
 

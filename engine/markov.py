@@ -17,6 +17,8 @@ from ..detectors.contract import Chain, Detector
 MOST_CELLS = 1024
 _FIRST_CELLS = (8, 64)
 _NEGLIGIBLE = 1e-30
+_WORST_ERROR = 0.1
+"""A larger error comes from cells that are wider than a step, and is itself far too low."""
 
 
 class Step(NamedTuple):
@@ -32,13 +34,13 @@ class Grid:
 
     def __init__(self, chain: Chain, top: float, cells: int) -> None:
         snr = 10 ** (chain.snr_db / 10)
-        self.slope, shift = snr / (1 + snr), chain.drift - math.log1p(snr)
-        bottom = chain.floor if chain.floor > -math.inf else shift
+        self.slope = chain.gain * snr / (1 + snr)
+        bottom = least_value(chain)
         self.alarms_at_once = top <= bottom
         self.nodes = np.linspace(bottom, bottom + 1 if self.alarms_at_once else top, cells + 1)
         self.carried = np.append(chain.start, chain.carry(self.nodes))
         # Where a sample of no energy would leave each state.
-        self.lowest_landing = self.carried + shift
+        self.lowest_landing = self.carried + _shift(chain)
 
     def step(self, power: float) -> Step:
         """The step on a sample whose energy is exponential with mean `power`."""
@@ -61,6 +63,14 @@ class Grid:
         """Cells much wider than a step blur the chain, so that coarser grids tell nothing."""
         needed = 0.5 * (self.nodes[-1] - self.nodes[0]) / self.slope
         return 2 ** math.ceil(math.log2(np.clip(needed, *_FIRST_CELLS)))
+
+
+def least_value(chain: Chain) -> float:
+    return chain.floor if chain.floor > -math.inf else _shift(chain)
+
+
+def _shift(chain: Chain) -> float:
+    return chain.drift - math.log1p(10 ** (chain.snr_db / 10))
 
 
 def node_shares(mass: np.ndarray | float, cell_mean: np.ndarray, alarms: np.ndarray) -> np.ndarray:
@@ -89,15 +99,22 @@ class Solution(NamedTuple):
     values: np.ndarray
     errors: np.ndarray
     cells: int
+    is_precise: bool = True
+    """False if the limit on cells came before the precision."""
+
+
+def largest_error(values: np.ndarray, errors: np.ndarray) -> float:
+    return errors.max() / max(values.max(), 1e-300)
 
 
 def extrapolate(
     solve: Callable[[Grid], np.ndarray],
     chain: Chain,
     top: float,
-    is_enough: Callable[[Solution], bool],
+    precision: float,
+    relative_error: Callable[[np.ndarray, np.ndarray], float] = largest_error,
 ) -> Solution:
-    """Halve the spacing until the non-negative values of `solve` are accurate enough.
+    """Halve the spacing until `relative_error` of the non-negative values and errors is small.
 
     Each pair of grids is extrapolated to no spacing. The error is the last change in that limit.
     """
@@ -109,8 +126,15 @@ def extrapolate(
         values = _limit(coarse, fine)
         # Two limits can agree by chance, so a part of the correction itself also counts.
         errors = np.abs(values - earlier) + 0.03 * np.abs(values - fine) + 1e-12 * values
-        if cells == MOST_CELLS or is_enough(Solution(values, errors, cells)):
-            return Solution(values, errors, cells)
+        error = relative_error(values, errors)
+        if error <= _WORST_ERROR and (error <= precision or cells == MOST_CELLS):
+            return Solution(values, errors, cells, bool(error <= precision))
+        if cells == MOST_CELLS:
+            raise InputError(
+                f"A chain of {MOST_CELLS} cells cannot resolve a log threshold of {top:.4g} for a "
+                f"detector designed for {chain.snr_db:g} dB within {_WORST_ERROR:.0%}. Lower the "
+                "threshold, or use simulation, such as method=grid."
+            )
 
 
 def on_cells(

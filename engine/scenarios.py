@@ -142,7 +142,7 @@ class FixedChange(Appearance):
 
     change: int = dataclasses.field(default=200, kw_only=True, metadata={"static": False})
 
-    is_gaussian = Link.is_gaussian
+    is_gaussian = Link.is_gaussian  # pyright: ignore[reportIncompatibleMethodOverride]
     has_white_noise = True
 
     def __post_init__(self) -> None:

@@ -7,11 +7,10 @@ import numpy as np
 
 from ..detectors import checks
 from ..detectors.contract import Detector, design_snr_db
-from ..engine.driver import Run
 from ..engine.frames.costs import measure
 from ..engine.frames.radio import Scheme
 from ..engine.frames.scenario import Switching
-from ..engine.result import Result
+from ..engine.result import Result, joined
 from . import lattice
 from .frame_space import FrameSpace
 
@@ -70,16 +69,11 @@ def sensing_times(
         found.append(measure(scheme, space.points(grid), **options)[0])
         if found[-1].stopped == "interrupted":
             raise KeyboardInterrupt
-    least = min(found, key=lambda each: each.realizations)
-    run: dict[str, Any] = {
-        field.name: getattr(least, field.name) for field in dataclasses.fields(Run)
-    }
-    run["seconds"] = sum(each.seconds for each in found)
     return SensingTimes(
-        **run,
+        **vars(joined(found)),
         tolerance=tolerance,
         snr_db=snrs,
-        t_se=least.t_se,
+        t_se=found[0].t_se,
         gc=np.array([each.gc for each in found]),
         gc_se=np.array([each.gc_se for each in found]),
     )

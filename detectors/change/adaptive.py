@@ -1,7 +1,7 @@
 """A threshold that follows a running estimate of the SNR."""
 
 from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -10,6 +10,7 @@ import numpy as np
 from .. import checks
 from ..contract import Detector, Extras, Observation, advance
 from ..likelihood import linear_snr
+from ..wrappers import Wrapper
 from .m_shiryaev import MOST_CHARTS, candidate_snrs
 
 ESTIMATES = ("largest_term", "mean_largest_term", "last_sample", "mean_sample")
@@ -22,7 +23,7 @@ class Tracked(NamedTuple):
     snr: jax.Array
 
 
-class Adaptive(Detector):
+class Adaptive(Wrapper):
     """The statistic of `detector` over the best threshold for the SNR estimated so far.
 
     Use it with a threshold of 1. `thresholds[i]` is the best one when the SNR is known to be
@@ -31,7 +32,6 @@ class Adaptive(Detector):
     ("last_sample"), or the running mean of either. It is this detector's extra `snr`.
     """
 
-    detector: Detector
     snr_db: Sequence[float] | np.ndarray | jax.Array
     thresholds: Sequence[float] | np.ndarray | jax.Array
     estimate: str = "largest_term"
@@ -52,16 +52,8 @@ class Adaptive(Detector):
             )
 
     @property
-    def scale(self) -> Literal["log", "linear"]:  # pyright: ignore[reportIncompatibleVariableOverride]
-        return self.detector.scale
-
-    @property
-    def bounded(self) -> bool:  # pyright: ignore[reportIncompatibleVariableOverride]
+    def bounded(self) -> bool:
         return self.detector.bounded and not self.estimate.startswith("mean")
-
-    @property
-    def needs_iq(self) -> bool:  # pyright: ignore[reportIncompatibleVariableOverride]
-        return self.detector.needs_iq
 
     def init(self) -> Tracked:
         return Tracked(self.detector.init(), jnp.float32(0), jnp.float32(0))
@@ -86,13 +78,6 @@ class Adaptive(Detector):
     def _threshold_at(self, snr: jax.Array) -> jax.Array:
         distances = jnp.abs(linear_snr(jnp.asarray(self.snr_db)) - snr)
         return jnp.asarray(self.thresholds, jnp.float32)[distances.argmin()]
-
-    def for_horizon(self, horizon: int) -> Self:
-        return self.unchecked(detector=self.detector.for_horizon(horizon))
-
-    def enlarged(self) -> Self | None:
-        larger = self.detector.enlarged()
-        return None if larger is None else self.unchecked(detector=larger)
 
     def with_each_estimate(self) -> dict[str, "Adaptive"]:
         """This detector with each of ESTIMATES, in a form in which they share compiled code."""

@@ -16,7 +16,7 @@ from ..curve import check_thresholds
 from ..driver import Run, stopping_rule
 from ..exact import exact_run
 from ..progress import Report
-from ..result import Result
+from ..result import Result, joined
 from ..simulation import REPLICATE, as_float32
 from ..streams import check_seed, derived_seed
 from . import calibration
@@ -137,7 +137,7 @@ def roc(
     for name in rows[done[0]]:
         stacked = np.array([rows[row][name] for row in done])
         fields[name] = stacked[0] if snr_db is None else stacked
-    run = min(study.runs, key=lambda run: run.realizations, default=exact_run(started))
+    run = joined(study.runs or [exact_run(started)])
     run = dataclasses.replace(run, seed=study.seed, seconds=time.perf_counter() - started)
     fields |= vars(run) | ({"stopped": "interrupted"} if study.is_interrupted else {})
     snr_axis = float(snrs[0]) if snr_db is None else snrs[done]

@@ -56,9 +56,7 @@ def durations(scheme: Scheme, point: np.ndarray, precision: float | None) -> mar
     if precision is None:
         cells = 2 * markov.Grid(chain, top, 1).fewest_cells()
         return markov.Solution(markov.on_cells(solve, chain, top, cells), np.zeros(2), cells)
-    return markov.extrapolate(
-        solve, chain, top, lambda found: found.errors.max() <= precision * found.values.max()
-    )
+    return markov.extrapolate(solve, chain, top, precision)
 
 
 class _Turn(NamedTuple):

@@ -3,6 +3,7 @@
 from typing import Any
 
 from ... import engine
+from ...engine.link import Link
 from ..building import build_detectors, build_scenario
 from ..outcome import MTFA_LABEL, Outcome, aligned, for_each, headline, rows_by_detector, with_error
 
@@ -16,14 +17,14 @@ def run(
     precision: float | None,
     seed: int,
 ) -> Outcome:
-    # The scenario only lends its SNR and p to the detector.
-    build_scenario(scenario)
+    scenario = build_scenario(scenario)
     detectors = build_detectors(detector)
     results, interrupted = for_each(
         detectors,
         lambda each: engine.mean_time_to_false_alarm(
             each,
             thresholds,
+            scenario=scenario,
             method=method,
             realizations=realizations,
             precision=precision,
@@ -43,8 +44,9 @@ def run(
         [row["detector"], f"{row['threshold']:g}", with_error(row["mtfa"], row["mtfa_se"])]
         for row in rows
     )
+    table = aligned(["detector", "threshold", "mean time to false alarm (samples)"], lines)
     return Outcome(
-        text=aligned(["detector", "threshold", "mean time to false alarm (samples)"], lines),
+        text=f"{_describe_noise(scenario)}\n\n{table}",
         rows=rows,
         answer={"points": rows},
         headline=headline(
@@ -54,3 +56,11 @@ def run(
         draw=draw,
         interrupted=interrupted,
     )
+
+
+def _describe_noise(scenario: engine.Scenario) -> str:
+    if not scenario.has_white_noise:
+        return f"The noise of {type(scenario).__name__}"
+    if isinstance(scenario, Link) and scenario.noise_uncertainty_db:
+        return f"White noise at its worst power within {scenario.noise_uncertainty_db:g} dB"
+    return "White noise of known power"
