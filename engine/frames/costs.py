@@ -188,7 +188,7 @@ def _solve(
         np.array([[*x, 0] for x in part])
         for part in ([x.values for x in solutions], [x.errors for x in solutions])
     )
-    return Estimate(mean, errors[:, :, None] * errors[:, None, :]), exact_run(started)
+    return Estimate(mean, errors[:, :, None] * errors[:, None, :]), exact_run(started, solutions)
 
 
 def _simulate(
