@@ -23,7 +23,8 @@ from .studies import (
     threshold_table,
     unknown_snr,
 )
-from .target import TargetThreshold, threshold_for
+from .target import threshold_for
+from .target_search import TargetThreshold
 
 __all__ = [
     "JointOptimum",

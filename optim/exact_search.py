@@ -1,17 +1,19 @@
 """The threshold of least global penalty, from the exact curve."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 import scipy
 
 from ..detectors.contract import Detector, check_detector
+from ..engine import markov
 from ..engine.curve import LARGEST_THRESHOLD
 from ..engine.exact import exact_curve
 from ..engine.penalties import DEFAULT_PENALTIES, Penalties
 from ..engine.scenarios import Scenario
-from .grid import SMALLEST_THRESHOLD, neighbourhood
 from .optimum import Optimum
+from .spacing import LOWEST_LINEAR, SMALLEST_THRESHOLD, neighbourhood
 
 _CURVE_POINTS = 20
 _FIRST_RUNG = 0.01
@@ -19,6 +21,24 @@ _RUNG_FACTOR = {"log": 2.0, "linear": 6.0}
 _SEARCH_PRECISION = 0.05
 _CLEARLY_WORSE = 1.002
 _NEVER_ALARMS = 1 - 1e-9
+
+
+class ChainAxis(NamedTuple):
+    """Thresholds as heights over a chain's least value, so that a search suits any offset."""
+
+    origin: float
+    unit: float
+    lowest: float
+
+    @classmethod
+    def of(cls, detector: Detector) -> "ChainAxis":
+        least = markov.least_value(markov.chain_of(detector))
+        if detector.scale == "log":
+            return cls(least, 1, -LARGEST_THRESHOLD)
+        return cls(0, min(1, math.exp(least) / _FIRST_RUNG), LOWEST_LINEAR)
+
+    def threshold(self, heights: np.ndarray) -> np.ndarray:
+        return np.maximum(self.origin + self.unit * heights, self.lowest)
 
 
 def exact_threshold(
@@ -35,8 +55,10 @@ def exact_threshold(
     The answer's curve holds its threshold alone, or `with_curve`, others on both sides too.
     """
     check_detector(detector)
+    axis = ChainAxis.of(detector)
 
-    def evaluate(threshold: float) -> tuple[float, float]:
+    def evaluate(height: float) -> tuple[float, float]:
+        threshold = axis.threshold(np.array([height]))
         curve = exact_curve(
             detector, scenario, threshold, precision=_SEARCH_PRECISION, penalties=penalties
         )
@@ -53,16 +75,17 @@ def exact_threshold(
 
     gp = np.array([penalty for penalty, _ in found])
     tied = np.flatnonzero(gp <= gp.min() * (1 + 1e-9))
-    threshold, limit = rungs[tied[0]], "upper" if tied[-1] == len(rungs) - 1 else "lower"
-    if limit == "lower" and threshold > 0:
+    height, limit = rungs[tied[0]], "upper" if tied[-1] == len(rungs) - 1 else "lower"
+    if limit == "lower" and height > 0:
         around = max(rungs[max(tied[-1] - 1, 0)], SMALLEST_THRESHOLD), rungs[tied[-1] + 1]
         inside = scipy.optimize.minimize_scalar(
             lambda x: evaluate(math.exp(x))[0], bounds=np.log(around), options={"xatol": 5e-3}
         )
-        if threshold > SMALLEST_THRESHOLD or inside.fun < gp.min() * (1 - 1e-6):  # pyright: ignore[reportAttributeAccessIssue]
-            threshold, limit = math.exp(inside.x), None  # pyright: ignore[reportAttributeAccessIssue]
-    thresholds, index = [threshold], 0
-    if with_curve and threshold > 0:
-        thresholds, index = neighbourhood(threshold, detector.scale, _CURVE_POINTS)
+        if height > SMALLEST_THRESHOLD or inside.fun < gp.min() * (1 - 1e-6):  # pyright: ignore[reportAttributeAccessIssue]
+            height, limit = math.exp(inside.x), None  # pyright: ignore[reportAttributeAccessIssue]
+    heights, index = np.array([height]), 0
+    if with_curve and height > 0:
+        heights, index = neighbourhood(height, detector.scale, _CURVE_POINTS)
+    thresholds = axis.threshold(heights)
     curve = exact_curve(detector, scenario, thresholds, precision=precision, penalties=penalties)
     return Optimum(detector, curve, index, limit)

@@ -28,7 +28,7 @@ class Optimum:
     """The curve around the threshold, which is one of its points."""
     index: int
     limit: Limit | None = None
-    """Set if the penalty is least as the threshold falls to 0, or rises until it never alarms."""
+    """Set if the penalty is least at the statistic's least value, or when it never alarms."""
     history: tuple[TrainingStep, ...] = ()
     """The steps of gradient tuning, if that is how it was found."""
 

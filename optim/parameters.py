@@ -11,7 +11,7 @@ from ..detectors import checks
 from ..detectors.contract import Detector
 from ..engine.curve import LARGEST_THRESHOLD
 from ..engine.smoothed import SmoothedPassage
-from .grid import SMALLEST_THRESHOLD
+from .spacing import SMALLEST_THRESHOLD
 
 
 class Parameters:
@@ -54,8 +54,8 @@ class Parameters:
         return detector, max(threshold, SMALLEST_THRESHOLD)
 
     def positions(self, simulation: SmoothedPassage) -> tuple[int, ...]:
-        """Where these parameters stand among the simulation's leaves."""
-        wanted = [*(f".detector.{name}" for name in self.names), ".threshold"]
+        """Where these parameters stand among the leaves of a simulation of a `Standardised`."""
+        wanted = [*(f".detector.detector.{name}" for name in self.names), ".threshold"]
         paths = (jax.tree_util.keystr(path) for path, _ in jax.tree.leaves_with_path(simulation))
         inside = re.compile(rf"({'|'.join(map(re.escape, wanted))})\b")
         return tuple(position for position, path in enumerate(paths) if inside.match(path))
@@ -71,10 +71,7 @@ class Parameters:
                 "overflow, or for sqrt or log at 0."
             )
         if not has_moved[-1]:
-            raise checks.InputError(
-                f"The penalty is flat around the threshold {threshold:.4g}, so it has no gradient "
-                "there. Choose another start, or use method=grid."
-            )
+            raise flat_penalty(threshold)
         for name in self.names:
             if not has_moved[self.owners == name].any():
                 raise checks.InputError(
@@ -84,6 +81,13 @@ class Parameters:
 
     def _plain(self, vector: np.ndarray) -> np.ndarray:
         return np.where(self.logged, np.exp(np.minimum(vector, 700)), vector)
+
+
+def flat_penalty(threshold: float) -> checks.InputError:
+    return checks.InputError(
+        f"The penalty is flat around the threshold {threshold:.4g}, so it has no gradient there. "
+        "Choose another start, or use method=grid."
+    )
 
 
 class _Field(NamedTuple):

@@ -12,9 +12,10 @@ from ..detectors.change.adaptive import ESTIMATES, Adaptive
 from ..detectors.change.m_shiryaev import candidate_snrs
 from ..detectors.contract import Detector
 from ..engine.curve import DelayCurve, delay_curve
-from ..engine.result import Result
+from ..engine.result import Result, joined
 from ..engine.scenarios import Appearance
 from .grid import best_threshold
+from .spacing import LOWEST_LINEAR
 
 TABLE_SNRS_DB = (-10, -5, 0, 5, 10)
 RULES = ("known", "fixed", *ESTIMATES)
@@ -45,7 +46,13 @@ class ThresholdTable(_Points):
 
     def adaptive(self, detector: Detector, estimate: str = ESTIMATES[0]) -> Adaptive:
         """`detector` with this table's threshold for its estimate of the SNR. Alarm at 1."""
-        return Adaptive(detector, self.snr_db, np.maximum(self.threshold, 1e-6), estimate)
+        if (self.threshold < 0).any():
+            raise checks.InputError(
+                f"An adaptive rule divides by the threshold, but the table has "
+                f"{self.threshold.min():g}. Shift the statistic so that it is positive."
+            )
+        thresholds = np.where(self.threshold == 0, LOWEST_LINEAR, self.threshold)
+        return Adaptive(detector, self.snr_db, thresholds, estimate)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -150,10 +157,7 @@ def _gather(
     except KeyboardInterrupt:
         if not curves:
             raise
-    return dict(zip(names, values.reshape(-1, *shape), strict=True)) | {
-        "realizations": min(curve.realizations for curve in curves),
-        "stopped": curves[-1].stopped if len(curves) == math.prod(shape) else "interrupted",
-        "seed": options.get("seed", 0),
-        "device": curves[0].device,
-        "seconds": sum(curve.seconds for curve in curves),
-    }
+    run = vars(joined(curves)) | {"seed": options.get("seed", 0)}
+    if len(curves) < math.prod(shape):
+        run["stopped"] = "interrupted"
+    return dict(zip(names, values.reshape(-1, *shape), strict=True)) | run

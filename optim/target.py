@@ -1,56 +1,38 @@
 """The lowest threshold that meets a limit on false alarms."""
 
-import dataclasses
 import functools
 import math
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-import scipy
 
 from ..detectors import checks
 from ..detectors.contract import Detector, check_detector
-from ..engine.curve import LARGEST_THRESHOLD, delay_curve
-from ..engine.driver import Run, stopping_rule
+from ..engine.curve import delay_curve
+from ..engine.driver import stopping_rule
 from ..engine.exact import exact_curve, has_fixed_snr
-from ..engine.false_alarms import LONGEST_SIMULATED_MEAN, is_exact, mean_time_to_false_alarm
+from ..engine.false_alarms import (
+    LONGEST_SIMULATED_MEAN,
+    RunLengths,
+    has_exact_times,
+    is_exact,
+    mean_time_to_false_alarm,
+)
+from ..engine.noise import NoiseCases, noise_cases
 from ..engine.progress import Report
-from ..engine.scenarios import Scenario
+from ..engine.result import Result, joined
+from ..engine.scenarios import Appearance, Scenario
 from ..engine.simulation import REPLICATE
 from ..engine.streams import derived_seed
-from .grid import PILOT_REALIZATIONS, SMALLEST_THRESHOLD, between, coarse_grid
+from .exact_search import ChainAxis
+from .survey import PILOT_REALIZATIONS
+from .target_search import Goal, Rarity, TargetThreshold
 
 _DEFAULT_PRECISION = 0.01
 _EXACT_PRECISION = 0.001
 _DEFAULT_MOST_REALIZATIONS = 10**6
-_WORST_RESOLVED = 0.2
 _PILOT = 3
-
-
-@dataclasses.dataclass(frozen=True)
-class TargetThreshold(Run):
-    """A threshold at which `measure` equals `target`."""
-
-    measure: str
-    target: float
-    estimator: str
-    threshold: float
-    threshold_se: float
-    target_se: float
-    """The error of the measure at this threshold, from which the threshold's own follows."""
-
-
-class _Rarity(NamedTuple):
-    """The log of a measure over its target at ascending thresholds, signed so that it rises."""
-
-    thresholds: np.ndarray
-    excess: np.ndarray
-    error: np.ndarray
-    result: Any
-
-
-Measure = Callable[..., _Rarity]
+_CLEARLY_WORSE = 0.005
 
 
 def threshold_for(
@@ -69,7 +51,8 @@ def threshold_for(
 ) -> TargetThreshold:
     """The threshold with a given false-alarm duration, probability or mean time to false alarm.
 
-    Give one of `dfa`, `pfa` and `mtfa`; only the last needs no scenario. `method` is "exact",
+    Give one of `dfa`, `pfa` and `mtfa`; only the last needs no scenario. If the scenario's noise
+    power is uncertain, the target is met at the worse end of its range. `method` is "exact",
     "simulation", or "auto" for the first that is possible. A simulation stops by default when the
     measure is within 1%, or at 10^6 realizations. A target that no threshold meets, or that the
     simulation cannot resolve, raises `InputError`.
@@ -82,157 +65,90 @@ def threshold_for(
         name, target, 1 if name == "mtfa" else 1e-25, 1 if name == "pfa" else 1e25
     )
     check_detector(detector)
-    if name != "mtfa":
-        checks.instance("The scenario", scenario, Scenario, "engine.Appearance(snr_db=0)")
-    setting: Any = scenario
-    exact = is_exact(
-        method, detector.chain() is not None and (name == "mtfa" or has_fixed_snr(setting))
+    setting: Any = Appearance() if scenario is None and name == "mtfa" else scenario
+    cases, goal = noise_cases(detector, setting), Goal(name, target, detector.scale)
+    estimators = ("auto", "plain") if name == "mtfa" else ("auto", "plain", "posterior")
+    if checks.choice("estimator", estimator, estimators) != "auto" and method == "exact":
+        raise checks.InputError(f"estimator={estimator} simulates, but method is exact. Drop one.")
+    has_theory = has_exact_times(cases) and (name == "mtfa" or has_fixed_snr(cases.scenario))
+    times = functools.partial(
+        mean_time_to_false_alarm, detector, scenario=setting, seed=seed, progress=progress
     )
-    if name == "mtfa" and not exact and target > LONGEST_SIMULATED_MEAN / 3:
-        raise checks.InputError(
-            f"mtfa = {target:g} is too long to simulate; the limit is "
-            f"{LONGEST_SIMULATED_MEAN // 3:,}. Use cusum or shiryaev, whose times are exact."
-        )
 
-    def measure(thresholds: Any, **limits: Any) -> _Rarity:
-        if name == "mtfa":
-            how = "exact" if exact else "simulation"
-            result = mean_time_to_false_alarm(
-                detector, thresholds, method=how, progress=progress, **limits
-            )
-        elif exact:
-            result = exact_curve(detector, setting, thresholds, precision_of=name, **limits)
-        else:
-            result = delay_curve(
-                detector,
-                setting,
-                thresholds,
-                precision_of=name,
-                estimator=estimator,
-                progress=progress,
-                **limits,
-            )
-        value = np.maximum(getattr(result, name), 1e-300)
-        excess = np.log(value / target) * (1 if name == "mtfa" else -1)
-        return _Rarity(result.thresholds, excess, getattr(result, f"{name}_se") / value, result)
+    if is_exact(method, has_theory and estimator == "auto"):
+        precision = _EXACT_PRECISION if precision is None else precision
 
-    goal = _Goal(name, target, detector.scale)
-    if exact:
-        return goal.solve(measure, _EXACT_PRECISION if precision is None else precision)
+        def solve(levels: np.ndarray) -> Rarity:
+            if name == "mtfa":
+                return _worst(goal, [times(levels, method="exact", precision=precision)])
+            problem = cases.detectors[0], cases.scenario, levels
+            return _worst(goal, [exact_curve(*problem, precision=precision, precision_of=name)])
+
+        return goal.solve(solve, ChainAxis.of(detector))
+
     if realizations is None and precision is None:
         realizations, precision = _DEFAULT_MOST_REALIZATIONS, _DEFAULT_PRECISION
     most, precision = stopping_rule(realizations, precision)
-    return goal.simulate(measure, seed, most * REPLICATE, precision)
-
-
-class _Goal(NamedTuple):
-    name: str
-    target: float
-    scale: str
-
-    def solve(self, measure: Measure, precision: float | None) -> TargetThreshold:
-        @functools.cache
-        def excess(threshold: float, precision: float | None = precision) -> float:
-            return measure(threshold, precision=precision).excess[0]
-
-        if (at_lowest := excess(SMALLEST_THRESHOLD)) > 0:
-            raise self._too_loose(at_lowest)
-        low, top = SMALLEST_THRESHOLD, 1.0
-        while (shortfall := -excess(top)) > 0:
-            low, top = top, self._raised(top, shortfall)
-        root: Any = scipy.optimize.brentq(
-            lambda x: excess(math.exp(x)), math.log(low), math.log(top), xtol=1e-4
+    limits: dict[str, Any] = {"realizations": most * REPLICATE, "precision": precision}
+    if name != "mtfa":
+        options = {"precision_of": name, "estimator": estimator, "progress": progress}
+        return _simulate_curves(goal, cases, seed, options, limits)
+    if target > LONGEST_SIMULATED_MEAN / 3:
+        raise checks.InputError(
+            f"mtfa = {target:g} is too long to simulate; the limit is "
+            f"{LONGEST_SIMULATED_MEAN // 3:,}. Use cusum or shiryaev, whose times in white noise "
+            "are exact."
         )
-        return self._read(measure(math.exp(root) * np.array([0.999, 1.001]), precision=precision))
+    runs = RunLengths(cases, derived_seed(seed, _PILOT), progress)
+    return goal.simulate(
+        lambda levels: _worst(goal, [times(levels, method="simulation", **limits)]),
+        goal.bracket(functools.partial(_capped_times, goal, runs)),
+    )
 
-    def simulate(
-        self, measure: Measure, seed: int, realizations: int, precision: float | None
-    ) -> TargetThreshold:
-        top, pilot_count = 1.0, min(PILOT_REALIZATIONS, realizations)
-        while True:
-            pilot = measure(
-                coarse_grid(self.scale, top),
-                realizations=pilot_count,
-                seed=derived_seed(seed, _PILOT),
-            )
-            if pilot.result.stopped == "interrupted":
+
+def _capped_times(goal: Goal, runs: RunLengths, levels: np.ndarray) -> Rarity:
+    """Runs end soon after the target, so that a threshold which is far too high costs little."""
+    pilots = runs.pilots(levels, horizon=math.ceil(2 * goal.target) + 64)
+    mean = np.min([each.uncapped for each in pilots], 0)
+    alarms = np.max([(1 - each.censored) * each.run.realizations for each in pilots], 0)
+    error = 1 / np.sqrt(np.maximum(alarms, 1))
+    return Rarity(levels, np.log(mean / goal.target), error, pilots[0].run, "plain")
+
+
+def _simulate_curves(
+    goal: Goal, cases: NoiseCases, seed: int, options: dict[str, Any], limits: dict[str, Any]
+) -> TargetThreshold:
+    def measure(detectors: list[Detector], levels: np.ndarray, **budget: Any) -> Rarity:
+        curves = []
+        for detector in detectors:
+            if curves and curves[-1].stopped == "interrupted":
                 raise KeyboardInterrupt
-            if pilot.excess[-1] > 0.2 or (pilot.excess[-1] > 0 and top == LARGEST_THRESHOLD):
-                break
-            top = self._raised(top, -pilot.excess[-1])
-        if pilot.excess[0] > 0:
-            raise self._too_loose(pilot.excess[0])
-        last = int(np.argmax(pilot.excess > min(0.2, pilot.excess[-1] / 2)))
-        first = max(np.flatnonzero(pilot.excess <= -0.2), default=0)
-        low, high = pilot.thresholds[[first, last]]
-        thresholds = between(pilot.thresholds, int(first), last)
-        # The pilot sees too few rare alarms to be sure of the range.
-        for _ in range(8):
-            close = measure(thresholds, realizations=realizations, precision=precision, seed=seed)
-            if close.excess[0] <= 0 <= close.excess[-1]:
-                return self._read(close)
-            if close.result.stopped == "interrupted":
-                raise KeyboardInterrupt
-            if close.excess[0] > 0:
-                low, high = pilot.thresholds[first := max(first - 8, 0)], low
-            else:
-                low, high = high, self._raised(max(high, 1), -close.excess[-1])
-            thresholds = (np.geomspace if low > 0 else np.linspace)(low, high, len(thresholds))
-        raise self._unresolved(realizations)
+            curves.append(delay_curve(detector, cases.scenario, levels, **options, **budget))
+        return _worst(goal, curves)
 
-    def _raised(self, top: float, shortfall: float) -> float:
-        """A higher threshold. Alarms get about e times rarer per nat, so this seldom overshoots."""
-        if top == LARGEST_THRESHOLD:
-            raise checks.InputError(
-                f"No threshold up to {top:g} brings {self.name} to {self.target:g}."
-            )
-        nats = min(max(0.6 * shortfall, 0.5), 6)
-        raised = (
-            top * math.exp(nats) if self.scale == "linear" else top + max(min(nats, top), top / 20)
-        )
-        return min(raised, LARGEST_THRESHOLD)
+    def pilot(levels: np.ndarray, detectors: list[Detector] = cases.detectors) -> Rarity:
+        count = min(PILOT_REALIZATIONS, limits["realizations"])
+        found = measure(detectors, levels, realizations=count, seed=derived_seed(seed, _PILOT))
+        if found.run.stopped == "interrupted":
+            raise KeyboardInterrupt
+        return found
 
-    def _read(self, near: _Rarity) -> TargetThreshold:
-        """Interpolate to the target, and carry the measure's error over by the slope there."""
-        result, excess = near.result, near.excess
-        above = max(int(np.argmax(excess >= 0)), 1)
-        pair = slice(above - 1, above + 1)
-        error = float(near.error[pair].max())
-        if error > _WORST_RESOLVED:
-            raise self._unresolved(result.realizations)
-        rises = np.diff(excess)
-        neighbours = np.delete(rises, above - 1)[max(above - 2, 0) : above]
-        if result.realizations and rises[above - 1] > 6 * error + 8 * neighbours.max(initial=0):
-            sign = 1 if self.name == "mtfa" else -1
-            values = " to ".join(f"{self.target * math.exp(sign * x):.4g}" for x in excess[pair])
-            raise checks.InputError(
-                f"No threshold gives {self.name} = {self.target:g}: it jumps from {values} at the "
-                f"threshold {near.thresholds[above]:.4g}. Choose a target outside that range."
-            )
-        rising = np.maximum.accumulate(excess)
-        reach = max(min(5 * error + 0.02, -rising[0], rising[-1]), 1e-12)
-        low, threshold, high = np.interp([-reach, 0, reach], rising, near.thresholds)
-        run = {field.name: getattr(result, field.name) for field in dataclasses.fields(Run)}
-        return TargetThreshold(
-            **run,
-            measure=self.name,
-            target=self.target,
-            estimator=result.estimator,
-            threshold=float(threshold),
-            threshold_se=float(error * (high - low) / (2 * reach)),
-            target_se=error * self.target,
-        )
+    thresholds, contenders = goal.bracket(pilot), cases.detectors
+    if len(contenders) > 1:
+        # False alarms at the better end may be too rare ever to reach the precision.
+        louder, quieter = (pilot(thresholds, [each]).excess for each in contenders)
+        if np.all(quieter > louder - _CLEARLY_WORSE):
+            contenders = contenders[:1]
+        elif np.all(louder > quieter - _CLEARLY_WORSE):
+            contenders = contenders[1:]
+    return goal.simulate(functools.partial(measure, contenders, seed=seed, **limits), thresholds)
 
-    def _too_loose(self, excess: float) -> checks.InputError:
-        word, sign = ("above", 1) if self.name == "mtfa" else ("below", -1)
-        return checks.InputError(
-            f"No threshold gives {self.name} = {self.target:g}: even the lowest gives "
-            f"{self.target * math.exp(sign * excess):.4g}. Choose a target {word} that."
-        )
 
-    def _unresolved(self, realizations: int) -> checks.InputError:
-        remedy = "Raise realizations" if realizations else "Lower precision"
-        return checks.InputError(
-            f"{self.name} = {self.target:g} is too rare to resolve within {_WORST_RESOLVED:.0%} "
-            f"with {realizations:,} realizations. {remedy}, or choose a looser target."
-        )
+def _worst(goal: Goal, results: list[Result]) -> Rarity:
+    """At each threshold, the result whose false alarms are the most frequent."""
+    values = np.maximum([getattr(each, goal.name) for each in results], 1e-300)
+    errors = np.array([getattr(each, f"{goal.name}_se") for each in results]) / values
+    excess = goal.sign * np.log(values / goal.target)
+    worst = excess.argmin(0), np.arange(excess.shape[1])
+    first: Any = results[0]
+    return Rarity(first.thresholds, excess[worst], errors[worst], joined(results), first.estimator)
