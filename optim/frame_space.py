@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 
 from ..detectors.checks import InputError, whole_number
-from ..engine.curve import check_thresholds
+from ..detectors.contract import Detector
 from ..engine.frames.costs import check_frames, durations
 from ..engine.frames.radio import Scheme
+from ..engine.frames.scenario import Switching
+from .frame_thresholds import ThresholdAxis
 from .lattice import Index, Window
 
-_THRESHOLD_STEP = 0.005
 _DURATION_STEP = 0.01
-_THRESHOLD_LIMITS = {"log": (1e-3, 1e4), "linear": (1e-3, 1e30)}
-_FIRST_THRESHOLDS = {"log": (0.05, 20), "linear": (0.3, 1e5)}
+_SHORTEST_CAP = 4
 
 
 @dataclasses.dataclass(frozen=True)
@@ -23,7 +23,8 @@ class FrameSpace:
     """Sorted values of Tse, Ttr and the two thresholds. An axis that follows another has one."""
 
     scheme: Scheme
-    axes: tuple[np.ndarray, ...]
+    times: tuple[np.ndarray, np.ndarray]
+    thresholds: tuple[ThresholdAxis, ThresholdAxis]
     is_given: tuple[bool, ...]
     frame: int | None
     resume_follows: bool
@@ -57,19 +58,44 @@ class FrameSpace:
                 np.array([[sensing[-1 if is_given[0] else 0], sending[0 if t_tr is None else -1]]]),
             )
         follows = scheme.shares_threshold and resumes is None
-        axes = (
-            sensing,
-            sending if frame is None else np.zeros(1),
-            _thresholds(thresholds, scheme.switch.vacate.scale),
-            np.ones(1) if follows else _thresholds(resumes, scheme.switch.resume.scale),
+        block = sensing[len(sensing) // 2] if is_given[0] else _usual_block(scenario)
+
+        def axis(detector: Detector, given: Any) -> ThresholdAxis:
+            if given is None:
+                return ThresholdAxis.free(detector, scenario, block)
+            return ThresholdAxis.listed(given, detector.scale)
+
+        levels = (
+            axis(scheme.switch.vacate, thresholds),
+            axis(scheme.switch.resume, 1 if follows else resumes),
         )
         return cls(
             scheme,
-            axes,
+            (sensing, sending if frame is None else np.zeros(1)),
+            levels,
             (*is_given, thresholds is not None, follows or resumes is not None),
             frame,
             follows,
         )
+
+    @property
+    def axes(self) -> tuple[np.ndarray, ...]:
+        """The coordinates in whose logarithms a search steps."""
+        return *self.times, *(each.coordinates for each in self.thresholds)
+
+    @property
+    def allows_one_frame(self) -> bool:
+        """Whether the sensing time can grow until a frame fills the horizon."""
+        return not self.is_given[0] and self.frame is None
+
+    def within_a_stay(self) -> "FrameSpace":
+        """Without the sensing times that outlast the primary user's mean stay.
+
+        Such a block says little of the channel at its end, and serves only to keep the radio quiet.
+        """
+        sensing, sending = self.times
+        longest = max(_stay(self.scheme.scenario), _SHORTEST_CAP)
+        return dataclasses.replace(self, times=(sensing[sensing <= longest], sending))
 
     @property
     def sizes(self) -> Index:
@@ -80,7 +106,8 @@ class FrameSpace:
 
     def points(self, indices: np.ndarray) -> np.ndarray:
         """Tse, Ttr and both thresholds at each row of indices."""
-        t_se, t_tr, vacate, resume = (axis[i] for axis, i in zip(self.axes, indices.T, strict=True))
+        values = *self.times, *(each.levels for each in self.thresholds)
+        t_se, t_tr, vacate, resume = (axis[i] for axis, i in zip(values, indices.T, strict=True))
         if self.frame is not None:
             t_tr = self.frame - 2 * self.scheme.guard - t_se
         if self.resume_follows:
@@ -104,12 +131,8 @@ class FrameSpace:
 
     def first_windows(self, counts: Index) -> list[Window]:
         """Each given axis whole, and the part of each other axis where the optimum usually is."""
-        switch, stay = (
-            self.scheme.switch,
-            min(1 / self.scheme.scenario.p, self.scheme.scenario.horizon),
-        )
-        usual = [(1, stay / 2), (2, stay)]
-        usual += [_FIRST_THRESHOLDS[each.scale] for each in (switch.vacate, switch.resume)]
+        stay = _stay(self.scheme.scenario)
+        usual = [(1, stay / 2), (2, stay), *(each.usual for each in self.thresholds)]
         return [
             Window.spanning(axis, axis[[0, -1]] if is_given else np.array(limits), count)
             for axis, is_given, limits, count in zip(
@@ -143,9 +166,12 @@ def _every_duration(longest: int) -> np.ndarray:
     return np.unique(np.geomspace(1, longest, count).round().astype(int))
 
 
-def _thresholds(given: Any, scale: str) -> np.ndarray:
-    if given is not None:
-        return np.unique(check_thresholds(given, scale))
-    low, high = np.log(_THRESHOLD_LIMITS[scale])
-    levels = np.exp(np.arange(low, high, _THRESHOLD_STEP))
-    return np.array([float(f"{level:.4g}") for level in levels])
+def _usual_block(scenario: Switching) -> int:
+    """The samples that hold about one nat of evidence, if the primary user stays that long."""
+    snr = 10 ** (scenario.snr_db / 10)
+    samples = 1 / (math.log1p(snr) - snr / (1 + snr))
+    return max(round(min(samples, _stay(scenario) / 2)), 1)
+
+
+def _stay(scenario: Switching) -> float:
+    return min(1 / scenario.p, scenario.horizon)

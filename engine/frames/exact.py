@@ -46,6 +46,8 @@ def durations(scheme: Scheme, point: np.ndarray, precision: float | None) -> mar
             "with no change to the behaviour of either, and sample by sample only up to a horizon "
             f"of {_MOST_SINGLE_SAMPLES:,}. Use estimator=auto."
         )
+    if point[0] + point[1] + 2 * scheme.guard >= scheme.scenario.horizon:
+        return markov.Solution(single_frame(scheme.scenario, point[1]), np.zeros(2), 0)
     if min(point[2:]) <= 0:
         raise InputError(f"An exact cost needs thresholds above 0, but one is {min(point[2:]):g}.")
     chain, top = markov.chain_of(scheme.switch.vacate), max(point[2:])
@@ -57,6 +59,13 @@ def durations(scheme: Scheme, point: np.ndarray, precision: float | None) -> mar
         cells = 2 * markov.Grid(chain, top, 1).fewest_cells()
         return markov.Solution(markov.on_cells(solve, chain, top, cells), np.zeros(2), cells)
     return markov.extrapolate(solve, chain, top, precision)
+
+
+def single_frame(scenario: Switching, t_tr: np.ndarray) -> np.ndarray:
+    """Tint and Tsow of a radio that transmits for the first `t_tr` samples and never again."""
+    interfered = scenario.mean_busy(t_tr)
+    free = scenario.horizon - scenario.mean_busy(scenario.horizon)
+    return np.maximum([interfered, free - (t_tr - interfered)], 0)
 
 
 class _Turn(NamedTuple):

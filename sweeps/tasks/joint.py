@@ -95,7 +95,7 @@ def run(
         return figures
 
     answers = {label: _answer(optimum) for label, optimum in optima.items()}
-    lines = [title, "", _table(optima), "", *(_ties(*each) for each in optima.items())]
+    lines = [title, "", _table(optima), "", *(_note(*each) for each in optima.items())]
     for label in ranges.keys() & answers.keys():
         answers[label]["robust_t_se"] = times = ranges[label].robust.tolist()
         lines.append(f"{label}: t_se within {tolerance:g} bits of the best at every SNR: {times}")
@@ -116,7 +116,7 @@ def run(
 
 
 def _answer(optimum: JointOptimum) -> dict[str, Any]:
-    names = (*COORDINATES, "gc", "gc_se", "exact_gc")
+    names = (*COORDINATES, "gc", "gc_se", "exact_gc", "sensing_pays", "blind_t_tr", "blind_gc")
     return {name: getattr(optimum, name) for name in names} | {
         "realizations": optimum.ties.realizations
     }
@@ -127,7 +127,7 @@ def _table(optima: dict[str, JointOptimum]) -> str:
     lines = (
         [
             label,
-            *(f"{getattr(best, name):.4g}" for name in COORDINATES),
+            *(f"{getattr(best, name):.7g}" for name in COORDINATES),
             with_error(best.gc, best.gc_se),
             "" if best.exact_gc is None else f"{best.exact_gc:.5g}",
             with_error(best.ties.t_int[0], best.ties.t_int_se[0]),
@@ -138,7 +138,13 @@ def _table(optima: dict[str, JointOptimum]) -> str:
     return aligned([*header, "Tint (samples)", "Tsow (samples)"], lines)
 
 
-def _ties(label: str, optimum: JointOptimum) -> str:
+def _note(label: str, optimum: JointOptimum) -> str:
+    if not optimum.sensing_pays:
+        return (
+            f"{label}: sensing does not pay. Transmitting for the first {optimum.blind_t_tr} "
+            f"samples and then staying silent costs {optimum.blind_gc:.5g} bits, and no timing "
+            "that was searched clearly beats that."
+        )
     timings = sorted(
         zip(optimum.ties.t_se[1:].tolist(), optimum.ties.t_tr[1:].tolist(), strict=True)
     )
