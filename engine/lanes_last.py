@@ -7,6 +7,7 @@ share keeps its traced shape, so that loops and slices that depend on it stay lo
 """
 
 import functools
+import itertools
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
@@ -103,13 +104,13 @@ def _apply(equation: Any, operands: list[Any]) -> Any:
     if name in _REDUCTIONS and params["axes"] == (0,) and 0 < len(operands[0]) <= _MOST_UNROLLED:
         # XLA does not vectorise a reduction that is fused with much else.
         return functools.reduce(_REDUCTIONS[name], list(operands[0]))
-    if name == "while" and (answers := _shared_loop(params, operands)) is not None:
-        return answers
+    if name == "while":
+        return _loop(params, operands, mapped, lanes)
     return jax.vmap(bind, [-1 if is_mapped else None for is_mapped in mapped], -1)(*operands)
 
 
-def _shared_loop(params: dict[str, Any], operands: list[Any]) -> list[Any] | None:
-    """Run a while loop whose length is the same in every lane, or return None if it is not."""
+def _loop(params: dict[str, Any], operands: list[Any], mapped: list[bool], lanes: int) -> list[Any]:
+    """Run a while loop. If its length differs between lanes, those that have ended stand still."""
     first_body = params["cond_nconsts"]
     first_carry = first_body + params["body_nconsts"]
 
@@ -120,5 +121,50 @@ def _shared_loop(params: dict[str, Any], operands: list[Any]) -> list[Any] | Non
         later = _evaluate(params["body_jaxpr"], operands[first_body:first_carry] + carry)
         return spread_like(later, carry)
 
-    carry = settle(body, operands[first_carry:])
-    return None if jax.eval_shape(condition, carry).ndim else lax.while_loop(condition, body, carry)
+    def masked_body(carry: list[Any]) -> list[Any]:
+        goes_on = condition(carry)
+        pairs = zip(body(carry), carry, strict=True)
+        return [lax.select(jnp.broadcast_to(goes_on, old.shape), new, old) for new, old in pairs]
+
+    carry_lanes, length_differs = _loop_lanes(params, mapped)
+    leaves = zip(operands[first_carry:], params["body_jaxpr"].out_avals, carry_lanes, strict=True)
+    carry = [_spread(x, (*aval.shape, lanes)) if has_lanes else x for x, aval, has_lanes in leaves]
+    if length_differs:
+        return lax.while_loop(lambda carry: condition(carry).any(), masked_body, carry)
+    return lax.while_loop(condition, body, carry)
+
+
+def _loop_lanes(params: dict[str, Any], mapped: list[bool]) -> tuple[list[bool], bool]:
+    """Which leaves of a loop's carry gain lanes, and whether its condition does.
+
+    Tracing the body to find out would take exponentially long in the depth of nested loops.
+    """
+    first_body = params["cond_nconsts"]
+    first_carry = first_body + params["body_nconsts"]
+    carry = mapped[first_carry:]
+    while True:
+        (length_differs,) = _output_lanes(params["cond_jaxpr"], mapped[:first_body] + carry)
+        outputs = _output_lanes(params["body_jaxpr"], mapped[first_body:first_carry] + carry)
+        later = [old or new or length_differs for old, new in zip(carry, outputs, strict=True)]
+        if later == carry:
+            return carry, length_differs
+        carry = later
+
+
+def _output_lanes(traced: core.ClosedJaxpr, mapped: list[bool]) -> list[bool]:
+    """Which results of `_evaluate` have lanes, if these arguments do."""
+    with_lanes = set(itertools.compress(traced.jaxpr.invars, mapped))
+
+    def have_lanes(atoms: Sequence[Any]) -> list[bool]:
+        return [not isinstance(atom, core.Literal) and atom in with_lanes for atom in atoms]
+
+    for equation in traced.jaxpr.eqns:
+        inputs = have_lanes(equation.invars)
+        if equation.primitive.name == "jit":
+            outputs = _output_lanes(equation.params["jaxpr"], inputs)
+        elif equation.primitive.name == "while":
+            outputs = _loop_lanes(equation.params, inputs)[0]
+        else:
+            outputs = [any(inputs)] * len(equation.outvars)
+        with_lanes.update(itertools.compress(equation.outvars, outputs))
+    return have_lanes(traced.jaxpr.outvars)
