@@ -1,2 +1,2 @@
 _target_: quicksense.detectors.laplace
-iterations: 50
+iterations: 100000 # the most steps; the search ends once it has converged

@@ -4,6 +4,7 @@ Per pilot, y = G q + w, and the relays send q = F + v if the user is there and v
 """
 
 import math
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -14,6 +15,13 @@ from ..block.contract import BlockDetector
 from ..pytree import Pytree
 from ..small_matrices import adjoint_times, gram, inner, invert, plus_diagonal, power, repeat, times
 from ..split import Split
+from ..switch import choose
+
+_MOST_ITERATIONS = 100_000
+_STEPS_PER_TEST = 10
+"""Each test of convergence makes a GPU wait for its host."""
+_TOLERANCE, _TOLERANCE_PER_NOISE = 2e-3, 1e-2
+"""The relative change in q between tests at which EM ends. Its steps shrink with the noise."""
 
 
 class Pilots(Pytree):
@@ -75,24 +83,42 @@ class MomentMatched(RelayDetector):
 
 
 class Laplace(RelayDetector):
-    """The log ratio by Laplace's method, at modes found by `iterations` steps of Bayesian EM.
+    """The log ratio by Laplace's method, at modes found by Bayesian EM.
 
-    A pilot whose search ends off a minimum takes the moment-matched ratio.
+    EM runs until it has converged. `iterations` limits it, and a search that it cuts short counts
+    as capped. A pilot whose search ends off a minimum takes the moment-matched ratio.
     """
 
-    iterations: int = 50
+    iterations: int = _MOST_ITERATIONS
 
     def __post_init__(self) -> None:
-        self.check("iterations", lambda n: checks.whole_number("iterations", n, 1, 100_000))
-
-    def statistic(self, pilots: Pilots) -> jax.Array:
-        present, absent = (
-            laplace_log_density(pilots, *prior, mode(pilots, *prior, self.iterations))
-            for prior in pilots.priors()
+        self.check(
+            "iterations", lambda n: checks.whole_number("iterations", n, 1, _MOST_ITERATIONS)
         )
-        fallbacks = [moment_matched_log_density(pilots, *prior) for prior in pilots.priors()]
-        ratio = present - absent
-        return jnp.where(jnp.isfinite(ratio), ratio, fallbacks[0] - fallbacks[1]).sum(0)
+
+    def statistic(self, pilots: Pilots) -> tuple[jax.Array, jax.Array]:
+        def add_hypothesis(number: jax.Array, sums: _Ratios) -> _Ratios:
+            is_present = number == 0
+            prior = choose(is_present, *pilots.priors())
+            q, is_capped = mode(pilots, *prior, self.iterations)
+            sign = jnp.where(is_present, 1.0, -1.0)
+            return _Ratios(
+                sums.laplace + sign * laplace_log_density(pilots, *prior, q),
+                sums.moment_matched + sign * moment_matched_log_density(pilots, *prior),
+                sums.is_capped | is_capped,
+            )
+
+        # A loop compiles the code once for both hypotheses.
+        zeros = jnp.zeros(pilots.y.shape[1], jnp.float32)
+        first = _Ratios(zeros, zeros, jnp.bool_(False))
+        ratio, fallback, is_capped = repeat(2, add_hypothesis, first)
+        return jnp.where(jnp.isfinite(ratio), ratio, fallback).sum(0), is_capped
+
+
+class _Ratios(NamedTuple):
+    laplace: jax.Array
+    moment_matched: jax.Array
+    is_capped: jax.Array
 
 
 def _covariance(channel: jax.Array, variance: jax.Array, noise: jax.Array) -> jax.Array:
@@ -113,8 +139,10 @@ def moment_matched_log_density(pilots: Pilots, mean: jax.Array, variance: jax.Ar
     return -distance - log_determinant - len(miss) * math.log(math.pi)
 
 
-def mode(pilots: Pilots, mean: jax.Array, variance: jax.Array, iterations: int) -> jax.Array:
-    """The most probable q, from its mean.
+def mode(
+    pilots: Pilots, mean: jax.Array, variance: jax.Array, iterations: int
+) -> tuple[jax.Array, jax.Array]:
+    """The most probable q, from its mean, and whether `iterations` ended the search.
 
     Each step's matrix is a fixed one plus terms of rank two, so one inverse serves them all.
     """
@@ -148,7 +176,28 @@ def mode(pilots: Pilots, mean: jax.Array, variance: jax.Array, iterations: int) 
         on_v = a.times(f).plus(e, -c).over(determinant).expanded(0)
         return start.plus(on_u.times(u)).plus(on_v.times(v))
 
-    return lax.complex(*repeat(iterations, step, Split.of(mean)))
+    tolerance = jnp.minimum(_TOLERANCE, _TOLERANCE_PER_NOISE * pilots.centre_noise)
+    stride = min(_STEPS_PER_TEST, iterations)
+
+    def advance(search: _Search) -> _Search:
+        q = repeat(stride, step, search.q)
+        change = q.plus(search.q, -1)
+        is_moving = change.inner(change).real > tolerance**2 * (q.inner(q).real + variance)
+        return _Search(q, search.steps + stride, search.is_moving & is_moving)
+
+    found = lax.while_loop(
+        lambda search: search.is_moving.any() & (search.steps < iterations),
+        advance,
+        _Search(Split.of(mean), jnp.int32(0), jnp.ones(mean.shape[1:], bool)),
+    )
+    return found.q.joined(), found.is_moving.any()
+
+
+class _Search(NamedTuple):
+    q: Split
+    steps: jax.Array
+    is_moving: jax.Array
+    """Per pilot. Once False it stays so, as rounding keeps a converged q trembling."""
 
 
 def laplace_log_density(

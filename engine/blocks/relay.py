@@ -23,6 +23,8 @@ class RelayNetwork(BlockScenario):
     """
 
     snr_db: float = keyword(-5.0)
+    # A leaf, so that both hypotheses share their compiled code.
+    is_occupied: bool = keyword(True, repr=False, metadata={"static": False})
     relays: int = keyword(4)
     antennas: int = keyword(4)
     pilots: int = keyword(4)

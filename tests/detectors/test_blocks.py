@@ -102,7 +102,7 @@ def test_the_relay_test_vector():
 
     @jax.jit
     def fit(pilots, *prior):
-        q = relay.mode(pilots, *prior, 50)
+        q, _ = relay.mode(pilots, *prior, 50)
         densities = (
             relay.laplace_log_density(pilots, *prior, q),
             relay.moment_matched_log_density(pilots, *prior),
