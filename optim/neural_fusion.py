@@ -60,7 +60,9 @@ def train_fusion(
         if local_pfa is None
         else local_roc(local, scenario, local_pfa, seed=seed).threshold[0, 0]
     )
-    network = NeuralFusion(local, np.median(inputs, 0), absent.std(0) + 1e-12, weights, threshold)
+    spread = absent.std(0, dtype=float)
+    spread[spread == 0] = 1
+    network = NeuralFusion(local, np.median(inputs, 0), spread, weights, threshold)
     key = jax.random.key(seed % 2**31)
     return network.replace(
         weights=jax.device_get(_fit(as_float32(network), inputs, learning_rate, epochs, key))

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import scipy
 
-from ...detectors.block.contract import BlockDetector
+from ...detectors.block.contract import BlockDetector, Law
 from ...detectors.checks import InputError, number_list
 from ..streams import derived_seed
 from .scenario import BlockScenario
@@ -17,6 +17,7 @@ _FEWEST_EVENTS, _USUAL_EVENTS, _PILOT_EVENTS = 25, 100, 10
 _MOST_UNASKED = 10**7
 _MOST_PILOTS = 3
 _FLOAT32_MARGIN = 4e-6
+_SMALLEST_UNIT = 1e-30
 
 
 def check_rates(pfa: Any) -> np.ndarray:
@@ -37,12 +38,24 @@ def exact_grid(
     """A close pair of thresholds around each rate's, which for a discrete statistic is a jump."""
     if (law := absent.law()) is None or detector.tail(np.zeros(1), law) is None:
         return None
+    unit = _unit(detector, law)
     low, high = np.full(len(rates), -70.0), np.full(len(rates), 70.0)
     while (high - low).max() > _FLOAT32_MARGIN / 8:
         middle = (low + high) / 2
-        is_low = np.asarray(detector.tail(np.sinh(middle), law)) >= rates
+        is_low = np.asarray(detector.tail(unit * np.sinh(middle), law)) >= rates
         low, high = np.where(is_low, middle, low), np.where(is_low, high, middle)
-    return np.unique(np.sinh([low - _FLOAT32_MARGIN, high + _FLOAT32_MARGIN]))
+    return np.unique(unit * np.sinh([low - _FLOAT32_MARGIN, high + _FLOAT32_MARGIN]))
+
+
+def _unit(detector: BlockDetector, law: Law) -> float:
+    """1, or about the statistic's size if that is far smaller, as in watts."""
+    unit = 1.0
+    while unit > _SMALLEST_UNIT:
+        below, above = np.asarray(detector.tail(np.array([-unit, unit]) / 100, law))
+        if below - above < 0.999:
+            break
+        unit /= 100
+    return unit
 
 
 def needed_realizations(detector: BlockDetector, rates: np.ndarray, realizations: Any) -> int:
@@ -75,7 +88,7 @@ def pilot_grid(
         return tails, run.realizations
 
     first, _ = pilot(np.zeros(GRID), 1)
-    spread = max(first.spread, 1e-6 * abs(first.mean), 1e-12)
+    spread = max(first.spread, 1e-6 * abs(first.mean), _SMALLEST_UNIT)
     grid = first.mean + spread * np.sinh(np.linspace(-3.5, 5.5, GRID))
     # Serial trials are too slow to be run often enough for a finer grid to matter.
     if not detector.in_lockstep:
