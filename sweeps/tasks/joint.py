@@ -88,7 +88,9 @@ def run(
         timeline = engine.frame_timeline(detectors[winner], scenario, *point, seed=seed, **scheme)
         figures = {"timeline": frame_figures.timeline(timeline, winner, title)}
         if winner in surfaces:
-            figures["gc_surface"] = frame_figures.surface(surfaces[winner], best, winner, title)
+            # A single frame lies far outside the map of the timings that sense.
+            if best.t_se <= surfaces[winner].t_se.max():
+                figures["gc_surface"] = frame_figures.surface(surfaces[winner], best, winner, title)
             figures["gc_against_threshold"] = frame_figures.least_by_threshold(surfaces, title)
         if winner in ranges:
             figures["sensing_times"] = frame_figures.sensing_times(ranges[winner], winner)

@@ -2,9 +2,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import optimize, stats
 
 from quicksense import detectors, engine, optim
+from quicksense.detectors.cooperative import relay
 from quicksense.engine.link import Link
 from quicksense.engine.streams import seed_stream
 
@@ -236,3 +237,25 @@ def test_the_relay_network(detector, missed):
 def test_impossible_requests(arguments, options, message):
     with pytest.raises(engine.InputError, match=message):
         engine.roc(*arguments, **options)
+
+
+@pytest.mark.slow
+def test_laplace_converges_at_a_high_snr():
+    network = engine.RelayNetwork(snr_db=20, relays=2, antennas=2, pilots=1)
+    pilots = jax.vmap(network.draw, (0, None, None))(seed_stream(0).fork(np.arange(30)), 0, False)
+    found = jax.jit(jax.vmap(lambda x: relay.mode(x, *x.priors()[0], 100_000)))(pilots)
+
+    def objective(parts, y, g, f):
+        q = parts.view(complex)
+        noise = 2 / 3 / 100
+        spread = 0.2 * np.sum(abs(q) ** 2) + noise
+        fit = np.sum(abs(y - g @ q) ** 2) / spread + 2 * np.log(spread)
+        return fit + np.sum(abs(q - f) ** 2) / (noise + 0.2)
+
+    parts = found[0], pilots.y, pilots.g_estimate, pilots.f_estimate
+    for q, *known in zip(*(np.array(x[..., 0], complex) for x in parts), strict=True):
+        least = optimize.minimize(objective, q.view(float), tuple(known)).fun
+        assert objective(q.view(float), *known) < least + 1e-4
+    assert not found[1].any()
+    assert engine.roc(detectors.laplace(), network, realizations=1000).capped == 0
+    assert engine.roc(detectors.laplace(50), network, realizations=1000).capped > 0.5

@@ -48,6 +48,20 @@ def test_weighted_shiryaev_beats_lc_glr_shiryaev_under_fading(snr_db, goal):
     assert tuned.gp + 2 * tuned.gp_se < goal
 
 
+@pytest.mark.parametrize(
+    ("detector", "options"),
+    [
+        (detectors.cusum(0), {}),
+        (detectors.cusum(0), {"start": 2, "steps": 8}),
+        pytest.param(detectors.weighted_shiryaev(0.3), {"steps": 10}, marks=pytest.mark.slow),
+    ],
+)
+def test_alarming_at_once_is_found_though_no_slope_leads_there(detector, options):
+    tuned = optim.tune(detector, engine.Appearance(p=0.3), **options)
+    assert tuned.limit == "lower"
+    assert abs(tuned.gp - (0.5 * 0.3 + 0.14 * 0.7**2 / 0.3)) < 4 * tuned.gp_se + 1e-6
+
+
 class Leaky(detectors.Detector):
     gains: dict
     unused: float = 1.0

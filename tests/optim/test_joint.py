@@ -77,3 +77,58 @@ def test_the_range_of_sensing_times_at_a_fixed_frame():
 def test_impossible_frames_are_refused(held, message):
     with pytest.raises(engine.InputError, match=message):
         optim.joint_search(CUSUM, SCENARIO, **held)
+
+
+def least_blind_cost(p, horizon=2500):
+    """By following P(on) a sample at a time, and transmitting wherever that costs less."""
+    on, cost = 0.0, 0.0
+    for _ in range(horizon):
+        cost += min(0.5 * on, 0.14 * (1 - on))
+        on += p * (1 - 2 * on)
+    return cost
+
+
+@pytest.mark.parametrize(
+    ("snr_db", "p", "method"),
+    [
+        (-10, 0.003, "zoom"),
+        pytest.param(5, 0.2, "zoom", marks=pytest.mark.slow),
+        pytest.param(-10, 0.003, "exhaustive", marks=pytest.mark.slow),
+        pytest.param(-10, 0.003, "alternating", marks=pytest.mark.slow),
+    ],
+)
+def test_where_sensing_does_not_pay_one_frame_wins(snr_db, p, method):
+    scenario = engine.Switching(snr_db=snr_db, p=p)
+    best = optim.joint_search(detectors.cusum(snr_db), scenario, method=method, **QUICK)
+    assert not best.sensing_pays and best.t_se + best.t_tr + 2 == 2500
+    assert best.exact_gc == best.blind_gc == pytest.approx(least_blind_cost(p))
+    assert abs(best.gc - best.exact_gc) < 4 * best.gc_se
+
+
+@pytest.mark.slow
+def test_sensing_that_barely_pays_is_found():
+    best = optim.joint_search(detectors.cusum(-5), engine.Switching(snr_db=-5), **QUICK)
+    assert best.sensing_pays and best.exact_gc < 178.5 < best.blind_gc
+
+
+def test_held_times_are_kept_though_sensing_does_not_pay():
+    held = {"t_se": 3, "t_tr": 18, "thresholds": 1, "estimator": "exact"}
+    best = optim.joint_search(detectors.cusum(-10), engine.Switching(snr_db=-10), **held)
+    assert (best.t_se, best.t_tr, best.sensing_pays, best.blind_t_tr) == (3, 18, False, 96)
+
+
+@pytest.mark.slow
+def test_a_changed_scenarios_blind_radio_is_simulated():
+    class Restless(engine.Switching):
+        def draw(self, stream):
+            return engine.Switching.draw(self.unchecked(p=4 * self.p), stream)
+
+    best = optim.joint_search(detectors.cusum(-10), Restless(snr_db=-10), realizations=4000)
+    assert not best.sensing_pays and best.exact_gc is None and 15 < best.t_tr < 35
+    assert abs(best.gc - least_blind_cost(0.012)) < 4 * best.gc_se
+
+
+@pytest.mark.slow
+def test_the_task_says_when_sensing_does_not_pay(quicksense):
+    done = quicksense("task=joint scenario.p=0.2")
+    assert done.returncode == 0 and "sensing does not pay" in done.stdout, done.stderr
