@@ -78,7 +78,8 @@ def convergence(optima: dict[str, Optimum], title: str) -> Figure:
         right.plot(step, threshold, **style)
         _mark(right, len(step), optimum.threshold, style["color"])
     left.set(xlabel="Step (dot: unsmoothed, on fresh samples)", ylabel="Smoothed GP (bits)")
-    right.set(xlabel="Step", ylabel="Threshold", yscale="log")
+    is_positive = all(step.threshold > 0 for each in optima.values() for step in each.history)
+    right.set(xlabel="Step", ylabel="Threshold", yscale="log" if is_positive else "linear")
     add_legend(left)
     return figure
 
