@@ -99,12 +99,12 @@ class Laplace(RelayDetector):
     def statistic(self, pilots: Pilots) -> tuple[jax.Array, jax.Array]:
         def add_hypothesis(number: jax.Array, sums: _Ratios) -> _Ratios:
             is_present = number == 0
-            prior = choose(is_present, *pilots.priors())
-            q, is_capped = mode(pilots, *prior, self.iterations)
+            mean, variance = choose(is_present, *pilots.priors())
+            q, is_capped = mode(pilots, mean, variance, self.iterations)
             sign = jnp.where(is_present, 1.0, -1.0)
             return _Ratios(
-                sums.laplace + sign * laplace_log_density(pilots, *prior, q),
-                sums.moment_matched + sign * moment_matched_log_density(pilots, *prior),
+                sums.laplace + sign * laplace_log_density(pilots, mean, variance, q),
+                sums.moment_matched + sign * moment_matched_log_density(pilots, mean, variance),
                 sums.is_capped | is_capped,
             )
 
