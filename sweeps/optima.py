@@ -11,7 +11,7 @@ from ..optim.optimum import Optimum
 from .outcome import GP_LABEL, aligned, effort, headline, with_error
 
 _LIMIT_NOTES = {
-    "lower": "no threshold beats the limit of falling to 0",
+    "lower": "no threshold beats the limit of falling to the statistic's least value",
     "upper": "no threshold beats never raising an alarm",
 }
 
