@@ -11,7 +11,7 @@ from hydra.core.hydra_config import HydraConfig
 from hydra.types import RunMode
 from omegaconf import DictConfig
 
-from . import launch
+from . import launch, locks
 from .messages import explain, quoted
 
 _INTERRUPTED_STATUS = 130
@@ -29,7 +29,7 @@ def main() -> None:
     os.environ["HYDRA_FULL_ERROR"] = "1"
     launch.forget()
     try:
-        with _reporting_mistakes(), _merging_sweep():
+        with _reporting_mistakes(), locks.releasing_claims(), _merging_sweep():
             hydra.main("pkg://quicksense.conf", "config", version_base="1.3")(_run_job)()
     except KeyboardInterrupt:
         sys.stdout.flush()

@@ -20,19 +20,20 @@ from ..engine.driver import Interrupted
 from ..engine.files import replacing
 from ..engine.workers import available_workers
 from ..optim.saving import save_detector
-from . import launch, machine, storage, tasks
+from . import inputs, launch, locks, machine, stamps, storage, tasks
 from .building import call
 from .messages import explain
 from .outcome import Outcome
-from .settings import Settings, resolve
+from .settings import Settings, resolve, starting_folder
 from .tracking import tracked
 
 _RECORDED_PACKAGES = ("quicksense", "jax", "jaxlib", "numpy", "scipy", "optax", "hydra-core")
-_CHECKPOINT = "checkpoint.npz"
+_CHECKPOINT, _JOURNAL = "checkpoint.npz", "checkpoint.inputs"
 
 
 def run_alone(config: DictConfig) -> None:
     folder = Path(HydraConfig.get().runtime.output_dir)
+    locks.claim(folder)
     summary, is_new = _ensure_results(resolve(config), folder, None)
     how = "Ran" if is_new else "Nothing has changed since this ran"
     print(f"{summary['report']}\n\n{how} on {summary['device']} in {summary['seconds']:.1f} s.")
@@ -46,9 +47,18 @@ def run_alone(config: DictConfig) -> None:
 
 def run_in_sweep(config: DictConfig) -> None:
     """Leave the job's fate in its folder for the merge, so that a failure stops no other job."""
-    hydra, sweep = HydraConfig.get(), launch.current()
+    folder, sweep = Path(HydraConfig.get().runtime.output_dir), launch.current()
     assert sweep is not None
-    folder, overrides = Path(hydra.runtime.output_dir), list(hydra.overrides.task)
+    if folder.samefile(sweep.folder):
+        raise checks.InputError("hydra.sweep.subdir must give each job a folder of its own.")
+    # A job on a cluster outlives a launch that is killed, and may still be at work here.
+    with locks.locked(folder):
+        _run_and_leave_fate(config, folder, sweep)
+
+
+def _run_and_leave_fate(config: DictConfig, folder: Path, sweep: launch.Launch) -> None:
+    hydra = HydraConfig.get()
+    overrides = list(hydra.overrides.task)
 
     def leave(error: str | None) -> None:
         status = {"launch": sweep.id, "number": hydra.job.num, "overrides": overrides}
@@ -80,19 +90,21 @@ def _ensure_results(
     if draws is None:
         draws = sweep is None or settings.tracking.is_on
     old = storage.finished_summary(folder)
-    is_current = (
-        old is not None and old.get("fingerprint") == fingerprint and not old["interrupted"]
-    )
-    if old and is_current and (not draws or old["figures"]):
+    if old and _is_current(old, fingerprint) and (not draws or old["figures"]):
         if settings.tracking.is_on and not any(folder.glob("wandb/*run-*")):
             with tracked(settings.tracking, settings.config, folder, sweep):
                 pass
         return old, False
 
     machine.cache_compiled_code()
+    if not inputs.is_current(folder / _JOURNAL, starting_folder()):
+        _drop_checkpoint(folder)
     with tracked(settings.tracking, settings.config, folder, sweep):
         started, clock = datetime.datetime.now().astimezone(), time.perf_counter()
-        with checkpointing(folder / _CHECKPOINT, fingerprint):
+        with (
+            checkpointing(folder / _CHECKPOINT, fingerprint),
+            inputs.watching(settings.task_keys, starting_folder(), folder / _JOURNAL) as read,
+        ):
             outcome = _run_task(settings.task_keys)
         details = {
             "report": outcome.text,
@@ -106,10 +118,23 @@ def _ensure_results(
             "overrides": list(HydraConfig.get().overrides.task),
             "config": settings.config,
             "fingerprint": fingerprint,
+            "source": stamps.own_source(),
+            "inputs": read,
             "figures": draws,
         }
-        summary = _save(outcome, details, folder, old["files"] if old else [])
+        summary = _save(outcome, details, folder)
     return summary, True
+
+
+def _is_current(summary: dict[str, Any], fingerprint: str) -> bool:
+    if summary.get("fingerprint") != fingerprint or "keys" not in summary:
+        return False
+    return not (summary["interrupted"] or stamps.changed(summary["inputs"], starting_folder()))
+
+
+def _drop_checkpoint(folder: Path) -> None:
+    for name in (_CHECKPOINT, _JOURNAL):
+        (folder / name).unlink(missing_ok=True)
 
 
 @functools.cache
@@ -124,9 +149,8 @@ def _run_task(keys: dict[str, Any]) -> Outcome:
         return call(importlib.import_module(f"{tasks.__name__}.{name}").run, keys, "")
 
 
-def _save(
-    outcome: Outcome, details: dict[str, Any], folder: Path, old_files: list[str]
-) -> dict[str, Any]:
+def _save(outcome: Outcome, details: dict[str, Any], folder: Path) -> dict[str, Any]:
+    old_files = storage.read_json(folder / storage.SUMMARY).get("files", [])
     # The summary marks a finished folder, so it goes first and comes back last.
     for name in (storage.SUMMARY, *old_files):
         (folder / Path(name).name).unlink(missing_ok=True)
@@ -147,7 +171,7 @@ def _save(
         for name, figure in outcome.draw().items():
             files += save_figure(figure, folder / name)
     summary = outcome.answer | details | {"files": files}
-    storage.write_json(folder / storage.SUMMARY, summary)
+    storage.write_summary(folder, summary)
     if not outcome.interrupted:
-        (folder / _CHECKPOINT).unlink(missing_ok=True)
+        _drop_checkpoint(folder)
     return summary

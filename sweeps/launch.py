@@ -1,5 +1,6 @@
 """What the jobs of one sweep know about it, in whichever process or machine they run."""
 
+import contextlib
 import hashlib
 import json
 import math
@@ -7,11 +8,15 @@ import os
 import re
 import uuid
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.experimental.callback import Callback
 from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from .locks import claim
 
 # Every launcher hands the environment on to its jobs.
 _VARIABLE = "QUICKSENSE_LAUNCH"
@@ -26,20 +31,30 @@ class Launch(NamedTuple):
     jobs: int
     side_by_side: int
     """How many jobs the launcher may start at once on this machine."""
+    swept: list[str]
+    """The keys that take several values."""
 
 
 class Announcer(Callback):
+    """Hydra calls this before it writes anything, which is the time to claim the folder."""
+
+    def on_run_start(self, config: DictConfig, **kwargs: Any) -> None:
+        # A name that resolves only inside the job is claimed there.
+        with contextlib.suppress(OmegaConfBaseException):
+            claim(Path(str(config.hydra.run.dir)))
+
     def on_multirun_start(self, config: DictConfig, **kwargs: Any) -> None:
-        swept = [
-            f"{key}={values}" for key, values in (config.hydra.sweeper.get("params") or {}).items()
-        ]
-        overrides = OverridesParser.create().parse_overrides([*swept, *config.hydra.overrides.task])
-        sizes = {override.get_key_element(): _size(override) for override in overrides}
-        jobs, launcher = math.prod(sizes.values()), config.hydra.launcher
+        params = [f"{key}={x}" for key, x in (config.hydra.sweeper.get("params") or {}).items()]
+        parsed = OverridesParser.create().parse_overrides([*params, *config.hydra.overrides.task])
+        overrides = {override.get_key_element(): override for override in parsed}.values()
+        swept = [each.key_or_group for each in overrides if each.is_sweep_override()]
+        jobs, launcher = math.prod(map(_size, overrides)), config.hydra.launcher
         at_once = jobs if launcher._target_.endswith("LocalLauncher") else launcher.get("n_jobs", 1)
         side_by_side = min(jobs, at_once if at_once > 0 else os.cpu_count() or 1)
         folder = os.path.abspath(config.hydra.sweep.dir)
-        os.environ[_VARIABLE] = json.dumps(Launch(uuid.uuid4().hex, folder, jobs, side_by_side))
+        claim(Path(folder))
+        launch = Launch(uuid.uuid4().hex, folder, jobs, side_by_side, swept)
+        os.environ[_VARIABLE] = json.dumps(launch)
 
 
 def _size(override: Any) -> int:

@@ -1,15 +1,15 @@
-"""Reading run and sweep folders, and pooling runs that differ only in their seed."""
+"""Reading run and sweep folders."""
 
 import dataclasses
+import itertools
 import json
-import math
 import os
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..detectors.checks import InputError
-from . import storage
+from . import pooling, stamps, storage
 from .launch import REPORTING_KEYS, settings_of
 from .storage import Row
 
@@ -49,18 +49,35 @@ class Results:
         return [row for rows in self._labelled_rows() for row in rows]
 
     def pooled_rows(self) -> list[Row]:
-        points: dict[str, dict[int, Row]] = {}
+        self._refuse_mixed_versions()
+        points: dict[tuple[str, bool], dict[int, Row]] = {}
         for job, rows in zip(self.jobs, self._labelled_rows(), strict=True):
-            config = {
-                key: x for key, x in job.summary["config"].items() if key not in _NOT_COMPARED
-            }
+            config = _compared_config(job)
             for row in rows:
-                point = json.dumps([config, _labels(row)], sort_keys=True)
+                point = json.dumps([config, pooling.labels(row)], sort_keys=True)
+                seeds = points.setdefault((point, pooling.rests_on_recording(config, row)), {})
                 # A seed that comes twice gave the same samples twice, so its longer run counts.
-                seeds = points.setdefault(point, {})
                 rivals = row, seeds.get(job.summary["seed"], row)
                 seeds[job.summary["seed"]] = max(rivals, key=lambda row: row.get("realizations", 0))
-        return [_pool(list(seeds.values())) for seeds in points.values()]
+        return [
+            pooling.pool(list(seeds.values()), share_samples)
+            for (_, share_samples), seeds in points.items()
+        ]
+
+    def _refuse_mixed_versions(self) -> None:
+        alike: dict[str, list[Job]] = {}
+        for job in self.jobs:
+            alike.setdefault(json.dumps(_compared_config(job), sort_keys=True), []).append(job)
+        for jobs in alike.values():
+            if not stamps.disputed(job.summary for job in jobs):
+                continue
+            for one, other in itertools.combinations(jobs, 2):
+                if names := stamps.disputed([one.summary, other.summary]):
+                    raise InputError(
+                        f"{one.folder} and {other.folder} ran different versions of "
+                        f"{', '.join(names)}, so they cannot be pooled. Run the older one again, "
+                        "or leave it out."
+                    )
 
     def _labelled_rows(self) -> list[list[Row]]:
         """A swept key gets a prefix if a column of the same name says something else."""
@@ -92,12 +109,12 @@ def load(*folders: str | os.PathLike[str]) -> Results:
 def gather(folders: list[Path]) -> Results:
     finished, failures, overrides = [], [], {}
     for folder in folders:
-        has_status = (folder / storage.STATUS).is_file()
-        status = storage.read_json(folder / storage.STATUS) if has_status else {}
-        summary = None if status.get("error") else storage.finished_summary(folder)
+        status = storage.read_status(folder)
+        has_failed = status.get("error")
+        summary = None if has_failed else storage.finished_summary(folder, [storage.RESULTS])
         overrides[folder] = status.get("overrides") or (summary or {}).get("overrides", [])
         if summary is None:
-            error = status.get("error") or "Its files are missing."
+            error = status.get("error") or "Its files are missing, cut short or edited."
             failures.append({"folder": str(folder), "overrides": overrides[folder], "error": error})
         else:
             finished.append((folder, summary))
@@ -116,6 +133,10 @@ def gather(folders: list[Path]) -> Results:
     return Results(jobs, failures)
 
 
+def _compared_config(job: Job) -> dict[str, Any]:
+    return {key: x for key, x in job.summary["config"].items() if key not in _NOT_COMPARED}
+
+
 def _swept_value(key: str, typed: dict[str, str], summary: dict[str, Any]) -> Any:
     """The value in the resolved config, or as it was typed if that names a group or is a list."""
     value = summary["config"]
@@ -125,54 +146,18 @@ def _swept_value(key: str, typed: dict[str, str], summary: dict[str, Any]) -> An
 
 
 def _job_folders(folder: Path) -> list[Path]:
-    if (folder / storage.SUMMARY).is_file():
-        summary = storage.read_json(folder / storage.SUMMARY)
-        return [folder / name for name in summary["jobs"]] if "jobs" in summary else [folder]
+    summary = storage.read_json(folder / storage.SUMMARY)
+    if "jobs" in summary:
+        return [folder / name for name in summary["jobs"]]
+    if "config" in summary:
+        return [folder]
     statuses = sorted(folder.rglob(storage.STATUS))
     if not statuses:
         raise InputError(
             f"{folder} holds no finished run and no sweep. Give the folder that the command "
-            f"printed, which has a {storage.SUMMARY}."
+            f"printed, which has a whole {storage.SUMMARY}."
         )
     return [status.parent for status in statuses]
-
-
-def _estimates(row: Row) -> list[str]:
-    return [name for name in row if f"{name}_se" in row]
-
-
-def _labels(row: Row) -> Row:
-    measured = {
-        "seed",
-        "realizations",
-        *_estimates(row),
-        *(f"{name}_se" for name in _estimates(row)),
-    }
-    return {name: value for name, value in row.items() if name not in measured}
-
-
-def _pool(rows: list[Row]) -> Row:
-    """Weigh by realizations. Weights from the errors would favour runs that missed rare events."""
-    count = sum(row.get("realizations", 0) for row in rows)
-    pooled = {name: value for name, value in rows[0].items() if name != "seed"}
-    # An exact result has no realizations, and is the same for every seed.
-    for name in _estimates(pooled) if count else ():
-        parts = [
-            (row["realizations"], row[name], row[f"{name}_se"])
-            for row in rows
-            if row[name] is not None
-        ]
-        if parts:
-            pooled[name], pooled[f"{name}_se"] = _weighted_mean(parts)
-    return pooled | {"realizations": count, "seeds": len(rows)}
-
-
-def _weighted_mean(parts: list[tuple[int, float, float]]) -> tuple[float, float]:
-    total = sum(count for count, _, _ in parts)
-    mean = sum(count * value for count, value, _ in parts) / total
-    spreads = [count * error for count, _, error in parts]
-    # The error of an event that no run saw is a bound, which falls with the count, not its root.
-    return mean, (math.hypot(*spreads) if mean else max(spreads)) / total
 
 
 def _frame(rows: Iterable[Row]) -> "pandas.DataFrame":

@@ -4,9 +4,9 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from . import storage
+from . import stamps, storage
 from .launch import Launch
-from .loading import gather
+from .loading import Results, gather
 
 _POOLED, _FAILURES = "pooled.csv", "failures.csv"
 
@@ -14,12 +14,16 @@ _POOLED, _FAILURES = "pooled.csv", "failures.csv"
 def merge_sweep(launch: Launch) -> bool:
     """Write the sweep's own files from this launch's jobs, and return whether all succeeded."""
     folder = Path(launch.folder)
-    statuses = {path.parent: storage.read_json(path) for path in folder.rglob(storage.STATUS)}
-    ours = [job for job, status in statuses.items() if status["launch"] == launch.id]
+    statuses = {
+        path.parent: storage.read_status(path.parent) for path in folder.rglob(storage.STATUS)
+    }
+    ours = [job for job, status in statuses.items() if status.get("launch") == launch.id]
     if not ours:
         return False
     ours.sort(key=lambda job: statuses[job]["number"])
     results = gather(ours)
+    if _fail_outdated(results):
+        results = gather(ours)
     failures = [
         {
             "folder": Path(each["folder"]).relative_to(folder).as_posix(),
@@ -68,3 +72,17 @@ def merge_sweep(launch: Launch) -> bool:
     if failures or unstarted:
         print("To run only what is missing, set hydra.sweep.dir to that folder.", file=sys.stderr)
     return not (failures or unstarted)
+
+
+def _fail_outdated(results: Results) -> bool:
+    """If an edit fell between two jobs, fail those before it. Return whether one did."""
+    disputed = stamps.disputed(job.summary for job in results.jobs)
+    for job in results.jobs if disputed else ():
+        outdated = stamps.changed(job.summary["inputs"], Path.cwd())
+        if job.summary["source"] != stamps.own_source():
+            outdated.append("quicksense")
+        if names := [name for name in disputed if name in outdated]:
+            error = f"{', '.join(names)} changed during the sweep, after this job had run."
+            status = storage.read_status(job.folder) | {"error": error}
+            storage.write_json(job.folder / storage.STATUS, status)
+    return bool(disputed)

@@ -1,30 +1,21 @@
 """A job's resolved config, and the fingerprint that tells whether its results are up to date."""
 
-import contextlib
 import dataclasses
-import functools
-import hashlib
 import importlib.resources
 import importlib.util
 import json
 import sys
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, cast
 
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig, OmegaConf
 
-from .. import detectors, engine, hardware, optim
 from ..detectors.checks import InputError
-from ..hardware.sigmf_files import DATA, META
-from ..optim.saving import detector_file
+from . import inputs, stamps
 from .building import call
 from .launch import REPORTING_KEYS
 from .tracking import Tracking
-
-# Hashing a recording would take as long as scanning it, so its size and time stand in.
-_LARGEST_HASHED = 2**22
 
 
 @dataclasses.dataclass(frozen=True)
@@ -39,20 +30,19 @@ class Settings:
         return {key: value for key, value in self.config.items() if key not in REPORTING_KEYS}
 
     def fingerprint(self) -> str:
-        """Changes with the config, the files and modules that it names, and quicksense."""
-        digest = hashlib.sha256(json.dumps(self.task_keys, sort_keys=True).encode() + _own_source())
-        for path in _named_files(self.task_keys):
-            status = path.stat()
-            is_small = status.st_size <= _LARGEST_HASHED
-            digest.update(
-                path.read_bytes() if is_small else f"{status.st_size} {status.st_mtime_ns}".encode()
-            )
-        return digest.hexdigest()
+        """Changes with the config, quicksense, and where the config's modules are found."""
+        locations = [_location(name) for name in sorted(inputs.user_packages(self.task_keys))]
+        described = json.dumps([self.task_keys, stamps.own_source(), locations], sort_keys=True)
+        return stamps.digest(described.encode())
+
+
+def starting_folder() -> Path:
+    return Path(HydraConfig.get().runtime.cwd)
 
 
 def resolve(config: DictConfig) -> Settings:
     # A user's detector may live beside the command, as it would for `python script.py`.
-    if (started_in := HydraConfig.get().runtime.cwd) not in sys.path:
+    if (started_in := str(starting_folder())) not in sys.path:
         sys.path.append(started_in)
     _refuse_hidden_configs()
     resolved = cast(
@@ -86,44 +76,13 @@ def _refuse_hidden_configs() -> None:
                 )
 
 
-@functools.cache
-def _own_source() -> bytes:
-    """Installs from git share a version number, so the code itself is what counts."""
-    folders = [
-        Path(str(package.__file__)).parent for package in (detectors, engine, hardware, optim)
-    ]
-    files = [
-        file
-        for folder in (*folders, Path(__file__).parent)
-        for file in sorted(folder.rglob("*.py"))
-    ]
-    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).digest()
-
-
-def _named_files(node: Any) -> Iterator[Path]:
-    """The user's modules and files. One that is missing is reported when it is built."""
-    for key, value in node.items() if isinstance(node, dict) else ():
-        yield from _named_files(value)
-        if key in ("_target_", "class") and not str(value).startswith("quicksense."):
-            yield from _module_files(str(value))
-        if key == "path" and (file := detector_file(str(value))).is_file():
-            yield file
-            with contextlib.suppress(ValueError):
-                yield from _named_files(
-                    json.loads(file.read_bytes()) if file.suffix == ".json" else None
-                )
-        if key == "path" and value is not None:
-            stem = str(Path(str(value)).expanduser()).removesuffix(META).removesuffix(DATA)
-            yield from filter(Path.is_file, (Path(stem + META), Path(stem + DATA)))
-
-
-def _module_files(name: str) -> Iterator[Path]:
-    """The file of each module on the way to a dotted name."""
-    parts = name.replace(":", ".").split(".")
-    for length in range(1, len(parts)):
-        try:
-            found = importlib.util.find_spec(".".join(parts[:length]))
-        except Exception:
-            return
-        if found is not None and found.has_location:
-            yield Path(str(found.origin))
+def _location(package: str) -> list[str]:
+    """Where an import would find it. A mistake in the name is reported when it is built."""
+    try:
+        found = importlib.util.find_spec(package)
+    except (ImportError, ValueError):
+        return []
+    if found is None:
+        return []
+    places = [found.origin] if found.origin else found.submodule_search_locations or []
+    return [stamps.short_name(place, starting_folder()) for place in places]

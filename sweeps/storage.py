@@ -1,5 +1,6 @@
 """The tables and summaries in a run's folder."""
 
+import codecs
 import contextlib
 import csv
 import io
@@ -11,6 +12,7 @@ from typing import Any
 
 from ..detectors.checks import InputError
 from ..engine.files import FORMAT_VERSION, check_format, replacing
+from .stamps import digest
 
 RESULTS, SUMMARY, STATUS = "results.csv", "summary.json", "job.json"
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
@@ -59,21 +61,50 @@ def write_json(path: Path, content: dict[str, Any]) -> None:
         )
 
 
-def read_json(path: Path) -> dict[str, Any]:
+def read_json(path: Path, keys: Sequence[str] = ()) -> dict[str, Any]:
+    """The file's content, or nothing if it is missing, cut short or lacks one of `keys`."""
     try:
         content = json.loads(path.read_bytes())
-        check_format(content["format_version"])
-    except (ValueError, KeyError, TypeError) as error:
+        version = content["format_version"]
+    except (FileNotFoundError, ValueError, KeyError, TypeError):
+        return {}
+    try:
+        check_format(version)
+    except InputError as error:
         raise InputError(f"Cannot read {path}: {error}") from error
-    return content
+    return content if content.keys() >= set(keys) else {}
 
 
-def finished_summary(folder: Path) -> dict[str, Any] | None:
-    """The folder's summary, if it and every file that it lists are there."""
-    if not (folder / SUMMARY).is_file():
+def read_status(folder: Path) -> dict[str, Any]:
+    """What a sweep's job has left of its fate."""
+    return read_json(folder / STATUS, ("launch", "number", "overrides", "error"))
+
+
+def write_summary(folder: Path, summary: dict[str, Any]) -> None:
+    """Mark a job's folder as finished, with what `finished_summary` needs to check it."""
+    digests = {name: _digest(folder / name) for name in summary["files"]}
+    write_json(folder / SUMMARY, summary | {"digests": digests, "keys": list(summary)})
+
+
+def finished_summary(folder: Path, checked: Sequence[str] | None = None) -> dict[str, Any] | None:
+    """The folder's summary, if it is whole and its files are there and as they were written.
+
+    `checked` limits the files whose content is compared.
+    """
+    summary = read_json(folder / SUMMARY, ("seed", "config", "files"))
+    if not summary or not summary.keys() >= set(summary.get("keys", ())):
         return None
-    summary = read_json(folder / SUMMARY)
-    return summary if all((folder / name).is_file() for name in summary["files"]) else None
+    if not all((folder / name).is_file() for name in summary["files"]):
+        return None
+    for name, written in summary.get("digests", {}).items():
+        if (checked is None or name in checked) and _digest(folder / name) != written:
+            return None
+    return summary
+
+
+def _digest(path: Path) -> str:
+    """Git and editors change line endings and the byte order mark, so neither counts."""
+    return digest(path.read_bytes().removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n"))
 
 
 def _cell(value: Any) -> Any:

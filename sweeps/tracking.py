@@ -16,6 +16,7 @@ from . import storage
 _CONNECT_SECONDS = 20
 _UPLOAD_SECONDS = 60
 _PROGRESS_SECONDS = 1.0
+_NOT_LOGGED = ("config", "files", "inputs", "digests", "keys")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -140,5 +141,5 @@ def _log_results(run: Any, folder: Path) -> int:
     # Tables are staged there, and would otherwise be missing from a copy of the folder.
     with mock.patch.dict(os.environ, WANDB_DATA_DIR=str(folder / "wandb" / "data")):
         run.log(logged)
-    run.summary.update({key: summary[key] for key in summary if key not in ("config", "files")})
+    run.summary.update({key: summary[key] for key in summary if key not in _NOT_LOGGED})
     return int(summary["interrupted"])
