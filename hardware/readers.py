@@ -12,12 +12,13 @@ from . import arrays, sigmf_files
 from .recording import Recording, Segment
 from .sample_types import TYPES, check_type, known_type, likelier_type
 
+_MATLAB = b"MATLAB "
 _CONTAINERS = {
     b"\x93NUMPY": arrays.open_npy,
     b"RIFF": arrays.open_wav,
     b"RIFX": arrays.open_wav,
     b"RF64": arrays.open_wav,
-    b"MATLAB ": arrays.open_mat,
+    _MATLAB: arrays.open_mat,
 }
 _LONGEST_WAVEFORM = 2**22
 _HEAD_BYTES = 256
@@ -46,6 +47,7 @@ def open_recording(
         trust_format: Read raw bytes as `format` even if they look like another type.
     """
     file = Path(str(path)).expanduser()
+    _refuse_unused(file, channels, variable)
     declared = None if format is None else check_type(format)
     channels = checks.whole_number("channels", channels, 1, _MOST_CHANNELS)
     if (description := sigmf_files.description_of(file)) is not None:
@@ -76,14 +78,33 @@ def read_waveform(path: str | os.PathLike[str], format: str | None = None) -> np
     return recording.read()
 
 
-def _open_file(
-    file: Path, declared: str | None, channels: int, variable: str | None, trust_format: bool
-) -> Recording:
+def is_raw(file: Path) -> bool:
+    """Whether the file holds bare samples, and so states neither their type nor their shape."""
+    return sigmf_files.description_of(file) is None and not _head(file).startswith(
+        tuple(_CONTAINERS)
+    )
+
+
+def _refuse_unused(file: Path, channels: int, variable: str | None) -> None:
+    if channels != 1 and not is_raw(file):
+        raise InputError(f"channels is {channels}, but {file} states its own. Drop channels.")
+    if variable is not None and (
+        sigmf_files.description_of(file) or not _head(file).startswith(_MATLAB)
+    ):
+        raise InputError(f"variable is {variable}, but {file} is not a .mat file. Drop variable.")
+
+
+def _head(file: Path) -> bytes:
     if not file.is_file():
         raise InputError(f"There is no file {file}. Give the path of a recording.")
     with file.open("rb") as stream:
-        head = stream.read(_HEAD_BYTES)
-    if not head:
+        return stream.read(_HEAD_BYTES)
+
+
+def _open_file(
+    file: Path, declared: str | None, channels: int, variable: str | None, trust_format: bool
+) -> Recording:
+    if not (head := _head(file)):
         raise InputError(f"{file} is empty. Check that the recording ran.")
     for signature, open_container in _CONTAINERS.items():
         if head.startswith(signature):

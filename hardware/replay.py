@@ -1,7 +1,9 @@
 """Recorded noise and signal as a scenario of the engine."""
 
+import bisect
 import dataclasses
 import math
+import reprlib
 from typing import Any, Self
 
 import jax
@@ -14,11 +16,14 @@ from ..detectors.likelihood import linear_snr
 from ..engine.scenarios import Scenario, Truth
 from ..engine.simulation import REPLICATE, Lanes
 from ..engine.streams import Stream
+from .noise import estimate_noise, thinned
+from .recording import Recording, Stretch
 
 BLOCK = 32
 """Samples that are replayed in their recorded order, which keeps impulses and colour."""
 _SMALLEST_TABLE = 2**18
 _NOISE, _SIGNAL, _GAIN = 1, 2, 3
+_LEAST_SIGNAL_ERRORS = 3
 
 
 class Replay(Scenario):
@@ -85,6 +90,66 @@ class Replay(Scenario):
 
     def gain(self, stream: Stream) -> jax.Array:
         return jnp.exp(self.power_error / math.sqrt(2) * stream.complex_normal(_GAIN).real)
+
+
+def recorded_parts(recording: Recording, noise: Any, signal: Any) -> list[np.ndarray]:
+    """The samples of the noise, and of the signal if there is one, in units of the noise."""
+    noises = estimate_noise(recording, noise)
+    used = [each for each in noises if each.is_given] or noises
+    parts = [np.concatenate([each.samples for each in dict.fromkeys(used)])]
+    if signal is not None:
+        stretches = thinned(recording.stretches("signal", signal))
+        parts.append(
+            np.concatenate([noises[x.segment].normalised(recording.read(*x)) for x in stretches])
+        )
+    return parts
+
+
+def noise_beside(recording: Recording, noise: Any, signal: Any) -> list[Stretch]:
+    """The stretches of noise, which share no sample with those of the signal."""
+    occupied = recording.stretches("signal", signal)
+    if noise is not None:
+        given = sorted(recording.stretches("noise", noise))
+        if sorted(_outside(given, occupied)) != given:
+            raise checks.InputError(
+                f"noise is {reprlib.repr(noise)} and signal is {reprlib.repr(signal)}, which "
+                "overlap. Give stretches that do not."
+            )
+        return given
+    # A weak signal passes for one of the quietest parts.
+    quietest = {stretch for each in estimate_noise(recording) for stretch in each.stretches}
+    if not (quiet := _outside(sorted(quietest), occupied)):
+        raise checks.InputError(
+            f"The quiet parts of {recording.path} all lie within signal={reprlib.repr(signal)}. "
+            "Set signal to the stretches that hold the primary user, and noise to some that do not."
+        )
+    return quiet
+
+
+def signal_snr_db(noise: np.ndarray, signal: np.ndarray) -> float:
+    """The SNR of a recorded signal, if its power stands out from that of the noise."""
+    snr_db = Replay.of(noise, signal).snr_db
+    error = math.sqrt(1 / len(noise) + 1 / len(signal))
+    if 10 ** (snr_db / 10) < _LEAST_SIGNAL_ERRORS * error:
+        raise checks.InputError(
+            f"The {len(signal):,} samples of signal are not measurably louder than the noise, so "
+            "their SNR is unknown. Set signal to stretches that hold the primary user, or give "
+            "longer ones of both."
+        )
+    return snr_db
+
+
+def _outside(stretches: list[Stretch], removed: list[Stretch]) -> list[Stretch]:
+    """What is left of sorted `stretches`."""
+    kept, cuts, first = [], sorted(removed), 0
+    for segment, start, stop in stretches:
+        while first < len(cuts) and (cuts[first].segment, cuts[first].stop) <= (segment, start):
+            first += 1
+        for cut in cuts[first : bisect.bisect_left(cuts, (segment, stop))]:
+            kept.append(Stretch(segment, start, cut.start))
+            start = max(start, cut.stop)
+        kept.append(Stretch(segment, start, stop))
+    return [each for each in kept if each.start < each.stop]
 
 
 def _table(samples: np.ndarray) -> np.ndarray:

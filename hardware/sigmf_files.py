@@ -162,11 +162,11 @@ def annotated(recording: Recording, intervals: Iterable[Stretch], generator: str
         datatype = next((name for name in TYPES if TYPES[name] == dtype), "cf64_le")
         overall = {"core:datatype": datatype, "core:metadata_only": True}
         overall["core:description"] = f"Busy intervals of {recording.path.name}"
-        overall |= {"core:sample_rate": recording.rate} if recording.rate else {}
         captures = [{"core:sample_start": shift} for shift in shifts]
         metadata = {"global": overall, "captures": captures, "annotations": []}
     else:
         shifts = [index_offset(metadata)] * len(segments)
+    metadata["global"] |= {"core:sample_rate": recording.rate} if recording.rate else {}
     metadata["annotations"] += [
         {
             "core:sample_start": shifts[segment] + start,

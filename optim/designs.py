@@ -6,6 +6,7 @@ import numpy as np
 
 from ..detectors import checks
 from ..detectors.block.contract import BlockDetector
+from ..detectors.block.cyclostationary import Cyclostationary
 from ..detectors.block.geolocation import Geolocation, TaylorGeolocation
 from ..detectors.compressive.basis_pursuit import BasisPursuit
 from ..detectors.compressive.detection import Compressed
@@ -15,15 +16,35 @@ from ..detectors.compressive.solver import Solver
 from ..detectors.cooperative.fusion import KOutOfN, LikelihoodFusion
 from ..detectors.cooperative.votes import ChairVarshney, Hopfield
 from ..engine.blocks.roc import Roc, roc
-from ..engine.blocks.scenario import Band, Receivers
+from ..engine.blocks.scenario import Band, BlockScenario, Receivers
 from ..engine.blocks.trials import check_pair
 from ..engine.compressive.chaos import Chebyshev, Logistic, Quadratic
 from ..engine.compressive.matrices import Gaussian, Matrix, Toeplitz, sensing_matrix
 from ..engine.compressive.scenarios import SparseBand
+from ..engine.link import Link
 
 _MATRICES = {
     kind.__name__.lower(): kind for kind in (Gaussian, Toeplitz, Chebyshev, Logistic, Quadratic)
 }
+
+
+def cyclostationary_for(
+    scenario: BlockScenario, lag: int | None = None, period: int | None = None, harmonics: int = 1
+) -> Cyclostationary:
+    """The detector whose `lag` and `period`, unless given, are those of the scenario's signal.
+
+    A white signal has neither, and gets those of OFDM.
+    """
+    link = scenario if isinstance(scenario, Link) else Link()
+    if link.signal in ("bpsk", "qpsk"):
+        symbol = link.samples_per_symbol if period is None else period
+        symbol = checks.whole_number("period", symbol, 1, 2**20)
+        suited = max(symbol // 2, 1), symbol
+    else:
+        suited = link.subcarriers, link.subcarriers + link.prefix
+    return Cyclostationary(
+        suited[0] if lag is None else lag, suited[1] if period is None else period, harmonics
+    )
 
 
 def geolocation_for(scenario: Band, rule: str = "chapter", terms: int | None = None) -> Geolocation:

@@ -8,15 +8,30 @@ from typing import Any, TypeVar
 
 from ..detectors.checks import InputError, instance
 from ..detectors.contract import Detector
-from ..engine.scenarios import Scenario
+from ..engine.blocks.scenario import Band
+from ..engine.compressive.scenarios import SparseBand
+from ..engine.scenarios import Appearance, Scenario
 from ..optim.saving import Saved
 from .messages import suggestion
+from .requested import refuse_unused
 
 Built = TypeVar("Built")
 
 _NUMBER = r"([-+]?\d+(?:\.\d+)?)"
 _RANGE = re.compile(rf"{_NUMBER}\.\.{_NUMBER}(?:\.\.{_NUMBER})?")
 _LONGEST_RANGE = 100_000
+# A scenario's keys that act only where another key has one of some values.
+_LINK_CONDITIONS = {
+    "k_factor": ("fading", ("rician",)),
+    "samples_per_symbol": ("signal", ("bpsk", "qpsk")),
+    "subcarriers": ("signal", ("ofdm",)),
+    "prefix": ("signal", ("ofdm",)),
+}
+_CONDITIONS: dict[type, dict[str, tuple[str, tuple[str, ...]]]] = {
+    Appearance: _LINK_CONDITIONS,
+    Band: _LINK_CONDITIONS,
+    SparseBand: {"noise_std": ("noise", ("spikes_only",))},
+}
 
 
 def call(function: Callable[..., Built], keywords: Any, where: str) -> Built:
@@ -81,7 +96,27 @@ def listed(value: Any) -> Any:
 def build_scenario(node: Any, kind: Any = Scenario, example: str = "appearance") -> Any:
     scenario = build(node, "scenario")
     instance("This task's scenario", scenario, kind, f"scenario={example}")
+    refuse_unused_keys_of(scenario)
     return scenario
+
+
+def refuse_unused_keys_of(scenario: Any) -> None:
+    # A subclass may use any key as it likes, so only these exact types are judged.
+    for key, (other, values) in _CONDITIONS.get(type(scenario), {}).items():
+        if (value := getattr(scenario, other)) not in values:
+            refuse_unused(
+                f"scenario.{key}",
+                reason=f"scenario.{other} is {value}",
+                remedy=f"set that to {' or '.join(values)}",
+                depends_on=[f"scenario.{other}"],
+            )
+    if type(scenario) is Band and scenario.admissible_db is None:
+        refuse_unused(
+            "scenario.weak_signal",
+            reason="no signal is admissible",
+            remedy="set scenario.admissible_db",
+            depends_on=["scenario.admissible_db"],
+        )
 
 
 def build_each(node: Any, where: str, kind: Any, example: str, **offered: Any) -> dict[str, Any]:
@@ -96,10 +131,14 @@ def build_each(node: Any, where: str, kind: Any, example: str, **offered: Any) -
             f"{where.partition('.')[0]}={example}",
         )
         return {built.name: built}
-    return {
-        key: next(iter(build_each(child, f"{where}.{key}", kind, example, **offered).values()))
-        for key, child in node.items()
-    }
+    found: dict[str, Any] = {}
+    for key, child in node.items():
+        inner = build_each(child, f"{where}.{key}", kind, example, **offered)
+        for label, built in inner.items():
+            if (label := key if "_target_" in child else label) in found:
+                raise InputError(f"{where} holds {label} twice. Leave one out.")
+            found[label] = built
+    return found
 
 
 def build_detectors(node: Any, horizon: int = 1) -> dict[str, Detector]:
@@ -110,11 +149,11 @@ def build_detectors(node: Any, horizon: int = 1) -> dict[str, Detector]:
     return detectors
 
 
-def build_one_detector(node: Any, kind: Any = Detector, **offered: Any) -> Any:
-    detectors = build_each(node, "detector", kind, "cusum", **offered)
-    if len(detectors) > 1:
+def build_one(node: Any, where: str, kind: Any, example: str, **offered: Any) -> Any:
+    found = build_each(node, where, kind, example, **offered)
+    if len(found) > 1:
         raise InputError(
-            f"This task takes one detector, but there are {len(detectors)}. To compare several, "
-            "sweep: -m detector=cusum,shiryaev."
+            f"This task takes one {where}, but there are {len(found)}: {', '.join(found)}. To "
+            f"compare them, sweep: -m {where}={','.join(found)}"
         )
-    return next(iter(detectors.values()))
+    return next(iter(found.values()))

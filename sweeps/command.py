@@ -11,7 +11,7 @@ from hydra.core.hydra_config import HydraConfig
 from hydra.types import RunMode
 from omegaconf import DictConfig
 
-from . import launch, locks
+from . import launch, locks, option_lists
 from .messages import explain, quoted
 
 _INTERRUPTED_STATUS = 130
@@ -22,14 +22,12 @@ warnings.filterwarnings("ignore", "provider=hydra.searchpath in main, path=.*con
 
 def main() -> None:
     """Run the command line."""
-    sys.argv[1:] = [
-        word for argument in sys.argv[1:] for word in _expand_saved_detector(_quote_file(argument))
-    ]
     # Otherwise Hydra prints its own account of an error and exits.
     os.environ["HYDRA_FULL_ERROR"] = "1"
     launch.forget()
     try:
         with _reporting_mistakes(), locks.releasing_claims(), _merging_sweep():
+            sys.argv[1:] = [word for argument in sys.argv[1:] for word in _expand(argument)]
             hydra.main("pkg://quicksense.conf", "config", version_base="1.3")(_run_job)()
     except KeyboardInterrupt:
         sys.stdout.flush()
@@ -72,6 +70,10 @@ def _merging_sweep() -> Iterator[None]:
             is_complete = merge_sweep(sweep)
     if not is_complete:
         sys.exit(1)
+
+
+def _expand(argument: str) -> list[str]:
+    return _expand_saved_detector(option_lists.expand(_quote_file(argument)))
 
 
 def _expand_saved_detector(argument: str) -> list[str]:

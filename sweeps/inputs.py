@@ -125,8 +125,8 @@ def _on_event(event: str, arguments: tuple[Any, ...]) -> None:
         path = arguments[1]
     else:
         return
-    for watcher in _watchers if path else ():
-        watcher.note(os.fsdecode(path))
+    if path and _watchers:
+        _watchers[-1].note(os.fsdecode(path))
 
 
 def _prefixes(*folders: Any) -> tuple[str, ...]:

@@ -20,7 +20,7 @@ from ..engine.driver import Interrupted
 from ..engine.files import replacing
 from ..engine.workers import available_workers
 from ..optim.saving import save_detector
-from . import inputs, launch, locks, machine, stamps, storage, tasks
+from . import inputs, launch, locks, machine, requested, stamps, storage, tasks
 from .building import call
 from .messages import explain
 from .outcome import Outcome
@@ -34,7 +34,8 @@ _CHECKPOINT, _JOURNAL = "checkpoint.npz", "checkpoint.inputs"
 def run_alone(config: DictConfig) -> None:
     folder = Path(HydraConfig.get().runtime.output_dir)
     locks.claim(folder)
-    summary, is_new = _ensure_results(resolve(config), folder, None)
+    with requested.answering(config):
+        summary, is_new = _ensure_results(resolve(config), folder, None)
     how = "Ran" if is_new else "Nothing has changed since this ran"
     print(f"{summary['report']}\n\n{how} on {summary['device']} in {summary['seconds']:.1f} s.")
     print(f"Results are in {folder}")
@@ -66,7 +67,7 @@ def _run_and_leave_fate(config: DictConfig, folder: Path, sweep: launch.Launch) 
 
     leave("It did not finish: it was interrupted or killed.")
     try:
-        with machine.own_share(sweep):
+        with machine.own_share(sweep), requested.answering(config):
             summary, is_new = _ensure_results(resolve(config), folder, Path(sweep.folder))
     except (Exception, SystemExit) as error:
         if (cause := explain(error)) is None:
@@ -146,7 +147,15 @@ def _versions() -> dict[str, str]:
 def _run_task(keys: dict[str, Any]) -> Outcome:
     name = checks.choice("task", keys.pop("task"), tasks.NAMES)
     with warnings.catch_warnings(action="ignore", category=Interrupted):
-        return call(importlib.import_module(f"{tasks.__name__}.{name}").run, keys, "")
+        outcome = call(importlib.import_module(f"{tasks.__name__}.{name}").run, keys, "")
+    if not (outcome.interrupted or any(row.get("realizations") for row in outcome.rows)):
+        requested.refuse_unused(
+            "realizations",
+            reason="the answer is exact",
+            remedy="choose a method or estimator that simulates",
+            depends_on=tasks.DECIDING_EXACTNESS,
+        )
+    return outcome
 
 
 def _save(outcome: Outcome, details: dict[str, Any], folder: Path) -> dict[str, Any]:

@@ -1,7 +1,6 @@
 """A job's resolved config, and the fingerprint that tells whether its results are up to date."""
 
 import dataclasses
-import importlib.resources
 import importlib.util
 import json
 import sys
@@ -12,7 +11,7 @@ from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig, OmegaConf
 
 from ..detectors.checks import InputError
-from . import inputs, stamps
+from . import config_files, inputs, requested, stamps
 from .building import call
 from .launch import REPORTING_KEYS
 from .tracking import Tracking
@@ -44,36 +43,18 @@ def resolve(config: DictConfig) -> Settings:
     # A user's detector may live beside the command, as it would for `python script.py`.
     if (started_in := str(starting_folder())) not in sys.path:
         sys.path.append(started_in)
-    _refuse_hidden_configs()
+    config_files.refuse_hidden_configs()
+    config_files.refuse_merged_options()
     resolved = cast(
         dict[str, Any], OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
     )
     if not isinstance(resolved["figures"], bool | None):
         raise InputError(f"figures must be true, false or null, but it is {resolved['figures']!r}.")
-    return Settings(resolved, call(Tracking, resolved["wandb"], "wandb."), resolved["figures"])
-
-
-def packaged_config(group: str, name: str) -> Path:
-    return Path(str(importlib.resources.files("quicksense.conf"))) / group / f"{name}.yaml"
-
-
-def _refuse_hidden_configs() -> None:
-    """Hydra silently prefers a packaged config to a user's of the same name."""
-    runtime = HydraConfig.get().runtime
-    for source in runtime.config_sources:
-        for group, name in runtime.choices.items():
-            group = group.partition("@")[0]
-            theirs, ours = Path(source.path, group, f"{name}.yaml"), packaged_config(group, name)
-            if (
-                source.schema == "file"
-                and theirs.is_file()
-                and ours.is_file()
-                and not theirs.samefile(ours)
-            ):
-                raise InputError(
-                    f"{theirs} is hidden by the built-in {group}={name}. Rename it, for example to "
-                    f"my_{name}.yaml, and choose it with {group}=my_{name}."
-                )
+    tracking = call(Tracking, resolved["wandb"], "wandb.")
+    # A mode of disabled that is typed switches the other keys off on purpose.
+    if not tracking.is_on and not requested.given("wandb.mode"):
+        requested.refuse_unused("wandb.*", reason="nothing is tracked", remedy="set wandb.mode")
+    return Settings(resolved, tracking, resolved["figures"])
 
 
 def _location(package: str) -> list[str]:

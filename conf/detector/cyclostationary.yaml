@@ -1,5 +1,5 @@
-_target_: quicksense.detectors.cyclostationary
-# These suit the default OFDM signal. For PSK, use half a symbol and a whole one.
-lag: 64
-period: 80
+_target_: quicksense.optim.designs.cyclostationary_for
+# null suits the scenario's signal: half a symbol and a whole one for PSK, or else those of OFDM.
+lag: null
+period: null
 harmonics: 1

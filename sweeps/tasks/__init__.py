@@ -15,3 +15,12 @@ NAMES = (
     "recovery",
     "scan",
 )
+DECIDING_EXACTNESS = (
+    "method",
+    "estimator",
+    "detector",
+    "scenario.signal",
+    "scenario.fading",
+    "scenario.noise_uncertainty_db",
+)
+"""The keys that decide whether an answer is exact or simulated."""

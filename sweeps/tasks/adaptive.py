@@ -1,5 +1,6 @@
 """task=adaptive: fixed and adaptive thresholds when the SNR is unknown."""
 
+import dataclasses
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from ...detectors import checks
 from ...detectors.change.adaptive import Adaptive
 from ...detectors.change.m_shiryaev import MOST_CHARTS
 from ...detectors.contract import Detector
+from ...engine.link import Link
 from ..building import build, build_detectors, build_scenario
 from ..outcome import (
     Outcome,
@@ -19,6 +21,7 @@ from ..outcome import (
     rows_by_detector,
     with_error,
 )
+from ..requested import refuse_unused
 
 
 class _Study(NamedTuple):
@@ -38,7 +41,10 @@ def run(
     precision: float | None,
     seed: int,
 ) -> Outcome:
-    scenario = build_scenario(scenario)
+    scenario = build_scenario(scenario, engine.Appearance)
+    if scenario.fading != "none":
+        reason = "the true SNRs do not fade, and the fixed rule always assumes Rayleigh fading"
+        refuse_unused("scenario.fading", "scenario", reason=reason)
     detectors = build_detectors(detector, scenario.horizon)
     options = {
         "penalties": build(penalties, "penalties"),
@@ -50,7 +56,9 @@ def run(
         checks.number_list("true_snr_db", true_snr_db, *checks.SNR_LIMITS_DB, MOST_CHARTS)
     )
     change = min(round(1 / scenario.p), scenario.horizon // 2) if change is None else change
+    link = {field.name: getattr(scenario, field.name) for field in dataclasses.fields(Link())}
     at_change = engine.FixedChange(change=change, horizon=scenario.horizon)
+    at_change = at_change.replace(**link | {"fading": "none"})
     shown = np.unique(truths[[0, len(truths) // 2, -1]]).tolist()
 
     def evaluate(each: Detector) -> _Study:

@@ -1,6 +1,7 @@
 """task=capture: the busy intervals of a recording."""
 
 import math
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -8,11 +9,12 @@ import numpy as np
 from ... import engine, hardware
 from ...detectors import BlockDetector, Detector, checks
 from ...engine.blocks.scenario import MOST_SAMPLES
-from ...hardware.sigmf_files import annotated
+from ...hardware.sigmf_files import annotated, description_of
 from ...hardware.watchers import Setting
-from ..building import build_one_detector, call
+from ..building import build_one, call
 from ..captures import open_capture
 from ..outcome import Outcome, aligned, headline, rows_of, with_error
+from ..requested import given, refuse_unused
 
 _COLUMNS = ("segment", "start", "stop", "alarm", "release")
 _MOST_LISTED = 10
@@ -31,15 +33,13 @@ def run(
     precision: float | None,
     seed: int,
 ) -> Outcome:
-    detector = build_one_detector(
-        detector,
-        Detector | BlockDetector,
-        scenario=engine.Band(
-            samples=checks.whole_number("block", block, 1, MOST_SAMPLES), snr_db=scenario["snr_db"]
-        ),
-    )
+    detector = _build_detector(detector, scenario, block)
+    _refuse_unused(detector, threshold, resume_threshold)
     recording, noise = open_capture(capture)
     truth, label = call(lambda path, label: (path, label), onsets, "onsets.")
+    if truth is None or description_of(Path(str(truth)).expanduser()) is None:
+        reason = "onsets.path names no SigMF annotations"
+        refuse_unused("onsets.label", reason=reason, depends_on=["onsets.path"])
     bursts = None if truth is None else hardware.read_onsets(truth, recording, label)
     levels: dict[str, Any] = {"threshold": threshold, "resume_threshold": resume_threshold}
     found = hardware.busy_intervals(
@@ -88,6 +88,39 @@ def run(
         tables=tables,
         documents={"intervals.sigmf-meta": annotated(recording, found.stretches(), "quicksense")},
     )
+
+
+def _build_detector(node: Any, scenario: Any, block: int) -> Any:
+    """The scenario acts through the detector's config, or by being handed to its target."""
+    samples = checks.whole_number("block", block, 1, MOST_SAMPLES)
+    snr_db = call(lambda snr_db, p: checks.snr_db(snr_db), scenario, "scenario.")
+
+    def designed_at(snr_db: float) -> Any:
+        band = engine.Band(samples=samples, snr_db=snr_db)
+        return build_one(node, "detector", Detector | BlockDetector, "cusum", scenario=band)
+
+    detector, unused = designed_at(snr_db), ["scenario.p"]
+    if given("scenario.snr_db") and repr(designed_at(0 if snr_db else 1)) == repr(detector):
+        unused.append("scenario.snr_db")
+    refuse_unused(*unused, reason=f"{detector.name} does not take it", depends_on=["detector"])
+    return detector
+
+
+def _refuse_unused(detector: Any, threshold: float | None, resume_threshold: float | None) -> None:
+    refuse_unused("realizations", "precision", reason="the whole recording is scanned")
+    by_blocks = isinstance(detector, BlockDetector)
+    refuse_unused(
+        "resume_threshold" if by_blocks else "block",
+        reason=f"{detector.name} decides {'block by block' if by_blocks else 'at every sample'}",
+        depends_on=["detector"],
+    )
+    if threshold is None:
+        return
+    reason = f"threshold={threshold} is given, so none is calibrated"
+    refuse_unused("seed", reason=reason, depends_on=["threshold"])
+    if by_blocks or resume_threshold is not None:
+        depends_on = ["threshold", "resume_threshold", "detector"]
+        refuse_unused("mtfa", reason=reason, depends_on=depends_on)
 
 
 def _describe(setting: Setting, segment: int, mtfa: float) -> str:

@@ -9,6 +9,7 @@ from ...detectors.contract import Detector
 from ..building import build, build_detectors, build_scenario
 from ..optima import describe
 from ..outcome import Outcome, aligned, for_each, headline, rows_by_detector, with_error
+from ..requested import refuse_unused
 
 
 def run(
@@ -21,6 +22,7 @@ def run(
     seed: int,
 ) -> Outcome:
     scenario = build_scenario(scenario)
+    refuse_unused("detector.p", "detector.*.p", reason="each of assumed_p takes its place")
     options = {
         "penalties": build(penalties, "penalties"),
         "realizations": realizations,

@@ -8,11 +8,13 @@ from ... import hardware
 from ..building import call
 from ..messages import quoted
 from ..outcome import Outcome, headline
+from ..requested import refuse_unused
 
 
 def run(
     output: str, usrp: Any, realizations: int | None, precision: float | None, seed: int
 ) -> Outcome:
+    refuse_unused("seed", "realizations", "precision", reason="task=record simulates nothing")
     done = call(functools.partial(hardware.record, output), usrp, "usrp.")
     if not done.samples:
         raise KeyboardInterrupt

@@ -2,11 +2,19 @@
 
 from typing import Any
 
+import numpy as np
+
 from ... import engine, hardware, optim
-from ..building import build, build_one_detector, call, listed
+from ...detectors import Detector
+from ...detectors.contract import design_snr_db
+from ...hardware.replay import noise_beside, recorded_parts, signal_snr_db
+from ..building import build, build_one, call, listed, refuse_unused_keys_of
 from ..captures import open_capture
 from ..optima import describe, optima_answer, optima_headline, optimum_table
 from ..outcome import Outcome, result_rows
+from ..requested import refuse_unused, resolved_with
+
+_SEARCH_REALIZATIONS = 20_000
 
 
 def run(
@@ -20,24 +28,34 @@ def run(
     precision: float | None,
     seed: int,
 ) -> Outcome:
-    detector, model = build_one_detector(detector), call(engine.Appearance, scenario, "scenario.")
     recording, noise = open_capture(capture)
+    if signal is not None:
+        noise = noise_beside(recording, noise, signal)
+    parts = recorded_parts(recording, noise, signal)
+    snr_db = (scenario["snr_db"] or 0) if signal is None else signal_snr_db(*parts)
+    model = call(engine.Appearance, scenario | {"snr_db": snr_db}, "scenario.")
+    if scenario["snr_db"] is None:
+        detector = resolved_with("detector", "scenario.snr_db", model.snr_db)
+    detector = build_one(detector, "detector", Detector, "cusum")
+    _refuse_unused(detector, model, signal)
+
     options: dict[str, Any] = {"penalties": build(penalties, "penalties"), "seed": seed}
-    if (thresholds := listed(thresholds)) is None:
-        thresholds = optim.best_threshold(detector, model, **options).curve.thresholds
-    options |= {"realizations": realizations, "precision": precision}
     timing: dict[str, Any] = {"snr_db": model.snr_db, "p": model.p, "horizon": model.horizon}
+    if (thresholds := listed(thresholds)) is None:
+        thresholds = _around_both(detector, model, hardware.Replay.of(*parts, **timing), options)
+    options |= {"realizations": realizations, "precision": precision}
     replayed = hardware.replayed_curve(
         detector, recording, thresholds, noise=noise, signal=signal, **timing, **options
     )
-    model = model.replace(snr_db=replayed.snr_db)
     curves = {
         "replayed": replayed,
         "simulated": engine.delay_curve(detector, model, thresholds, **options),
     }
     optima = {name: optim.Optimum(detector, x, int(x.gp.argmin())) for name, x in curves.items()}
     source = "an injected signal" if signal is None else f"{replayed.signal_samples:,} of signal"
-    title = f"{detector.name}, {replayed.noise_samples:,} samples of noise and {source}\n"
+    design_db = design_snr_db(detector)
+    name = detector.name if design_db is None else f"{detector.name} for {design_db:.3g} dB"
+    title = f"{name}, {replayed.noise_samples:,} samples of noise and {source}\n"
     title += describe(model)
 
     def draw() -> dict[str, Any]:
@@ -49,6 +67,7 @@ def run(
         }
 
     answers = optima_answer(optima)["detectors"]
+    snrs = {"snr_db": replayed.snr_db, "design_snr_db": design_db}
     return Outcome(
         text=f"{title}\nThe best threshold:\n\n{optimum_table(optima, 'samples')}",
         rows=[
@@ -56,8 +75,35 @@ def run(
             for name, curve in curves.items()
             for row in result_rows(curve, detector=detector.name, samples=name)
         ],
-        answer=answers["replayed"] | {"snr_db": replayed.snr_db, "simulated": answers["simulated"]},
+        answer=answers["replayed"] | snrs | {"simulated": answers["simulated"]},
         headline=optima_headline(optima),
         draw=draw,
         interrupted=curves["simulated"].stopped == "interrupted",
     )
+
+
+def _refuse_unused(detector: Detector, model: engine.Appearance, signal: Any) -> None:
+    refuse_unused_keys_of(model)
+    refuse_unused("capture.rate", reason="times are given in samples")
+    if signal is None:
+        keys = [f"scenario.{key}" for key in ("signal", "fading", "noise_uncertainty_db")]
+        reason = "a steady Gaussian signal is injected into the recorded noise"
+        refuse_unused(*keys, reason=reason, depends_on=["signal"])
+    else:
+        reason = f"the signal's SNR is measured, and {detector.name} does not take this one"
+        refuse_unused("scenario.snr_db", reason=reason, depends_on=["detector", "signal"])
+
+
+def _around_both(
+    detector: Detector, model: engine.Appearance, replay: hardware.Replay, options: dict[str, Any]
+) -> np.ndarray:
+    """Impulses can put the recording's best threshold far above the model's."""
+    halves = []
+    for scenario in (model, replay):
+        best = optim.best_threshold(
+            detector, scenario, realizations=_SEARCH_REALIZATIONS, **options
+        )
+        if best.curve.stopped == "interrupted":
+            raise KeyboardInterrupt
+        halves.append(best.curve.thresholds[best.index % 2 :: 2])
+    return np.union1d(*halves)

@@ -12,6 +12,7 @@ from ...engine.link import Link
 from ..building import build_each, build_scenario, listed
 from ..optima import describe_link
 from ..outcome import Outcome, aligned, for_each, headline, result_rows, with_error
+from ..requested import refuse_unused
 from ..storage import Row
 
 _WHOLE_CURVE = (
@@ -79,6 +80,12 @@ def run(
         "snr_db", scenario.snr_db if snr_db is None else snr_db, *checks.SNR_LIMITS_DB, 1024
     )
     first_snr = float(snrs[0])
+    if snr_db is not None:
+        refuse_unused("scenario.snr_db", reason="snr_db takes its place", depends_on=["snr_db"])
+    if method == "exact":
+        refuse_unused("precision", reason="the answer is exact", depends_on=["method"])
+    if own_thresholds:
+        _refuse_unused_thresholds(designed_at(first_snr))
     results, interrupted = for_each(
         {x: x for x in designed_at(first_snr)}, evaluate, lambda roc: roc
     )
@@ -111,21 +118,47 @@ def run(
     )
 
 
+def _refuse_unused_thresholds(detectors: dict[str, BlockDetector]) -> None:
+    """With `own_thresholds`, `pfa` and `thresholds` serve the detectors that have none."""
+    names, depends_on = ", ".join(detectors), ["detector", "fusion", "own_thresholds"]
+    have_one = [each.own_threshold is not None for each in detectors.values()]
+    if all(have_one):
+        reason = f"own_thresholds=true makes {names} decide at its own threshold"
+        remedy = "drop own_thresholds"
+        refuse_unused("pfa", "thresholds", reason=reason, remedy=remedy, depends_on=depends_on)
+    elif not any(have_one):
+        reason = f"{names} has no threshold of its own"
+        refuse_unused("own_thresholds", reason=reason, depends_on=depends_on)
+
+
 def _detectors(node: Any, fusion: Any, scenario: Any) -> dict[str, BlockDetector]:
     """Each detector, under each fusion rule if there are any."""
     found = build_each(node, "detector", BlockDetector, "energy", scenario=scenario)
     if fusion is not None:
-        found = {
-            label if len(found) == 1 else f"{label} over {name}": rule
-            for name, local in found.items()
-            for label, rule in build_each(
-                fusion, "fusion", BlockDetector, "majority", scenario=scenario, local=local
-            ).items()
-        }
+        found = _fused(found, fusion, scenario)
     elif scenario.observed == "receivers" and any(x.observes == "block" for x in found.values()):
         raise InputError("The scenario has several receivers. Add a rule, such as fusion=majority.")
     for each in found.values():
         check_pair(each, scenario)
+    return found
+
+
+def _fused(
+    detectors: dict[str, BlockDetector], fusion: Any, scenario: Any
+) -> dict[str, BlockDetector]:
+    found, is_used = {}, False
+    for name, local in detectors.items():
+        rules = build_each(
+            fusion, "fusion", BlockDetector, "majority", scenario=scenario, local=local
+        )
+        for label, rule in rules.items():
+            # A rule such as the likelihood's brings a local detector of its own.
+            is_over_local = repr(getattr(rule, "local", local)) == repr(local)
+            found[f"{label} over {name}" if is_over_local and len(detectors) > 1 else label] = rule
+            is_used |= is_over_local
+    if not is_used:
+        reason = f"{', '.join(found)} has a local detector of its own"
+        refuse_unused("detector", "detector.*", reason=reason, depends_on=["fusion"])
     return found
 
 

@@ -3,10 +3,11 @@
 from typing import Any
 
 from ... import engine, hardware
-from ...detectors import Solver, checks
-from ..building import build, call, listed
+from ...detectors import Solver
+from ..building import build_one, call, listed
 from ..captures import open_capture
 from ..outcome import Outcome, aligned, headline, result_rows, with_error
+from ..requested import refuse_unused
 
 
 def run(
@@ -22,9 +23,21 @@ def run(
     precision: float | None,
     seed: int,
 ) -> Outcome:
-    checks.instance("solver", solver := build(solver, "solver"), Solver, "solver=fast_laplace")
-    scanner = engine.Scanner.of(channels, ratio, length, build(matrix, "matrix"), solver)
+    solver = build_one(solver, "solver", Solver, "fast_laplace")
+    matrix = build_one(matrix, "matrix", engine.Matrix, "gaussian")
+    scanner = engine.Scanner.of(channels, ratio, length, matrix, solver)
+    refuse_unused(
+        "scenario.spikes",
+        reason=f"the solver {solver.name} does not take it",
+        depends_on=["solver"],
+    )
     if capture["path"] is None:
+        refuse_unused(
+            "capture.*",
+            reason="a simulated band is scanned",
+            remedy="set capture.path",
+            depends_on=["capture.path"],
+        )
         occupied, snr_db = call(
             lambda occupied, snr_db, spikes: (listed(occupied), snr_db), scenario, "scenario."
         )
@@ -32,6 +45,13 @@ def run(
         scan = engine.wideband_scan(scanner, occupied, snr_db, pfa=pfa, seed=seed, **limits)
         source = f"Channels {occupied} at {snr_db} dB"
     else:
+        refuse_unused(
+            "scenario.*",
+            "precision",
+            reason="the recording is scanned in place of a simulated band",
+            depends_on=["capture.path"],
+        )
+        refuse_unused("capture.rate", reason="frequencies are given as shares of the rate")
         recording, noise = open_capture(capture)
         limits = {} if realizations is None else {"blocks": realizations}
         scan = hardware.scan_recording(

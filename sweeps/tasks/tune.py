@@ -4,15 +4,16 @@ import re
 from pathlib import Path
 from typing import Any
 
-from ... import optim
+from ... import engine, optim
 from ...detectors import checks
 from ...detectors.contract import Detector
 from ...engine.exact import has_fixed_snr
 from ...optim.saving import FILE_NAME, Saved
 from ..building import build, build_detectors, build_scenario, call
+from ..config_files import packaged_config
 from ..optima import describe, optima_answer, optima_headline, optimum_table, penalty_floor
 from ..outcome import Outcome, aligned, effort, for_each, headline, result_rows, with_error
-from ..settings import packaged_config
+from ..requested import refuse_unused
 
 _USER_DETECTORS = Path("configs", "detector")
 
@@ -37,6 +38,7 @@ def run(
     scenario, penalties = build_scenario(scenario), build(penalties, "penalties")
     detectors = build_detectors(detector, scenario.horizon)
     checks.choice("method", method, ("auto", "grid", "gradient", "exact"))
+    checks.choice("estimator", estimator, ("auto", "plain", "posterior"))
     options = {
         "estimator": estimator,
         "realizations": realizations,
@@ -56,9 +58,13 @@ def run(
     if descent and method in ("grid", "exact"):
         raise checks.InputError(f"{', '.join(descent)} applies only to method=gradient.")
     named_file = None if save_as is None else _file_for(str(save_as), len(detectors))
+    _refuse_unused(scenario, method, estimator, target)
+    # As in task=roc, a key that only a simulation can honour makes `auto` simulate.
+    may_be_exact = realizations is None and estimator == "auto"
 
     if target:
-        outcome = _meet(detectors, scenario, method, options | target)
+        how = "grid" if method == "auto" and not may_be_exact and "mtfa" not in target else method
+        outcome = _meet(detectors, scenario, how, options | target)
     else:
         outcome = _minimise(
             detectors,
@@ -66,11 +72,35 @@ def run(
             "gradient" if descent else method,
             options | {"penalties": penalties},
             descent,
+            may_be_exact,
         )
     if named_file is not None and not outcome.interrupted:
         named_file.parent.mkdir(parents=True, exist_ok=True)
         optim.save_detector(named_file, *outcome.detectors[FILE_NAME])
     return outcome
+
+
+def _refuse_unused(scenario: Any, method: str, estimator: str, target: dict[str, Any]) -> None:
+    targets = ["target.dfa", "target.pfa", "target.mtfa"]
+    if method == "exact" and estimator != "auto":
+        refuse_unused(
+            "estimator",
+            reason="the answer is exact",
+            remedy="set method=grid",
+            depends_on=["method"],
+        )
+    if target:
+        reason = "a target takes the place of the penalty"
+        refuse_unused("penalties", "penalties.*", reason=reason, depends_on=targets)
+    if "mtfa" not in target:
+        return
+    if estimator != "auto":
+        reason = "the mean time to false alarm has one estimator"
+        refuse_unused("estimator", reason=reason, depends_on=targets)
+    if type(scenario) is engine.Appearance:
+        keys = [f"scenario.{key}" for key in ("snr_db", "p", "horizon", "signal", "fading")]
+        reason = "target.mtfa depends on the noise and the detector alone"
+        refuse_unused(*keys, reason=reason, depends_on=["detector", *targets])
 
 
 def _given(**values: Any) -> dict[str, Any]:
@@ -106,11 +136,13 @@ def _minimise(
     method: str,
     options: dict[str, Any],
     descent: dict[str, Any],
+    may_be_exact: bool,
 ) -> Outcome:
     def evaluate(each: Detector) -> optim.Optimum:
         if method == "gradient" or (method == "auto" and each.tuned):
             return optim.tune(each, scenario, **options, **descent)
-        if method == "exact" or (method == "auto" and each.chain() and has_fixed_snr(scenario)):
+        is_solvable = may_be_exact and each.chain() and has_fixed_snr(scenario)
+        if method == "exact" or (method == "auto" and is_solvable):
             exact = {name: options[name] for name in ("precision", "penalties")}
             return optim.exact_threshold(each, scenario, with_curve=True, **exact)
         return optim.best_threshold(each, scenario, **options)
