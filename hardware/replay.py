@@ -21,6 +21,10 @@ from .recording import Recording, Stretch
 
 BLOCK = 32
 """Samples that are replayed in their recorded order, which keeps impulses and colour."""
+LONG_BLOCK = 2**16
+"""The same for a recording whose power drifts or comes in bursts, which short blocks would mix."""
+_FEWEST_MEANS = 16
+_LEAST_MEMORY_ERRORS = 4
 _SMALLEST_TABLE = 2**18
 _NOISE, _SIGNAL, _GAIN = 1, 2, 3
 _LEAST_SIGNAL_ERRORS = 3
@@ -41,6 +45,8 @@ class Replay(Scenario):
     """The standard deviation of the logarithm of each realization's power."""
     is_silent: bool = False
     """Whether the change never comes."""
+    blocks: tuple[int, int] = dataclasses.field(default=(BLOCK, BLOCK), metadata={"static": True})
+    """The length of the noise's blocks and of the signal's."""
 
     @classmethod
     def of(
@@ -65,9 +71,12 @@ class Replay(Scenario):
         power = [np.mean(np.abs(part) ** 2, dtype=np.float64) for part in parts]
         if signal is not None:
             snr_db = 10 * math.log10(np.clip(power[1] / power[0] - 1, 1e-6, 1e6))
-        tables = [_table(part / np.float32(math.sqrt(power[0]))) for part in parts]
+        parts = [part / np.float32(math.sqrt(power[0])) for part in parts]
+        blocks = [LONG_BLOCK if _has_long_memory(part) else BLOCK for part in parts]
+        tables = [_table(part, block) for part, block in zip(parts, blocks, strict=True)]
         lengths = np.array([len(parts[0]), len(parts[-1])], np.uint32)
-        return cls(p, horizon, tables[0], [*tables, None][1], lengths, checks.snr_db(snr_db))
+        replay = cls(p, horizon, tables[0], [*tables, None][1], lengths, checks.snr_db(snr_db))
+        return replay.replace(blocks=(blocks[0], blocks[-1]))
 
     def draw(self, lanes: Lanes) -> Truth:
         change, weight = self.draw_change(lanes, lanes.stratum, REPLICATE)
@@ -80,13 +89,16 @@ class Replay(Scenario):
             if self.signal is None:
                 occupied = samples + jnp.sqrt(truth.snr[None]) * stream.complex_normal(index)
             else:
-                occupied = _blocks(self.signal, self.lengths[1], stream, jnp.maximum(since, 0))
+                position = jnp.maximum(since, 0)
+                occupied = _blocks(self.signal, self.lengths[1], self.blocks[1], stream, position)
             samples = jnp.where(since >= 0, occupied, samples)
         samples *= self.gain(lanes.stream)[None]
         return Observation(samples.real**2 + samples.imag**2, iq=samples if iq else None)
 
     def noise_at(self, stream: Stream, position: jax.Array) -> jax.Array:
-        return _blocks(self.noise, self.lengths[0], stream.fork(_NOISE), position)
+        # Calibration follows the tail of independent peaks, and long blocks would repeat a few.
+        block = BLOCK if self.is_silent else self.blocks[0]
+        return _blocks(self.noise, self.lengths[0], block, stream.fork(_NOISE), position)
 
     def gain(self, stream: Stream) -> jax.Array:
         return jnp.exp(self.power_error / math.sqrt(2) * stream.complex_normal(_GAIN).real)
@@ -152,15 +164,27 @@ def _outside(stretches: list[Stretch], removed: list[Stretch]) -> list[Stretch]:
     return [each for each in kept if each.start < each.stop]
 
 
-def _table(samples: np.ndarray) -> np.ndarray:
+def _has_long_memory(samples: np.ndarray) -> bool:
+    """Whether the mean power of several blocks varies more than if they were independent."""
+    power = np.abs(samples[: len(samples) // BLOCK * BLOCK]) ** 2
+    means = power.reshape(-1, BLOCK).mean(1, dtype=np.float64)
+    expected = means.var(ddof=1)
+    while (count := len(means) // 4) >= _FEWEST_MEANS:
+        means, expected = means[: 4 * count].reshape(count, 4).mean(1), expected / 4
+        if means.var(ddof=1) > expected * (1 + _LEAST_MEMORY_ERRORS * math.sqrt(2 / count)):
+            return True
+    return False
+
+
+def _table(samples: np.ndarray, block: int) -> np.ndarray:
     """The samples repeated, so that a block may run past their end into their start."""
-    return np.resize(samples, max(2 ** (len(samples) - 1).bit_length(), _SMALLEST_TABLE) + BLOCK)
+    return np.resize(samples, max(2 ** (len(samples) - 1).bit_length(), _SMALLEST_TABLE) + block)
 
 
-def _blocks(table: Any, length: Any, stream: Stream, position: jax.Array) -> jax.Array:
-    start = (stream.uniform(position // BLOCK) * length).astype(jnp.int32)
+def _blocks(table: Any, length: Any, block: int, stream: Stream, position: jax.Array) -> jax.Array:
+    start = (stream.uniform(position // block) * length).astype(jnp.int32)
     return (
         jnp.asarray(table)
-        .at[jnp.minimum(start, length.astype(jnp.int32) - 1) + position % BLOCK]
+        .at[jnp.minimum(start, length.astype(jnp.int32) - 1) + position % block]
         .get(mode="promise_in_bounds")
     )
