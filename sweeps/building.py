@@ -8,30 +8,16 @@ from typing import Any, TypeVar
 
 from ..detectors.checks import InputError, instance
 from ..detectors.contract import Detector
-from ..engine.blocks.scenario import Band
-from ..engine.compressive.scenarios import SparseBand
-from ..engine.scenarios import Appearance, Scenario
+from ..engine.scenarios import Scenario
 from ..optim.saving import Saved
 from .messages import suggestion
-from .requested import refuse_unused
+from .scenario_keys import refuse_dormant
 
 Built = TypeVar("Built")
 
 _NUMBER = r"([-+]?\d+(?:\.\d+)?)"
 _RANGE = re.compile(rf"{_NUMBER}\.\.{_NUMBER}(?:\.\.{_NUMBER})?")
 _LONGEST_RANGE = 100_000
-# A scenario's keys that act only where another key has one of some values.
-_LINK_CONDITIONS = {
-    "k_factor": ("fading", ("rician",)),
-    "samples_per_symbol": ("signal", ("bpsk", "qpsk")),
-    "subcarriers": ("signal", ("ofdm",)),
-    "prefix": ("signal", ("ofdm",)),
-}
-_CONDITIONS: dict[type, dict[str, tuple[str, tuple[str, ...]]]] = {
-    Appearance: _LINK_CONDITIONS,
-    Band: _LINK_CONDITIONS,
-    SparseBand: {"noise_std": ("noise", ("spikes_only",))},
-}
 
 
 def call(function: Callable[..., Built], keywords: Any, where: str) -> Built:
@@ -96,27 +82,8 @@ def listed(value: Any) -> Any:
 def build_scenario(node: Any, kind: Any = Scenario, example: str = "appearance") -> Any:
     scenario = build(node, "scenario")
     instance("This task's scenario", scenario, kind, f"scenario={example}")
-    refuse_unused_keys_of(scenario)
+    refuse_dormant(scenario)
     return scenario
-
-
-def refuse_unused_keys_of(scenario: Any) -> None:
-    # A subclass may use any key as it likes, so only these exact types are judged.
-    for key, (other, values) in _CONDITIONS.get(type(scenario), {}).items():
-        if (value := getattr(scenario, other)) not in values:
-            refuse_unused(
-                f"scenario.{key}",
-                reason=f"scenario.{other} is {value}",
-                remedy=f"set that to {' or '.join(values)}",
-                depends_on=[f"scenario.{other}"],
-            )
-    if type(scenario) is Band and scenario.admissible_db is None:
-        refuse_unused(
-            "scenario.weak_signal",
-            reason="no signal is admissible",
-            remedy="set scenario.admissible_db",
-            depends_on=["scenario.admissible_db"],
-        )
 
 
 def build_each(node: Any, where: str, kind: Any, example: str, **offered: Any) -> dict[str, Any]:

@@ -5,7 +5,7 @@ defaults:
   - /penalties: thesis
 
 task: tune
-method: auto # or grid, gradient, exact
+method: auto # or grid, gradient, exact; with realizations or estimator set, auto simulates
 estimator: auto
 save_as: null # a name under which later commands find the tuned detector
 

@@ -21,7 +21,7 @@ from ..outcome import (
     rows_by_detector,
     with_error,
 )
-from ..requested import refuse_unused
+from ..scenario_keys import refuse_fading
 
 
 class _Study(NamedTuple):
@@ -42,9 +42,7 @@ def run(
     seed: int,
 ) -> Outcome:
     scenario = build_scenario(scenario, engine.Appearance)
-    if scenario.fading != "none":
-        reason = "the true SNRs do not fade, and the fixed rule always assumes Rayleigh fading"
-        refuse_unused("scenario.fading", "scenario", reason=reason)
+    refuse_fading(scenario, "the true SNRs do not fade, and the fixed rule always assumes Rayleigh")
     detectors = build_detectors(detector, scenario.horizon)
     options = {
         "penalties": build(penalties, "penalties"),

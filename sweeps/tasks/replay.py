@@ -8,11 +8,12 @@ from ... import engine, hardware, optim
 from ...detectors import Detector
 from ...detectors.contract import design_snr_db
 from ...hardware.replay import noise_beside, recorded_parts, signal_snr_db
-from ..building import build, build_one, call, listed, refuse_unused_keys_of
+from ..building import build, build_one, call, listed
 from ..captures import open_capture
 from ..optima import describe, optima_answer, optima_headline, optimum_table
 from ..outcome import Outcome, result_rows
 from ..requested import refuse_unused, resolved_with
+from ..scenario_keys import refuse_dormant
 
 _SEARCH_REALIZATIONS = 20_000
 
@@ -83,7 +84,7 @@ def run(
 
 
 def _refuse_unused(detector: Detector, model: engine.Appearance, signal: Any) -> None:
-    refuse_unused_keys_of(model)
+    refuse_dormant(model)
     refuse_unused("capture.rate", reason="times are given in samples")
     if signal is None:
         keys = [f"scenario.{key}" for key in ("signal", "fading", "noise_uncertainty_db")]

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from ... import engine, optim
+from ... import optim
 from ...detectors import checks
 from ...detectors.contract import Detector
 from ...engine.exact import has_fixed_snr
@@ -14,6 +14,7 @@ from ..config_files import packaged_config
 from ..optima import describe, optima_answer, optima_headline, optimum_table, penalty_floor
 from ..outcome import Outcome, aligned, effort, for_each, headline, result_rows, with_error
 from ..requested import refuse_unused
+from ..scenario_keys import refuse_beyond_noise
 
 _USER_DETECTORS = Path("configs", "detector")
 
@@ -92,15 +93,8 @@ def _refuse_unused(scenario: Any, method: str, estimator: str, target: dict[str,
     if target:
         reason = "a target takes the place of the penalty"
         refuse_unused("penalties", "penalties.*", reason=reason, depends_on=targets)
-    if "mtfa" not in target:
-        return
-    if estimator != "auto":
-        reason = "the mean time to false alarm has one estimator"
-        refuse_unused("estimator", reason=reason, depends_on=targets)
-    if type(scenario) is engine.Appearance:
-        keys = [f"scenario.{key}" for key in ("snr_db", "p", "horizon", "signal", "fading")]
-        reason = "target.mtfa depends on the noise and the detector alone"
-        refuse_unused(*keys, reason=reason, depends_on=["detector", *targets])
+    if "mtfa" in target:
+        refuse_beyond_noise(scenario, targets)
 
 
 def _given(**values: Any) -> dict[str, Any]:

@@ -14,7 +14,9 @@ def contents(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
-@pytest.mark.parametrize("mode", ["hydra.run.dir=out", "-m hydra.sweep.dir=out"])
+@pytest.mark.parametrize(
+    "mode", ["hydra.run.dir=out", pytest.param("-m hydra.sweep.dir=out", marks=pytest.mark.slow)]
+)
 def test_a_second_launch_into_a_folder_is_refused_and_writes_nothing(
     quicksense, python, tmp_path, monkeypatch, mode
 ):
@@ -37,6 +39,7 @@ def test_a_second_launch_into_a_folder_is_refused_and_writes_nothing(
     assert filelock.FileLock(tmp_path / "out/.lock").acquire(blocking=False)
 
 
+@pytest.mark.slow
 def test_a_job_waits_for_one_that_has_outlived_its_launch(quicksense, tmp_path, monkeypatch):
     command = f"-m {EXACT} hydra.sweep.dir=all"
     assert quicksense(command).returncode == 0

@@ -108,7 +108,9 @@ EDITS = {
 }
 
 
-@pytest.mark.parametrize("name", EDITS)
+@pytest.mark.parametrize(
+    "name", [x if x == "a re-export" else pytest.param(x, marks=pytest.mark.slow) for x in EDITS]
+)
 def test_an_edit_runs_the_job_afresh(launch, name):
     files, keys, edit = EDITS[name]
     command = f"{MINE} {keys} hydra.run.dir=out"
@@ -121,6 +123,7 @@ def test_an_edit_runs_the_job_afresh(launch, name):
     assert gp() == pytest.approx(2 * before)
 
 
+@pytest.mark.slow
 def test_an_edit_reruns_only_the_jobs_of_that_code_however_early_it_was_imported(launch):
     write({"lab.py": lab("X", "from helper import X"), "helper.py": "X = 1"})
     command = (
@@ -147,6 +150,7 @@ def test_a_detector_that_is_edited_during_a_sweep_is_run_again(launch):
     assert abs(old.gp[0] - new["gp"]) > 20 * np.hypot(old.gp_se[0], new["gp_se"])
 
 
+@pytest.mark.slow
 def test_jobs_of_different_code_are_never_merged_or_pooled(launch, tmp_path, monkeypatch):
     write({"lab.py": lab(1)})
     assert launch(f"{MINE} seed=7 hydra.run.dir=out").returncode == 0
@@ -167,6 +171,7 @@ def test_jobs_of_different_code_are_never_merged_or_pooled(launch, tmp_path, mon
         sweeps.load("out", "all").pooled_rows()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_edited", [False, True])
 def test_a_checkpoint_is_kept_only_while_the_code_is_the_same(launch, monkeypatch, is_edited):
     write({"lab.py": lab("X", "from helper import X"), "helper.py": "X = 1"})
@@ -188,6 +193,7 @@ def test_a_checkpoint_is_kept_only_while_the_code_is_the_same(launch, monkeypatc
     assert found == [False, not is_edited]
 
 
+@pytest.mark.slow
 def test_the_samples_that_sigmf_names_are_watched(run, tmp_path):
     def intervals(bursts):
         data = bursty(bursts=bursts).astype("i1").tobytes()
@@ -236,6 +242,7 @@ def test_damaged_results_count_as_unfinished(quicksense, tmp_path):
     assert not sweeps.load("out").jobs and "cut short" in sweeps.load("out").failures[0]["error"]
 
 
+@pytest.mark.slow
 def test_a_sweep_mends_its_damaged_files(quicksense, tmp_path):
     command = f"-m {EXACT} hydra.sweep.dir=all scenario.snr_db="
     assert quicksense(command + "0,1,2").returncode == 0

@@ -40,6 +40,25 @@ def test_false_alarms(run):
     )
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("signal", "lag", "period"),
+    [
+        ("qpsk", 4, 8),
+        ("bpsk scenario.samples_per_symbol=6", 3, 6),
+        ("ofdm scenario.subcarriers=16 scenario.prefix=8", 16, 24),
+    ],
+)
+def test_the_cyclostationary_detector_follows_the_signal(run, signal, lag, period):
+    command = (
+        f"task=roc detector=cyclostationary scenario.signal={signal} scenario.samples=400 "
+        "scenario.snr_db=0 thresholds=9 realizations=1000 figures=false"
+    )
+    (row,) = run(command).rows
+    assert row["pd"] > 0.9 and row["pfa"] < 0.05
+    assert run(f"{command} detector.lag={lag} detector.period={period}").rows == [row]
+
+
 def test_sprt(run):
     assert 0.3e-4 < run("task=sprt pfa=1e-4 precision=0.01").summary["pfa"] < 1e-4
 

@@ -7,6 +7,7 @@ template: |-
   Tasks
     curve         Delay, false-alarm duration and global penalty against the threshold (the default)
                     quicksense
+                    quicksense 'detector=[cusum,shiryaev]'
                     quicksense task=curve detector=cusum scenario.snr_db=-5 'thresholds=[2,5]'
     tune          The threshold of least penalty, or the one that meets a target
                     quicksense task=tune method=gradient detector=shiryaev
