@@ -75,8 +75,8 @@ class _Watcher:
         self.stamps: Stamps = {}
         self.seen: set[str] = set()
         self.sites = _prefixes(*site.getsitepackages(), site.getusersitepackages())
-        cache = jax.config.values["jax_compilation_cache_dir"]
-        self.ignored = _prefixes(*_SYSTEM_FOLDERS, *OWN_FOLDERS, cache)
+        self.ignored = _prefixes(*_SYSTEM_FOLDERS, *OWN_FOLDERS)
+        self.cache = _prefixes(jax.config.values["jax_compilation_cache_dir"])
 
     def add(self, name: str, stamped: str) -> None:
         self.stamps[name] = stamped
@@ -96,6 +96,8 @@ class _Watcher:
         return bool(parts) and parts[0].removesuffix(".py") not in self.packages
 
     def _matters(self, path: str) -> bool:
+        if path.startswith(self.cache) and path.endswith("-cache"):
+            return False
         if not self.is_library(path):
             return bool(self._installed_as(path)) or not path.startswith(self.ignored)
         # Installing a library anew rewrites its top module, which so stands for all of it.

@@ -7,13 +7,14 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from .. import detectors, engine, hardware, optim
+from .. import conf, detectors, engine, hardware, optim
 
 Stamps = dict[str, str]
 """By file name, which is relative for a file under the folder that the command started in."""
 
+_PACKAGES = (conf, detectors, engine, hardware, optim)
 OWN_FOLDERS = (
-    *(Path(str(package.__file__)).parent for package in (detectors, engine, hardware, optim)),
+    *(Path(str(package.__file__)).parent for package in _PACKAGES),
     Path(__file__).parent,
 )
 # Hashing a whole recording would take as long as scanning it.

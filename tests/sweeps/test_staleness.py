@@ -2,6 +2,7 @@
 
 import json
 import os
+import site
 import sys
 from pathlib import Path
 
@@ -121,6 +122,19 @@ def test_an_edit_runs_the_job_afresh(launch, name):
     write(edit)
     assert "Ran on" in launch(command).stdout
     assert gp() == pytest.approx(2 * before)
+
+
+@pytest.mark.slow
+def test_a_library_that_is_installed_anew_counts_as_a_change(launch, tmp_path, monkeypatch):
+    write({"lab.py": lab("X", "from library import X"), "site/library.py": "X = 1"})
+    monkeypatch.syspath_prepend(tmp_path / "site")
+    monkeypatch.setattr(site, "getusersitepackages", lambda: str(tmp_path / "site"))
+    command = f"{MINE} hydra.run.dir=out"
+    assert "Ran on" in launch(command).stdout
+    assert "Nothing has changed" in launch(command).stdout
+    before = gp()
+    write({"site/library.py": "X = 2"})
+    assert "Ran on" in launch(command).stdout and gp() == pytest.approx(2 * before)
 
 
 @pytest.mark.slow
