@@ -2,21 +2,17 @@
 
 import functools
 import hashlib
+import importlib
 import os
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from .. import conf, detectors, engine, hardware, optim
-
 Stamps = dict[str, str]
 """By file name, which is relative for a file under the folder that the command started in."""
 
-_PACKAGES = (conf, detectors, engine, hardware, optim)
-OWN_FOLDERS = (
-    *(Path(str(package.__file__)).parent for package in _PACKAGES),
-    Path(__file__).parent,
-)
+_PACKAGES = ("conf", "detectors", "engine", "hardware", "optim", "sweeps")
+OWN_FOLDERS = [Path(importlib.import_module(f"quicksense.{x}").__path__[0]) for x in _PACKAGES]
 # Hashing a whole recording would take as long as scanning it.
 _PIECES, _PIECE_BYTES = 64, 2**16
 _LIBRARY = "library"
