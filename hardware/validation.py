@@ -9,9 +9,8 @@ from ..detectors.contract import Detector
 from ..engine.curve import DelayCurve, delay_curve
 from ..engine.moments import UNSEEN_EVENTS
 from ..engine.penalties import DEFAULT_PENALTIES
-from .noise import Noise, estimate_noise, thinned
 from .recording import Recording
-from .replay import Replay
+from .replay import Replay, noise_beside, recorded_parts
 
 _PARTS = 8
 _DEFAULT_REALIZATIONS = 50_000
@@ -46,14 +45,9 @@ def replayed_curve(
     `snr_db` is injected into the noise. Errors come from a jackknife: the curve is measured again
     with each eighth of the samples left out.
     """
-    noises = estimate_noise(recording, noise)
-    used: list[Noise] = [each for each in noises if each.is_given] or noises
-    parts = [np.concatenate([each.samples for each in dict.fromkeys(used)])]
     if signal is not None:
-        stretches = thinned(recording.stretches("signal", signal))
-        parts.append(
-            np.concatenate([noises[x.segment].normalised(recording.read(*x)) for x in stretches])
-        )
+        noise = noise_beside(recording, noise, signal)
+    parts = recorded_parts(recording, noise, signal)
     if realizations is None and options.get("precision") is None:
         realizations = _DEFAULT_REALIZATIONS
 

@@ -6,6 +6,7 @@ from ... import engine
 from ...engine.link import Link
 from ..building import build_detectors, build_scenario
 from ..outcome import MTFA_LABEL, Outcome, aligned, for_each, headline, rows_by_detector, with_error
+from ..scenario_keys import refuse_beyond_noise
 
 
 def run(
@@ -18,6 +19,7 @@ def run(
     seed: int,
 ) -> Outcome:
     scenario = build_scenario(scenario)
+    refuse_beyond_noise(scenario)
     detectors = build_detectors(detector)
     results, interrupted = for_each(
         detectors,

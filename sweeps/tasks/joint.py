@@ -17,6 +17,7 @@ from ..outcome import (
     rows_by_detector,
     with_error,
 )
+from ..requested import refuse_unused
 
 
 def run(
@@ -40,6 +41,9 @@ def run(
     scenario = build_scenario(scenario, engine.Switching, "switching")
     detectors = build_detectors(detector)
     snrs, tolerance = call(lambda snr_db, tolerance: (listed(snr_db), tolerance), robust, "robust.")
+    if snrs is None:
+        reason = "robust.snr_db is not set"
+        refuse_unused("robust.tolerance", reason=reason, depends_on=["robust.snr_db"])
     scheme: dict[str, Any] = {"guard": guard, "sample_by_sample": sample_by_sample}
     options = scheme | {
         "t_se": listed(t_se),
