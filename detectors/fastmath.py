@@ -1,10 +1,13 @@
 """float32 functions for inner loops, without the special cases that slow XLA's down."""
 
 import math
+from collections.abc import Sequence
 
 import jax
 import jax.numpy as jnp
 from jax import lax
+
+from .processor import is_gpu
 
 # Minimax fits of (ln(1+x) - x)/x^2 on [sqrt(1/2) - 1, sqrt(2) - 1] and (2^x - 1)/x on [-1/2, 1/2].
 _LOG_SERIES = (
@@ -26,7 +29,7 @@ _MANTISSA_BITS = 23
 _ROUNDER = 1.5 * 2**_MANTISSA_BITS + 127
 
 
-def _polynomial(coefficients: tuple[float, ...], x: jax.Array) -> jax.Array:
+def _polynomial(coefficients: Sequence[float], x: jax.Array) -> jax.Array:
     total = coefficients[0] * x + coefficients[1]
     for coefficient in coefficients[2:]:
         total = total * x + coefficient
@@ -51,10 +54,22 @@ def exp(x: jax.Array) -> jax.Array:
     power = jnp.where(power > 126, 126, power)
     power = jnp.where(power < -126, -126, power)
     whole = lax.round(power, lax.RoundingMethod.TO_NEAREST_EVEN)
+    fraction = _polynomial((*_EXP2_SERIES, 1.0), power - whole)
+    if is_gpu():
+        return fraction * _two_to(whole)
+    # The CPU's compiler stores a quotient, where it would work out a product again for every use.
+    return fraction / _two_to(-whole)
+
+
+def expm1(x: jax.Array) -> jax.Array:
+    """e^x - 1 in float32, within 2e-6 relative for x under 1."""
+    series = _polynomial([1 / math.factorial(n) for n in range(7, 0, -1)], x) * x
+    return jnp.where(jnp.abs(x) < 0.4, series, exp(x) - 1)
+
+
+def _two_to(whole: jax.Array) -> jax.Array:
     bits = lax.bitcast_convert_type(whole + _ROUNDER, jnp.int32) << _MANTISSA_BITS
-    return _polynomial((*_EXP2_SERIES, 1.0), power - whole) * lax.bitcast_convert_type(
-        bits, jnp.float32
-    )
+    return lax.bitcast_convert_type(bits, jnp.float32)
 
 
 def cos_sin(turn: jax.Array) -> tuple[jax.Array, jax.Array]:

@@ -2,8 +2,10 @@
 
 import copy
 import dataclasses
+import functools
+import numbers
 from collections.abc import Callable, Iterable
-from typing import Any, Self, dataclass_transform
+from typing import Any, ClassVar, Self, dataclass_transform
 
 import jax
 from jax.core import Tracer
@@ -17,8 +19,12 @@ class Pytree:
 
     Fields annotated `int`, `bool` or `str`, or declared with
     `dataclasses.field(metadata={"static": True})`, are static instead: they may set shapes and
-    choose branches, and a new value compiles again.
+    choose branches, and a new value compiles again. What `__post_init__` sets is kept likewise.
     """
+
+    _derived: ClassVar[tuple[tuple[str, bool], ...]] = ()
+    """Each attribute that `__post_init__` added, and whether it is static."""
+    _fingerprint: ClassVar[str | None] = None
 
     def __init_subclass__(cls) -> None:
         as_dataclass: Any = dataclasses.dataclass(frozen=True, eq=False)(cls)
@@ -29,17 +35,34 @@ class Pytree:
             if field.metadata.get("static", field.type in _STATIC_ANNOTATIONS)
         ]
         leaves = [field.name for field in fields if field.name not in static]
+        names = {field.name for field in fields} | {"_derived"}
+        construct = as_dataclass.__init__
+
+        @functools.wraps(construct)
+        def init(self: Self, *arguments: Any, **keywords: Any) -> None:
+            construct(self, *arguments, **keywords)
+            added = [(name, _is_static(x)) for name, x in vars(self).items() if name not in names]
+            if added:
+                vars(self)["_derived"] = tuple(added)
+
+        def split(derived: tuple[tuple[str, bool], ...]) -> tuple[list[str], list[str]]:
+            """The names of the static values, and those of the leaves."""
+            fixed = [name for name, is_static in derived if is_static]
+            return static + fixed, leaves + [name for name, _ in derived if name not in fixed]
 
         def flatten(tree: Self) -> tuple[list[tuple[Any, Any]], tuple[Any, ...]]:
-            keyed = [(jax.tree_util.GetAttrKey(name), getattr(tree, name)) for name in leaves]
-            return keyed, tuple(getattr(tree, name) for name in static)
+            fixed, traced = split(tree._derived)
+            keyed = [(jax.tree_util.GetAttrKey(name), getattr(tree, name)) for name in traced]
+            return keyed, (tree._derived, tree._fingerprint, *(getattr(tree, x) for x in fixed))
 
         def unflatten(static_values: tuple[Any, ...], leaf_values: Iterable[Any]) -> Self:
             # JAX rebuilds trees from gradients and placeholders, which must skip the checks.
-            tree = object.__new__(cls)
-            vars(tree).update(zip(static + leaves, (*static_values, *leaf_values), strict=True))
+            tree, (fixed, traced) = object.__new__(cls), split(static_values[0])
+            order = "_derived", "_fingerprint", *fixed, *traced
+            vars(tree).update(zip(order, (*static_values, *leaf_values), strict=True))
             return tree
 
+        as_dataclass.__init__ = init
         jax.tree_util.register_pytree_with_keys(cls, flatten, unflatten)
 
     def replace(self, **changes: Any) -> Self:
@@ -57,6 +80,17 @@ class Pytree:
         value = getattr(self, field)
         if not is_traced(value):
             object.__setattr__(self, field, checked(value))
+
+
+def _is_static(value: Any) -> bool:
+    leaves = jax.tree.leaves(value)
+    are_numbers = all(isinstance(x, numbers.Number) or hasattr(x, "dtype") for x in leaves)
+    return not are_numbers or all(isinstance(x, numbers.Integral) for x in leaves)
+
+
+def derived_leaves(tree: Pytree) -> list[str]:
+    """The numbers that `__post_init__` worked out, which do not follow a field inside a kernel."""
+    return [name for name, is_static in tree._derived if not is_static]
 
 
 def is_traced(tree: Any) -> bool:

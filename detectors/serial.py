@@ -7,6 +7,7 @@ from jax.typing import ArrayLike
 
 from .checks import InputError
 from .contract import Detector, Extras, Observation, advance, initial_state
+from .fingerprint import stamped
 
 
 def trajectory(detector: Detector, energies: ArrayLike) -> tuple[jax.Array, Extras]:
@@ -18,7 +19,7 @@ def trajectory(detector: Detector, energies: ArrayLike) -> tuple[jax.Array, Extr
         raise InputError("energies must be finite, but they hold NaN or infinity.")
     sized = detector.for_horizon(len(energies))
     while True:
-        statistics, extras = _scan(sized, energies)
+        statistics, extras = _scan(stamped(sized), energies)
         if not jnp.isnan(statistics).any() or (sized := sized.enlarged()) is None:
             return statistics, extras
 

@@ -44,7 +44,7 @@ def unknown(*_: Any) -> None:
 
 def behaves_like(value: Any, kind: type[Pytree]) -> bool:
     """Whether what theory knows of the class `kind` holds for `value`."""
-    return isinstance(value, kind) and _keeps_behaviour(type(value), kind)
+    return type(value) is kind or (isinstance(value, kind) and _keeps_behaviour(type(value), kind))
 
 
 def _shortcuts(kind: type) -> dict[str, Any]:

@@ -4,25 +4,15 @@ LAPACK takes microseconds to start on each matrix of a batch. These run across t
 Matrices fill the first two axes, and further axes are carried along.
 """
 
-from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import lax
 
-Carry = TypeVar("Carry")
+from .processor import repeat
 
 _BISECTIONS = 25
-
-
-def repeat(count: Any, step: Callable[[jax.Array, Carry], Carry], first: Carry) -> Carry:
-    """`lax.fori_loop` that stays a while loop, which the engine maps with its lanes last."""
-    return lax.while_loop(
-        lambda carry: carry[0] < count,
-        lambda carry: (carry[0] + 1, step(*carry)),
-        (jnp.int32(0), first),
-    )[1]
 
 
 def power(values: jax.Array) -> jax.Array:
@@ -87,7 +77,7 @@ def extreme_eigenvalues(matrix: jax.Array) -> jax.Array:
     matrix = repeat(size - 2, reflect, matrix)
     diagonal = [matrix[k, k] for k in range(size)]
     beside = [matrix[k, k + 1] ** 2 for k in range(size - 1)]
-    trace, sign = jnp.asarray(sum(diagonal)), jnp.array([1.0, -1.0])
+    trace, sign = jnp.asarray(sum(diagonal)), jnp.array([1, -1], matrix.dtype)
 
     def halve(_: jax.Array, carry: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
         guess, step = carry

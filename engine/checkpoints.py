@@ -13,8 +13,12 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from .files import FORMAT_VERSION, replacing
+from ..detectors.fingerprint import fingerprint
+from .files import replacing
 from .moments import Moments
+
+_TOTALS_VERSION = 2
+"""Raised whenever the engine's totals for the same run change, as they must not then be pooled."""
 
 
 class Position(NamedTuple):
@@ -33,7 +37,7 @@ class Checkpoint:
     """The position of every run inside one `checkpointing` block, by what the run computes."""
 
     def __init__(self, path: Path, tag: str, seconds: float) -> None:
-        self.path, self.tag, self.seconds = path, f"{FORMAT_VERSION} {tag}", seconds
+        self.path, self.tag, self.seconds = path, f"{_TOTALS_VERSION} {tag}", seconds
         self.saved_at = time.monotonic()
         self.positions: dict[str, Position] = {}
         # Totals can always be computed again, so a file that is missing or damaged costs only time.
@@ -71,7 +75,7 @@ def checkpointing(
     """Save every simulation in the block to `path` this often, and resume those already there.
 
     A resumed simulation ends with the numbers that it would have had. One is recognised by its
-    classes, parameters, seed and limits, so change `tag` when you change a detector's code.
+    code, the values that this reads, its parameters, seed and limits. A new `tag` starts afresh.
     """
     checkpoint = Checkpoint(Path(path), tag, seconds)
     token = active.set(checkpoint)
@@ -85,8 +89,7 @@ def checkpointing(
 
 def run_key(simulation: Any, *settings: object) -> str:
     """Name a run by all that decides its totals."""
-    leaves, structure = jax.tree.flatten(simulation)
-    digest = hashlib.sha256(repr((structure, settings)).encode())
-    for leaf in map(np.asarray, leaves):
+    digest = hashlib.sha256(repr((fingerprint(simulation), settings)).encode())
+    for leaf in map(np.asarray, jax.tree.leaves(simulation)):
         digest.update(repr(leaf.shape).encode() + leaf.tobytes())
     return digest.hexdigest()[:32]

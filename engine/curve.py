@@ -7,7 +7,7 @@ import numpy as np
 
 from ..detectors import checks
 from ..detectors.contract import Detector, check_detector
-from . import driver
+from . import driver, rare_alarms as rare
 from .estimators import FIELDS
 from .first_passage import FirstPassage
 from .moments import UNSEEN_EVENTS, Estimate
@@ -64,6 +64,7 @@ def delay_curve(
     penalties: Penalties = DEFAULT_PENALTIES,
     progress: bool | Report = True,
     batch_size: int | None = None,
+    rare_alarms: bool = True,
 ) -> DelayCurve:
     """Estimate DD, DFA and GP at every threshold from one set of paths.
 
@@ -77,6 +78,8 @@ def delay_curve(
         estimator: "posterior", "plain", or "auto" for the first that the scenario allows.
         progress: Whether a slow run draws a bar, or a function to call with each `Progress`.
         batch_size: The most realizations in one batch. It changes results only by rounding.
+        rare_alarms: Whether a second run resolves the false-alarm rates that are too low for the
+            first. Without it, they have the error of an event that was never seen.
 
     Ctrl-C returns what has been gathered, with `stopped == "interrupted"` and a warning.
     """
@@ -87,33 +90,38 @@ def delay_curve(
     levels = check_thresholds(thresholds, detector.scale)
     simulation = FirstPassage(detector, scenario, estimator, padded(levels))
 
-    def columns(estimate: Estimate, count: int) -> dict[str, Any]:
-        wanted = Estimate(*(part[: len(levels)] for part in estimate))
-        return curve_columns(_allow_for_unseen(wanted, scenario, count), penalties)
+    rarity = rare.Rarity.of(detector, scenario, simulation.estimator)
+    can_resolve = rare_alarms and estimator != "plain" and rare.has_proposal(scenario)
+    of_alarms = precision_of in ("dfa", "pfa")
+
+    def covering(estimate: Estimate, count: int) -> Estimate:
+        return _allow_for_unseen(Estimate(*(x[: len(levels)] for x in estimate)), rarity, count)
 
     def relative_error(estimate: Estimate, count: int) -> float:
-        found = columns(estimate, count)
-        # A value too rare to have been seen has no relative error to wait for.
-        seen = found[precision_of] > 0
-        return float(
-            np.max(found[f"{precision_of}_se"][seen] / found[precision_of][seen], initial=0)
-        )
+        found = curve_columns(covering(estimate, count), penalties)
+        is_left = can_resolve and of_alarms and rare.is_rare(found["pfa"], count)
+        return _worst_error(found, precision_of, is_left)
 
+    options = {"realizations": realizations, "progress": progress, "batch_size": batch_size}
     estimate, run = driver.run(
-        simulation,
-        relative_error,
-        realizations=realizations,
-        precision=precision,
-        seed=seed,
-        progress=progress,
-        batch_size=batch_size,
-        label=detector.name,
+        simulation, relative_error, precision=precision, seed=seed, label=detector.name, **options
     )
+    estimate, target = (
+        covering(estimate, run.realizations),
+        driver.stopping_rule(realizations, precision)[1],
+    )
+    if can_resolve and run.stopped != "interrupted":
+        if of_alarms and target:
+            options["realizations"] = realizations or driver.DEFAULT_MOST_REALIZATIONS
+        estimate, run = rare.resolved(
+            estimate, run, simulation, target if of_alarms else None, **options
+        )
+    columns = curve_columns(estimate, penalties)
     return DelayCurve(
         detector=detector.name,
         estimator=simulation.estimator,
         thresholds=levels,
-        **vars(run) | columns(estimate, run.realizations),
+        **vars(run) | columns,
     )
 
 
@@ -131,15 +139,26 @@ def padded(levels: np.ndarray) -> np.ndarray:
     return np.pad(levels, (0, size - len(levels)), mode="edge")
 
 
-def _allow_for_unseen(estimate: Estimate, scenario: Scenario, count: int) -> Estimate:
-    """Give an event that never happened, or always did, the error of one that is merely rare."""
-    wait = min(1 / scenario.p, scenario.horizon)
-    size, ceiling = np.array([wait, wait, 1, 1, 1]), np.array([np.inf, np.inf, 1, 1, 1])
+def _worst_error(columns: dict[str, Any], name: str, is_left_out: Any = False) -> float:
+    # A value too rare to have been seen has no relative error to wait for.
+    counts = (columns[name] > 0) & ~np.asarray(is_left_out)
+    return float(np.max(columns[f"{name}_se"][counts] / columns[name][counts], initial=0))
+
+
+def _allow_for_unseen(estimate: Estimate, rarity: rare.Rarity, count: int) -> Estimate:
+    """Give an event that seldom happened, or nearly always did, the error of those never drawn."""
+    scenario = rarity.scenario
+    wait, ceiling = min(1 / scenario.p, scenario.horizon), np.array([np.inf, np.inf, 1, 1, 1])
     # Weights add up to 1 only within float32's rounding.
     mean = np.where(estimate.mean > ceiling - 3e-7, ceiling, np.maximum(estimate.mean, 0))
-    unseen = (mean == 0) | (mean == ceiling)
-    variance = (unseen * size * UNSEEN_EVENTS / count) ** 2
-    return Estimate(mean, estimate.covariance + variance[:, :, None] * np.eye(len(FIELDS)))
+    dd, _, _, reached, censored = mean.T
+    unseen = UNSEEN_EVENTS / count
+    alarms, weight = rarity.unseen(estimate, count), scenario.early_weight
+    delay = np.divide(dd, reached, out=np.full(len(dd), float(wait)), where=reached > 0)
+    changes = weight * unseen * rare.is_rare(reached / weight, count)
+    ends = unseen * (rare.is_rare(censored, count) | rare.is_rare(1 - censored, count))
+    errors = np.column_stack([delay * changes, wait * alarms, alarms, changes, ends])
+    return Estimate(mean, estimate.covariance).widened(np.where(mean == ceiling, unseen, errors))
 
 
 def curve_columns(estimate: Estimate, penalties: Penalties) -> dict[str, Any]:

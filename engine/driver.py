@@ -1,32 +1,31 @@
 """The one Monte Carlo driver: it hands out batches, pools their totals and decides when to stop."""
 
 import collections
+import contextlib
+import contextvars
 import dataclasses
 import itertools
 import math
 import time
 import warnings
-from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future
 from typing import Any, Literal
-
-import jax
-import numpy as np
 
 from ..detectors import checks
 from . import checkpoints
-from .batch import Layout, batch_totals
+from .batches import Batches
 from .checkpoints import Position
-from .compiler import compiled
+from .layout import Layout, choose_layout, is_slow, largest_batch, split, with_short_start
 from .moments import Estimate, Moments
 from .progress import Progress, Report, reporting
-from .simulation import REPLICATE, Simulation, as_float32
-from .streams import Stream, seed_stream
-from .workers import available_workers, choose_layout, largest_batch, split
+from .simulation import REPLICATE, Simulation
+from .streams import seed_stream
+from .workers import Threads, available_workers
 
 DEFAULT_PRECISION = 0.003
 MOST_REALIZATIONS = 10**11
-_DEFAULT_MOST_REALIZATIONS = 10**7
+DEFAULT_MOST_REALIZATIONS = 10**7
 _FEWEST_REPLICATES = 10
 _FIRST_ROUND = 32
 _MOST_GROWTH = 32
@@ -59,7 +58,7 @@ def replicates_for(realizations: Any) -> int:
 def stopping_rule(realizations: Any, precision: Any) -> tuple[int, float | None]:
     """Check both limits, and return the most replicates and the precision to stop at."""
     if realizations is None and precision is None:
-        realizations, precision = _DEFAULT_MOST_REALIZATIONS, DEFAULT_PRECISION
+        realizations, precision = DEFAULT_MOST_REALIZATIONS, DEFAULT_PRECISION
     limit = replicates_for(MOST_REALIZATIONS if realizations is None else realizations)
     if precision is not None:
         precision = checks.number("precision", precision, 1e-6, 0.5, " (a relative error)")
@@ -76,14 +75,19 @@ def run(
     progress: bool | Report,
     batch_size: int | None = None,
     label: str = "",
+    first_round: int = _FIRST_ROUND,
 ) -> tuple[Estimate, Run]:
     """Estimate the simulation's means, until `realizations` or `precision`, whichever is first.
 
     `relative_error(estimate, realizations)` is what `precision` bounds. It is checked at counts
-    that depend on the samples alone, so a run stops at the same count on any machine.
+    that depend on the samples alone, from `first_round` replicates on, so a run stops at the same
+    count on any machine.
     """
     limit, precision = stopping_rule(realizations, precision)
-    first = Position(range(limit if precision is None else min(limit, _FIRST_ROUND)))
+    if _is_rehearsal.get():
+        warm_up(simulation, limit * REPLICATE, precision)
+        raise _Rehearsed
+    first = Position(_first_round(limit * REPLICATE, precision, first_round))
     stopped: Stopped | None = None
 
     with reporting(progress, label) as report:
@@ -97,13 +101,14 @@ def run(
                 if excess <= 1 or done == limit:
                     stopped = "precision" if excess <= 1 else "realizations"
                 else:
-                    goal = math.ceil(done * min(_MOST_GROWTH, _MARGIN * excess**2))
-                    pool.position = pool.position._replace(round=range(done, min(goal, limit)))
+                    pool.expected = math.ceil(min(done * _MARGIN * excess**2, limit))
+                    goal = min(done * _MOST_GROWTH, pool.expected)
+                    pool.position = pool.position._replace(round=range(done, goal))
         except KeyboardInterrupt:
             stopped = "interrupted"
             pool.finish_started()
         finally:
-            pool.close()
+            pool.threads.close()
 
     count = pool.position.replicates * REPLICATE
     if stopped == "interrupted":
@@ -113,21 +118,41 @@ def run(
     return pool.estimate(), Run(count, stopped, int(seed), pool.workers.description, pool.seconds())
 
 
-def warm_up(simulation: Simulation) -> None:
+class _Rehearsed(Exception):
+    """Ends a call that was made only to compile its first kernel."""
+
+
+_is_rehearsal = contextvars.ContextVar("is_rehearsal", default=False)
+
+
+@contextlib.contextmanager
+def compiling_ahead(calls: Iterable[Callable[[], object]]) -> Iterator[None]:
+    """Compile the first kernel of each call on other threads, while the block goes on."""
+
+    def rehearse(call: Callable[[], object]) -> None:
+        _is_rehearsal.set(True)
+        call()
+
+    # Whatever a rehearsal raises stays in its future. The real call will raise it again.
+    with Threads(available_workers()) as threads:
+        for call in calls:
+            threads.submit(rehearse, call)
+        yield
+
+
+def warm_up(simulation: Simulation, realizations: Any, precision: Any) -> None:
     """Compile the kernel by running no replicates, so that a later run can be timed."""
-    device = available_workers().devices[0]
-    _totals(simulation, seed_stream(0), [], choose_layout(simulation.workload(), device), device)
+    workers = available_workers()
+    share = -(-len(_first_round(realizations, precision)) // workers.processors)
+    batches = Batches(simulation, seed_stream(0), workers)
+    layout = choose_layout(batches.workload, workers, share)
+    with Threads(workers) as threads:
+        threads.submit(batches.totals, [], layout).result()
 
 
-def _totals(
-    simulation: Simulation, root: Stream, replicates: Sequence[int], layout: Layout, device: Any
-) -> Any:
-    """The kernel's `BatchTotals`, as NumPy arrays."""
-    numbers = np.zeros(layout.lanes, np.uint32)
-    numbers[: len(replicates)] = replicates
-    inputs = as_float32(simulation), root, numbers, np.int32(len(replicates))
-    kernel = compiled(batch_totals, layout.platform, "layout")
-    return jax.device_get(kernel(*jax.device_put(inputs, device), layout=layout))
+def _first_round(realizations: Any, precision: Any, most: int = _FIRST_ROUND) -> range:
+    limit, precision = stopping_rule(realizations, precision)
+    return range(limit if precision is None else min(limit, most))
 
 
 class _Pool:
@@ -147,20 +172,20 @@ class _Pool:
         limits: object,
     ) -> None:
         self.started = time.perf_counter()
-        self.simulation, self.report, self.root = simulation, report, seed_stream(seed)
+        self.simulation, self.report = simulation, report
         self.workers = available_workers()
-        workload = simulation.workload()
-        self.layout = choose_layout(workload, self.workers.devices[0])
-        self.largest = largest_batch(workload, self.layout)
+        self.batches = Batches(simulation, seed_stream(seed), self.workers)
+        self.batch_replicates = None
         if batch_size is not None:
             asked = checks.whole_number("batch_size", batch_size, 1, MOST_REALIZATIONS)
-            self.largest = min(-(-asked // REPLICATE), self.layout.lanes)
-        self.executor = ThreadPoolExecutor(len(self.workers.devices), "quicksense")
-        self.devices = itertools.cycle(self.workers.devices)
+            self.batch_replicates = -(-asked // REPLICATE)
+        self.threads = Threads(self.workers)
+        self.expected = 0
+        """The replicates that the precision is expected to take, if more than this round's."""
         self.pending: collections.deque[tuple[range, Future[Moments]]] = collections.deque()
         self.position, self.checkpoint = position, checkpoints.active.get()
         if self.checkpoint is not None:
-            self.key = checkpoints.run_key(as_float32(simulation), int(seed), limits)
+            self.key = checkpoints.run_key(self.batches.inputs, int(seed), limits)
             self.position = self.checkpoint.positions.get(self.key, position)
 
     def seconds(self) -> float:
@@ -172,25 +197,24 @@ class _Pool:
 
     def finish_round(self) -> None:
         """Run and pool what is left of the round."""
-        threads, planned, done = (
-            len(self.workers.devices),
-            self.position.round,
-            self.position.replicates,
-        )
+        planned, resumed, workers = self.position.round, self.position.replicates, self.workers
+        share = min(-(-len(planned) // workers.processors), self.batch_replicates or len(planned))
+        workload = self.batches.workload
+        layout = choose_layout(workload, workers, share)
+        largest = self.batch_replicates or largest_batch(workload, workers, layout)
         # Cutting the whole round gives a resumed run the same batches, and so the same rounding.
-        whole = split(planned, self.layout.lanes, self.largest, threads)
+        whole = split(planned, layout, largest, workers.processors)
+        if planned.start == 0 and is_slow(workload, workers, layout):
+            whole = with_short_start(planned, layout, largest, workers.processors)
         batches = (
-            range(max(batch.start, done), batch.stop) for batch in whole if batch.stop > done
+            range(max(batch.start, resumed), batch.stop) for batch in whole if batch.stop > resumed
         )
-        self._submit(itertools.islice(batches, 2 * threads))
+        self._submit(itertools.islice(batches, 2 * self.threads.count), layout)
         while self.pending:
             self._pool_next()
-            self.report(
-                Progress(
-                    self.position.replicates * REPLICATE, planned.stop * REPLICATE, self.seconds()
-                )
-            )
-            self._submit(itertools.islice(batches, 1))
+            done, goal = self.position.replicates, max(planned.stop, self.expected)
+            self.report(Progress(done * REPLICATE, goal * REPLICATE, self.seconds()))
+            self._submit(itertools.islice(batches, 1), layout)
 
     def finish_started(self) -> None:
         """Drop the batches that wait, and pool those that run."""
@@ -199,13 +223,9 @@ class _Pool:
         while self.pending:
             self._pool_next()
 
-    def close(self) -> None:
-        self.executor.shutdown(wait=False, cancel_futures=True)
-
-    def _submit(self, batches: Iterable[range]) -> None:
+    def _submit(self, batches: Iterable[range], layout: Layout) -> None:
         for batch in batches:
-            arguments = self.simulation, batch, self.layout, next(self.devices)
-            self.pending.append((batch, self.executor.submit(self._run_batch, *arguments)))
+            self.pending.append((batch, self.threads.submit(self.batches.moments, batch, layout)))
 
     def _pool_next(self) -> None:
         batch, future = self.pending[0]
@@ -216,22 +236,3 @@ class _Pool:
             if self.checkpoint is not None:
                 self.checkpoint.record(self.key, self.position)
         self.pending.popleft()
-
-    def _run_batch(
-        self, simulation: Simulation, replicates: Sequence[int], layout: Layout, device: Any
-    ) -> Moments:
-        """Run on a worker thread. Failed replicates are redone on the same samples."""
-        totals = _totals(simulation, self.root, replicates, layout, device)
-        failed = list(itertools.compress(replicates, totals.failed))
-        scale = totals.scale.astype(np.float64) / REPLICATE
-        scatter = totals.scatter * scale[:, :, None] * scale[:, None, :]
-        moments = Moments(
-            len(replicates) - len(failed), totals.mean.astype(np.float64) / REPLICATE, scatter
-        )
-        if failed:
-            larger = simulation.retry()
-            layout = choose_layout(larger.workload(), device)
-            for first in range(0, len(failed), layout.lanes):
-                some = failed[first : first + layout.lanes]
-                moments = moments.merge(self._run_batch(larger, some, layout, device))
-        return moments

@@ -22,6 +22,7 @@ from .driver import Run
 from .estimators import FIELDS
 from .moments import Estimate
 from .penalties import DEFAULT_PENALTIES, Penalties
+from .progress import parts
 from .scenarios import Appearance, Scenario
 from .simulation import as_float32
 
@@ -38,6 +39,7 @@ def exact_curve(
     precision: float | None = None,
     precision_of: str | None = None,
     penalties: Penalties = DEFAULT_PENALTIES,
+    progress: bool = True,
 ) -> DelayCurve:
     """The curve of `delay_curve` from the detector's Markov chain, at a fixed SNR.
 
@@ -52,7 +54,10 @@ def exact_curve(
         checks.choice("precision_of", precision_of, ("dd", "dfa", "pfa"))
     check_detector(detector)
     levels = check_thresholds(thresholds, detector.scale)
-    solutions = [_solve(detector, scenario, level, precision, precision_of) for level in levels]
+    solutions = [
+        _solve(detector, scenario, level, precision, precision_of)
+        for level in parts(levels, progress)
+    ]
     mean, errors = (np.array([solution[part] for solution in solutions]) for part in (0, 1))
     mean[:, 2:] = np.minimum(mean[:, 2:], 1)
     # Errors that are not random may all lean the same way.

@@ -16,6 +16,8 @@ import jax.numpy as jnp
 from jax import lax
 from jax.extend import core
 
+from . import jaxprs
+
 Carry = TypeVar("Carry")
 
 _BROADCASTING = {
@@ -24,7 +26,7 @@ _BROADCASTING = {
     *("and", "or", "shift_left", "shift_right_arithmetic", "shift_right_logical", "xor"),
 }
 _REDUCTIONS = {"reduce_max": lax.max, "reduce_min": lax.min, "reduce_sum": lax.add}
-_MOST_UNROLLED = 24
+_MOST_UNROLLED, _MOST_SELECTED = 24, 32
 
 
 def map_lanes(function: Callable[..., Any], *examples: Any) -> Callable[..., Any]:
@@ -61,17 +63,7 @@ def _spread(value: Any, shape: Sequence[int]) -> jax.Array:
 
 
 def _evaluate(traced: core.ClosedJaxpr, arguments: Sequence[Any]) -> list[Any]:
-    jaxpr = traced.jaxpr
-    values = dict(zip([*jaxpr.constvars, *jaxpr.invars], [*traced.consts, *arguments], strict=True))
-
-    def read(atom: Any) -> Any:
-        return atom.val if isinstance(atom, core.Literal) else values[atom]
-
-    for equation in jaxpr.eqns:
-        with equation.ctx.manager:
-            answers = _apply(equation, [read(atom) for atom in equation.invars])
-        values.update(zip(equation.outvars, jax.tree.leaves(answers), strict=True))
-    return [read(atom) for atom in jaxpr.outvars]
+    return jaxprs.evaluate(traced, arguments, _apply)
 
 
 def _apply(equation: Any, operands: list[Any]) -> Any:
@@ -81,7 +73,7 @@ def _apply(equation: Any, operands: list[Any]) -> Any:
     ]
 
     def bind(*operands: Any) -> Any:
-        return equation.primitive.bind(*operands, **equation.primitive.get_bind_params(params))
+        return jaxprs.bind(equation, operands)
 
     if not any(mapped):
         return bind(*operands)
@@ -104,9 +96,37 @@ def _apply(equation: Any, operands: list[Any]) -> Any:
     if name in _REDUCTIONS and params["axes"] == (0,) and 0 < len(operands[0]) <= _MOST_UNROLLED:
         # XLA does not vectorise a reduction that is fused with much else.
         return functools.reduce(_REDUCTIONS[name], list(operands[0]))
+    is_short_vector = equation.invars[0].aval.ndim == 1 and 0 < len(operands[0]) <= _MOST_SELECTED
+    if name in ("argmax", "argmin") and is_short_vector:
+        return _place_of_best(name, operands[0], params["index_dtype"])
+    if name == "dynamic_slice" and is_short_vector and mapped[1] and params["slice_sizes"] == (1,):
+        return _chosen(full(0, equation.invars[0].aval.shape), operands[1])[None]
     if name == "while":
         return _loop(params, operands, mapped, lanes)
-    return jax.vmap(bind, [-1 if is_mapped else None for is_mapped in mapped], -1)(*operands)
+    by_vmap = jax.vmap(bind, [-1 if is_mapped else None for is_mapped in mapped], -1)
+    if name == "custom_jvp_call" and all(_output_lanes(params["call_jaxpr"], mapped)):
+        call = jax.custom_jvp(lambda *operands: _evaluate(params["call_jaxpr"], operands))
+        call.defjvp(lambda primals, tangents: jax.jvp(by_vmap, primals, tangents))
+        return call(*operands)
+    return by_vmap(*operands)
+
+
+def _place_of_best(name: str, rows: jax.Array, dtype: Any) -> jax.Array:
+    """As in XLA, the first of equals wins, and NaN beats every number."""
+    best, *others = list(rows)
+    place = jnp.zeros(best.shape, dtype)
+    for number, row in enumerate(others, 1):
+        wins = ~(row <= best if name == "argmax" else row >= best) & (best == best)
+        best, place = jnp.where(wins, row, best), jnp.where(wins, number, place)
+    return place
+
+
+def _chosen(rows: jax.Array, place: jax.Array) -> jax.Array:
+    """Each lane's value in its own row. Selects are vectorised, and a gather is not."""
+    chosen, *others = list(rows)
+    for number, row in enumerate(others, 1):
+        chosen = jnp.where(place >= number, row, chosen)
+    return chosen
 
 
 def _loop(params: dict[str, Any], operands: list[Any], mapped: list[bool], lanes: int) -> list[Any]:

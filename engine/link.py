@@ -15,7 +15,7 @@ from .streams import Stream
 SIGNALS = ("gaussian", "bpsk", "qpsk", "ofdm")
 FADINGS = ("none", "rayleigh", "rician")
 _WAVEFORM, _CHANNEL = 101, 102
-_TIMING, _SCATTER_PHASE, _CARRIER_PHASE, _NOISE_POWER = range(4)
+_TIMING, _SCATTER, _CARRIER_PHASE, _NOISE_POWER, _DIRECT_LOSS = range(5)
 
 
 def _setting(default: Any) -> Any:
@@ -59,13 +59,25 @@ class Link(Model):
     def has_constant_power(self) -> bool:
         return self.signal in ("bpsk", "qpsk")
 
-    def gain(self, stream: Stream, scattered: jax.Array) -> jax.Array:
-        """The channel's power gain, of mean 1, from an exponential number of mean 1."""
+    @property
+    def scattered_share(self) -> float:
+        """Of a fading channel's mean power."""
+        return 1 / (self.k_factor + 1) if self.fading == "rician" else 1.0
+
+    def gain(self, stream: Stream, fade: jax.Array) -> jax.Array:
+        """The channel's power gain, of mean 1, from an exponential number of mean 1.
+
+        A deep fade always comes from a small `fade`, so that a scenario can draw more of them.
+        """
         if self.fading != "rician":
-            return scattered if self.fading == "rayleigh" else jnp.ones_like(scattered)
-        cosine = stream.fork(_CHANNEL).phasor(_SCATTER_PHASE).real
-        gain = self.k_factor + scattered + 2 * jnp.sqrt(self.k_factor * scattered) * cosine
-        return jnp.maximum(gain, 0) / (self.k_factor + 1)
+            return fade if self.fading == "rayleigh" else jnp.ones_like(fade)
+        # Rician power is a sum of 1 + Poisson(K) exponentials. If a Poisson process has its first
+        # point before K, the terms after `fade` sum to the Rician power of what is left of K.
+        channel = stream.fork(_CHANNEL)
+        left = self.k_factor - channel.exponential(_DIRECT_LOSS)
+        scattered = channel.complex_normal(_SCATTER)
+        rest = (jnp.sqrt(jnp.maximum(left, 0)) + scattered.real) ** 2 + scattered.imag**2
+        return (fade + jnp.where(left > 0, rest, 0)) * self.scattered_share
 
     def noise_power(self, stream: Stream) -> jax.Array:
         if not self.noise_uncertainty_db:

@@ -25,6 +25,11 @@ class Estimate(NamedTuple):
         weights = np.broadcast_to(weights, self.mean.shape)
         return np.sqrt(np.maximum(np.einsum("pf,pfg,pg->p", weights, self.covariance, weights), 0))
 
+    def widened(self, errors: np.ndarray) -> "Estimate":
+        """Add independent errors, such as those of events too rare to have been seen."""
+        variances = np.broadcast_to(errors, self.mean.shape)[:, :, None] ** 2
+        return Estimate(self.mean, self.covariance + variances * np.eye(self.mean.shape[1]))
+
 
 class Moments(NamedTuple):
     """The count, mean and summed squared deviations of independent replicates.
@@ -72,8 +77,9 @@ class Moments(NamedTuple):
 
 
 def _inverse(scatter: np.ndarray) -> np.ndarray:
-    """Invert each matrix, ignoring directions that are constant or repeat another."""
+    """Invert each matrix. A little ridge tames directions that are constant or repeat another."""
     size = np.sqrt(np.einsum("pcc->pc", scatter))
     unit = np.divide(1, size, out=np.zeros_like(size), where=size > 0)
     units = unit[:, :, None] * unit[:, None, :]
-    return np.linalg.pinv(scatter * units, rtol=10 * _SCATTER_RESOLUTION, hermitian=True) * units
+    ridge = 10 * _SCATTER_RESOLUTION * np.eye(size.shape[1])
+    return np.linalg.inv(scatter * units + ridge) * units

@@ -1,5 +1,6 @@
 """Advancing a detector and an estimator together over many lanes, a block of samples at a time."""
 
+import copy
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
@@ -16,13 +17,20 @@ from ..detectors.contract import (
     example_observation,
     initial_state,
 )
+from ..detectors.processor import is_gpu
 from .estimators import ESTIMATORS, Record
+from .fused.threads import can_fuse
+from .jaxprs import hoisted
 from .lanes_last import map_lanes, settle, spread_like
-from .scenarios import Scenario
-from .simulation import Lanes
+from .scenarios import Scenario, Truth
+from .simulation import Lanes, as_float32
 
 BLOCK = 16
 """Samples between checks of whether every lane has finished."""
+
+STRETCH = 1024
+"""Samples between restarts of the record's sums, which keeps their digits in float32."""
+_LARGEST_UNROLLED_STATE = 300
 
 Notes = TypeVar("Notes")
 
@@ -39,8 +47,22 @@ class Paths(NamedTuple):
     extras: Extras
 
 
-Note = Callable[[Notes, jax.Array, Paths], Notes]
+Note = Callable[[Notes, Any, Paths], Notes]
 """Called after each step with the notes so far, the step's place in its block, and the paths."""
+
+
+def state_size(detector: Detector) -> int:
+    return sum(leaf.size for leaf in jax.tree.leaves(_first_state.eval_shape(as_float32(detector))))
+
+
+@jax.jit
+def _first_state(detector: Detector) -> object:
+    return initial_state(detector, example_observation(detector.needs_iq))
+
+
+def unrolls(detector: Detector) -> bool:
+    """Whether a block's steps are written out. A GPU then fuses them, and launches few kernels."""
+    return is_gpu() and state_size(detector) <= _LARGEST_UNROLLED_STATE
 
 
 class Walk:
@@ -53,31 +75,48 @@ class Walk:
         estimator: str,
         lanes: Lanes,
         top: jax.Array,
-        platform: str,
         extras: tuple[str, ...] = (),
     ) -> None:
-        self.extras = extras
-        self.detector, self.scenario, self.lanes, self.top = detector, scenario, lanes, top
+        self.detector, self.scenario, self.top, self.extras = detector, scenario, top, extras
         self.horizon = jnp.asarray(scenario.horizon).astype(jnp.int32)
-        self.truth = scenario.draw(lanes)
-        self.estimator = ESTIMATORS[estimator](scenario, self.truth)
-        # A GPU pays a kernel launch for every step that is not fused with its neighbours.
-        self.unroll = platform != "cpu"
+        self._estimator_kind = ESTIMATORS[estimator]
         example = example_observation(detector.needs_iq)
         self.first_state = initial_state(detector, example)
         self.step_lanes = map_lanes(
-            lambda state, energy, iq: _step(detector, state, Observation(energy, iq=iq), extras),
+            lambda state, seen: _step(detector, state, seen, extras),
             self.first_state,
-            example.energy,
-            example.iq,
+            jax.tree.map(jnp.asarray, example),
         )
+        self._take(lanes, scenario.draw(lanes))
+
+    def _take(self, lanes: Lanes, truth: Truth) -> None:
+        self.lanes, self.truth = lanes, truth
+        self.estimator = self._estimator_kind(self.scenario, truth)
+        # A lane with a thread to itself need not wait for others.
+        self.block = 1 if can_fuse() and len(lanes.stratum) == 1 else BLOCK
+        self.unrolls = self.block == 1 or unrolls(self.detector)
+
+    def of_lanes(self, choose: Callable[[Any], Any]) -> "Walk":
+        """The same walk on the lanes that `choose` picks from a pytree of arrays."""
+        chosen = copy.copy(self)
+        chosen._take(*choose((self.lanes, self.truth)))
+        return chosen
 
     def start(self) -> Paths:
         peak = jnp.full(self.lanes.stratum.shape, -jnp.inf, jnp.float32)
-        iq = peak.astype(jnp.complex64) if self.detector.needs_iq else None
-        state = settle(lambda state: self.step_lanes(state, peak, iq)[0], self.first_state)
+        state = settle(
+            lambda state: self.step_lanes(state, self._observe_one(jnp.int32(1)))[0],
+            self.first_state,
+        )
         extras = dict.fromkeys(self.extras, jnp.zeros_like(peak))
-        return Paths(jnp.int32(0), state, peak, self.estimator.start(), extras)
+        paths = Paths(jnp.int32(0), state, peak, self.estimator.start(), extras)
+        if self.unrolls:
+            self._draw_and_step = hoisted(
+                lambda old, row: self._step(old, row, self._observe_one(old.time + row + 1)),
+                paths,
+                jnp.int32(0),
+            )
+        return paths
 
     def finish(self, notes: Notes, note: Note[Notes]) -> tuple[Paths, Notes]:
         """Walk from the start until every lane has finished."""
@@ -92,25 +131,50 @@ class Walk:
 
     def advance_block(self, paths: Paths, notes: Notes, note: Note[Notes]) -> tuple[Paths, Notes]:
         """Take BLOCK steps. `paths.time` moves on only at the end."""
-        index = paths.time + jnp.arange(1, BLOCK + 1, dtype=jnp.int32)
-        block = self.scenario.observe(
-            self.lanes, self.truth, index[:, None], self.detector.needs_iq
+        if self.unrolls:
+            for row in range(self.block):
+                paths = self._draw_and_step(paths, jnp.int32(row))
+                notes = note(notes, row, paths)
+        else:
+            index = paths.time + jnp.arange(1, BLOCK + 1, dtype=jnp.int32)
+            block = self.observe(index[:, None])
+
+            def step_and_note(row: jax.Array, carry: tuple[Paths, Notes]) -> tuple[Paths, Notes]:
+                new = self._step(carry[0], row, _observation_in(block, row))
+                return new, note(carry[1], row, new)
+
+            paths, notes = lax.fori_loop(0, BLOCK, step_and_note, (paths, notes))
+        return paths._replace(time=paths.time + self.block), notes
+
+    def observe(self, index: jax.Array) -> Observation:
+        """The scenario's samples, in which each array is a table or else one number for all."""
+        block = self.scenario.observe(self.lanes, self.truth, index, self.detector.needs_iq)
+        block = block if self.detector.needs_iq else block._replace(iq=None)
+
+        def table(values: Any) -> jax.Array:
+            dtype = jnp.complex64 if jnp.iscomplexobj(values) else jnp.float32
+            shape = jnp.shape(block.energy) if jnp.ndim(values) else ()
+            return jnp.broadcast_to(jnp.asarray(values, dtype), shape)
+
+        return jax.tree.map(table, block)
+
+    def _observe_one(self, index: jax.Array) -> Observation:
+        seen = jax.tree.map(lambda x: x[0] if x.ndim else x, self.observe(index.reshape(1, 1)))
+        # XLA fuses the drawing with the step only if it ends with an operation on the lanes' shape.
+        return seen._replace(energy=jnp.where(self.lanes.stratum < 0, 0, seen.energy))
+
+    def _step(self, old: Paths, row: jax.Array, seen: Observation) -> Paths:
+        state, statistic, extras = spread_like(
+            self.step_lanes(old.state, seen), (old.state, old.peak, old.extras)
         )
+        running = old.peak < jnp.where(old.time + row < self.horizon, self.top, -jnp.inf)
+        peak = jnp.maximum(old.peak, jnp.where(running, statistic, -jnp.inf))
+        record = self.estimator.update(old.record, seen)
+        return Paths(old.time, state, peak, record, extras)
 
-        def step(row: jax.Array, carry: tuple[Paths, Notes]) -> tuple[Paths, Notes]:
-            old, notes = carry
-            energy, iq = row_of((block.energy, block.iq), row)
-            state, statistic, extras = spread_like(
-                self.step_lanes(old.state, energy, iq), (old.state, old.peak, old.extras)
-            )
-            running = old.peak < jnp.where(paths.time + row < self.horizon, self.top, -jnp.inf)
-            peak = jnp.maximum(old.peak, jnp.where(running, statistic, -jnp.inf))
-            record = self.estimator.update(old.record, Observation(energy))
-            new = Paths(old.time, state, peak, record, extras)
-            return new, note(notes, row, new)
 
-        paths, notes = lax.fori_loop(0, BLOCK, step, (paths, notes), unroll=self.unroll)
-        return paths._replace(time=paths.time + BLOCK), notes
+def _observation_in(block: Observation, row: jax.Array) -> Observation:
+    return jax.tree.map(lambda values: row_of(values, row) if values.ndim else values, block)
 
 
 def row_of(tables: Any, row: jax.Array) -> Any:

@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -16,7 +16,7 @@ from .simulation import REPLICATE, Lanes
 
 LONGEST_HORIZON = 10_000_000
 _FADING_STRATA = 10
-_RARE_CHANGE = 0.1
+_RARE_CHANGE, _VERY_RARE_CHANGE = 0.1, 0.025
 # Samples use indices from 1 to the horizon, so other draws take indices far above them.
 _CHANGE_INDEX, _FADING_INDEX, _FIRST_PHASE_INDEX = 2**29, 2**29 + 1, 2**30
 
@@ -58,27 +58,28 @@ class Scenario(Model):
         raise NotImplementedError
 
     def observe(self, lanes: Lanes, truth: Truth, index: jax.Array, iq: bool) -> Observation:
-        """Return the samples at a column of 1-based indices: arrays of shape (indices, lanes)."""
+        """Return the samples at a column of 1-based indices: arrays of shape (indices, lanes).
+
+        A scenario that `has_posterior` may also be given an index for each lane, in every row.
+        """
         raise NotImplementedError
 
     def draw_change(
         self, lanes: Lanes, stratum: jax.Array, strata: int
     ) -> tuple[jax.Array, jax.Array]:
-        """Draw the geometric change time within one of `strata` strata; return it and its weight.
+        """Draw the change time within one of `strata` strata; return it and its weight."""
+        uniform = lanes.stream.uniform(_CHANGE_INDEX)
+        return stratified_wait(uniform, stratum, strata, self.p, self.horizon)
 
-        The strata are equally likely. But all delay comes from changes before the horizon, so if
-        those are rare they get half of the strata, and less weight.
-        """
-        uniform, rate = lanes.stream.uniform(_CHANGE_INDEX), -jnp.log1p(-self.p)
-        wait = stratified_exponential(uniform, stratum, strata)
-        early, half = -jnp.expm1(-rate * self.horizon), strata // 2
-        early_wait = -jnp.log1p(-early * jnp.minimum((stratum + uniform) / half, 1))
-        is_rare, is_early = early < _RARE_CHANGE, stratum < half
-        change = jnp.where(is_early, jnp.minimum(early_wait / rate, self.horizon - 1), self.horizon)
-        change = jnp.where(is_rare, change, jnp.minimum(wait / rate, self.horizon))
-        return change.astype(jnp.int32), jnp.where(
-            is_rare, 2 * jnp.where(is_early, early, 1 - early), 1
-        )
+    @property
+    def early_weight(self) -> float:
+        """The weight of a realization whose change precedes the horizon."""
+        return early_weight(self.p, self.horizon)
+
+    @property
+    def seldom_changes(self) -> Any:
+        """Whether so few runs hold a change that noise would hardly ever pass for one."""
+        return self.p * self.horizon < _VERY_RARE_CHANGE
 
 
 class Appearance(Scenario, Link):
@@ -108,17 +109,15 @@ class Appearance(Scenario, Link):
 
     def draw(self, lanes: Lanes) -> Truth:
         snr = jnp.full(lanes.stratum.shape, linear_snr(self.snr_db))
-        stratum, strata = lanes.stratum, REPLICATE
         if self.fading == "none":
-            scattered = lanes.stream.exponential(_FADING_INDEX)
-        else:
-            strata //= _FADING_STRATA
-            fading_stratum, stratum = jnp.divmod(stratum, strata)
-            uniform = lanes.stream.uniform(_FADING_INDEX)
-            scattered = stratified_exponential(uniform, fading_stratum, _FADING_STRATA)
-        snr *= self.gain(lanes.stream, scattered)
+            change, weight = self.draw_change(lanes, lanes.stratum, REPLICATE)
+            return Truth(change, snr, weight)
+        strata = REPLICATE // _FADING_STRATA
+        fading_stratum, stratum = jnp.divmod(lanes.stratum, strata)
+        uniform = lanes.stream.uniform(_FADING_INDEX)
+        fade, fade_weight = _stratified_fade(uniform, fading_stratum, snr * self.scattered_share)
         change, weight = self.draw_change(lanes, stratum, strata)
-        return Truth(change, snr, weight)
+        return Truth(change, snr * self.gain(lanes.stream, fade), weight * fade_weight)
 
     def observe(self, lanes: Lanes, truth: Truth, index: jax.Array, iq: bool) -> Observation:
         if not self.is_gaussian:
@@ -156,6 +155,8 @@ class FixedChange(Appearance):
             stratum.shape, jnp.float32
         )
 
+    early_weight = 1.0  # pyright: ignore[reportIncompatibleMethodOverride, reportAssignmentType]
+
 
 def mobile_change_probability(speed_kmh: float, distance_m: float, period_s: float) -> float:
     """p for a user who senses every `period_s` and meets a change every `distance_m` on average."""
@@ -163,6 +164,49 @@ def mobile_change_probability(speed_kmh: float, distance_m: float, period_s: flo
     travelled = speed * checks.number("period_s", period_s, 1e-12, 1e9)
     p = travelled / checks.number("distance_m", distance_m, 1e-9, 1e12)
     return checks.change_probability(p, "p = period * speed / distance")
+
+
+def stratified_wait(
+    uniform: jax.Array, stratum: jax.Array, strata: int, p: Any, longest: Any
+) -> tuple[jax.Array, jax.Array]:
+    """A geometric count of samples before a change, at most `longest`, and its weight.
+
+    The strata are equally likely. But all interference comes from changes that are sooner than
+    `longest`, so if those are rare they get half of the strata, and less weight.
+    """
+    rate, half = -jnp.log1p(-p), strata // 2
+    wait, early = stratified_exponential(uniform, stratum, strata), -jnp.expm1(-rate * longest)
+    early_wait = -jnp.log1p(-early * jnp.minimum((stratum + uniform) / half, 1))
+    is_rare, is_early = early < _RARE_CHANGE, stratum < half
+    change = jnp.where(is_early, jnp.minimum(early_wait / rate, longest - 1), longest)
+    change = jnp.where(is_rare, change, jnp.minimum(wait / rate, longest))
+    weight = jnp.where(is_rare, 2 * jnp.where(is_early, early, 1 - early), 1)
+    return change.astype(jnp.int32), weight
+
+
+def early_weight(p: float, longest: int) -> float:
+    """The weight that `stratified_wait` gives a change that comes sooner than `longest`."""
+    early = -math.expm1(longest * math.log1p(-p))
+    return 2 * early if early < _RARE_CHANGE else 1.0
+
+
+def _stratified_fade(
+    uniform: jax.Array, stratum: jax.Array, snr: jax.Array
+) -> tuple[jax.Array, jax.Array]:
+    """An exponential of mean 1 that multiplies `snr`, and its weight.
+
+    A strong signal owes much of its delay to rare, deep fades. So the strata widen geometrically
+    from one that holds the fades to about the noise's power. Up to 0 dB they are equally likely.
+    """
+    growth = jnp.maximum(jnp.log(snr), 1e-6)
+    below, up_to = (
+        jnp.expm1(growth * n.astype(jnp.float32) / _FADING_STRATA) / jnp.expm1(growth)
+        for n in (stratum, stratum + 1)
+    )
+    is_last = stratum == _FADING_STRATA - 1
+    chance = jnp.where(is_last, 1, up_to) - below
+    fade = jnp.where(is_last, -jnp.log(uniform * chance), -jnp.log1p(-(below + uniform * chance)))
+    return fade, _FADING_STRATA * chance
 
 
 def stratified_exponential(uniform: jax.Array, stratum: jax.Array, strata: int) -> jax.Array:

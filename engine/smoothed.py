@@ -19,16 +19,19 @@ from jax.typing import ArrayLike
 
 from ..detectors import checks, fastmath
 from ..detectors.contract import Detector, check_detector
-from .batch import Layout, replicate_sums
+from ..detectors.processor import tracing_for
+from .batch import replicate_sums
 from .curve import LARGEST_THRESHOLD
 from .driver import replicates_for
+from .fused.threads import map_each_lane
+from .layout import Layout, choose_layout, workload_on
 from .paths import Paths, Walk
 from .penalties import DEFAULT_PENALTIES, Penalties
 from .scenarios import Scenario
-from .simulation import REPLICATE, Lanes, Tally, as_float32
+from .simulation import REPLICATE, Lanes, Tally, Workload, as_float32
 from .streams import Stream, seed_stream
 from .watch import Watch
-from .workers import available_workers, choose_layout
+from .workers import available_workers
 
 FINE_SMOOTHING = {"log": 0.04, "linear": 0.2}
 """Half-widths of the band in ln(threshold) that change a penalty by about 0.01%."""
@@ -61,12 +64,20 @@ class SmoothedPassage(Watch):
         leaves = jax.tree.leaves(self)
         return [leaves[position] for position in self.varied]
 
-    def blank_tally(self, lanes: int) -> Tally:
-        points = 1 + sum(jnp.size(leaf) for leaf in self.varied_leaves())
-        sums = [jnp.zeros((points, lanes), jnp.float32)] * (1 + self.controls)
-        return Tally(sums, jnp.zeros(lanes, bool))
+    @property
+    def shape(self) -> tuple[int, int]:
+        return 1 + self.controls, 1 + sum(jnp.size(leaf) for leaf in self.varied_leaves())
 
-    def add_tile(self, tally: Tally, lanes: Lanes, platform: str) -> Tally:
+    def workload(self) -> Workload:
+        """Every number that a lane keeps has a derivative for each varied one."""
+        workload = super().workload()
+        return workload._replace(stored=workload.stored * self.shape[1])
+
+    def add_tile(self, tally: Tally, lanes: Lanes) -> Tally:
+        fields, failed = map_each_lane(self._fields_and_slopes, lanes)
+        return tally.plus(fields).failing(failed)
+
+    def _fields_and_slopes(self, lanes: Lanes) -> tuple[list[jax.Array], jax.Array]:
         leaves, structure = jax.tree.flatten(self)
         vector, unravel = ravel_pytree(self.varied_leaves())
 
@@ -74,9 +85,7 @@ class SmoothedPassage(Watch):
             vector: jax.Array,
         ) -> tuple[list[jax.Array], tuple[list[jax.Array], jax.Array]]:
             changed = dict(enumerate(leaves)) | dict(zip(self.varied, unravel(vector), strict=True))
-            fields, failed = _smoothed_fields(
-                structure.unflatten(changed.values()), lanes, platform
-            )
+            fields, failed = _smoothed_fields(structure.unflatten(changed.values()), lanes)
             return fields, (fields, failed)
 
         if self.varied:
@@ -86,16 +95,13 @@ class SmoothedPassage(Watch):
             ]
         else:
             fields, failed = simulate(vector)[1]
-        sums = [old + new.reshape(old.shape) for old, new in zip(tally.sums, fields, strict=True)]
-        return Tally(sums, tally.failed | failed)
+        return [jnp.atleast_2d(field) for field in fields], failed
 
 
-def _smoothed_fields(
-    of: SmoothedPassage, lanes: Lanes, platform: str
-) -> tuple[list[jax.Array], jax.Array]:
+def _smoothed_fields(of: SmoothedPassage, lanes: Lanes) -> tuple[list[jax.Array], jax.Array]:
     """Each lane's penalty and controls, and whether it failed."""
     bottom, top = of.threshold * jnp.exp(-of.smoothing), of.threshold * jnp.exp(of.smoothing)
-    walk = Walk(of.detector, of.scenario, of.estimator, lanes, top, platform)
+    walk = Walk(of.detector, of.scenario, of.estimator, lanes, top)
 
     def gather(old: _Gathered, row: jax.Array, now: Paths) -> _Gathered:
         stop = now.time + row + 1
@@ -137,39 +143,46 @@ def smoothed_penalty(
     check_detector(detector)
     smoothing = FINE_SMOOTHING[detector.scale] if smoothing is None else smoothing
     simulation = SmoothedPassage(detector, scenario, estimator, threshold, smoothing, penalties)
-    layout = choose_layout(simulation.workload(), available_workers().devices[0])
     # A traced call cannot go back for the lanes that ran out of room.
     simulation = simulation.unchecked(
         detector=simulation.detector.enlarged() or simulation.detector
     )
-    return _penalty(replicates_for(realizations), layout, as_float32(simulation), seed_stream(seed))
+    return _penalty(replicates_for(realizations), as_float32(simulation), seed_stream(seed))
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1))
-def _means(replicates: int, layout: Layout, simulation: SmoothedPassage, root: Stream) -> jax.Array:
+def _means(replicates: int, simulation: SmoothedPassage, root: Stream) -> jax.Array:
     """The penalty and its derivatives, from the driver's batches run one after another."""
-    lane = jnp.arange(layout.lanes, dtype=jnp.int32)
+    workers = available_workers()
+    layout = choose_layout(workload_on(workers, simulation), workers, replicates)
+    return _batch_means(replicates, layout, workers.platform, simulation, root)
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1, 2))
+def _batch_means(
+    replicates: int, layout: Layout, platform: str, simulation: SmoothedPassage, root: Stream
+) -> jax.Array:
+    column = jnp.arange(layout.width, dtype=jnp.int32)
 
     def batch_sum(first: jax.Array) -> jax.Array:
-        count = jnp.minimum(replicates - first, layout.lanes)
-        sums, failed = replicate_sums(simulation, root, first + lane, count, layout)
-        return jnp.where(failed.any(), jnp.nan, sums[:, :, 0].sum(0))
+        count = jnp.minimum(replicates - first, layout.width)
+        # A CPU's kernels rely on compiler options, which the caller's `jax.jit` does not have.
+        with tracing_for(None if platform == "cpu" else platform):
+            sums, failed = replicate_sums(simulation, root, first + column, count, layout)
+        is_used = column < count
+        means = jnp.where(is_used[None], sums[0], 0).sum(1)
+        return jnp.where((failed & is_used).any(), jnp.nan, means)
 
-    firsts = jnp.arange(0, replicates, layout.lanes, dtype=jnp.int32)
+    firsts = jnp.arange(0, replicates, layout.width, dtype=jnp.int32)
     return lax.map(batch_sum, firsts).sum(0) / float(replicates * REPLICATE)
 
 
-@functools.partial(jax.custom_jvp, nondiff_argnums=(0, 1))
-def _penalty(
-    replicates: int, layout: Layout, simulation: SmoothedPassage, root: Stream
-) -> jax.Array:
-    return _means(replicates, layout, simulation, root)[0]
+@functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
+def _penalty(replicates: int, simulation: SmoothedPassage, root: Stream) -> jax.Array:
+    return _means(replicates, simulation, root)[0]
 
 
 @functools.partial(_penalty.defjvp, symbolic_zeros=True)
-def _penalty_jvp(
-    replicates: int, layout: Layout, primals: Any, tangents: Any
-) -> tuple[jax.Array, jax.Array]:
+def _penalty_jvp(replicates: int, primals: Any, tangents: Any) -> tuple[jax.Array, jax.Array]:
     """Linear in the tangents and outside every loop, so that reverse mode can transpose it."""
     (simulation, root), changes = primals, tangents[0]
     if any(not isinstance(leaf, SymbolicZero) for leaf in jax.tree.leaves(changes.scenario)):
@@ -179,5 +192,5 @@ def _penalty_jvp(
         )
     leaves = enumerate(jax.tree.leaves(changes))
     moving = {position: leaf for position, leaf in leaves if not isinstance(leaf, SymbolicZero)}
-    means = _means(replicates, layout, simulation.unchecked(varied=tuple(moving)), root)
+    means = _means(replicates, simulation.unchecked(varied=tuple(moving)), root)
     return means[0], means[1:] @ ravel_pytree(list(moving.values()))[0]

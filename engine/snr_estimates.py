@@ -6,11 +6,13 @@ from typing import ClassVar
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import lax
 
 from ..detectors import checks
 from ..detectors.contract import Detector
 from . import driver
-from .paths import BLOCK, Paths, Walk
+from .one_kernel import in_one_kernel
+from .paths import BLOCK, Paths, Walk, row_of
 from .progress import Report
 from .result import Result
 from .scenarios import Scenario
@@ -42,20 +44,25 @@ class SquaredErrors(Watch):
         workload = super().workload()
         return workload._replace(stored=workload.stored + 4 * self.rows)
 
-    def blank_tally(self, lanes: int) -> Tally:
-        return Tally([jnp.zeros((self.rows, lanes), jnp.float32)], jnp.zeros(lanes, bool))
+    @property
+    def shape(self) -> tuple[int, int]:
+        return 1, self.rows
 
-    def add_tile(self, tally: Tally, lanes: Lanes, platform: str) -> Tally:
+    def add_tile(self, tally: Tally, lanes: Lanes) -> Tally:
         never = jnp.float32(jnp.inf)
-        walk = Walk(self.detector, self.scenario, self.estimator, lanes, never, platform, ("snr",))
+        walk = Walk(self.detector, self.scenario, self.estimator, lanes, never, ("snr",))
 
         def add(sums: jax.Array, row: jax.Array, now: Paths) -> jax.Array:
-            return sums.at[now.time + row].add(
-                walk.truth.weight * (now.extras["snr"] - walk.truth.snr) ** 2
-            )
+            squares = walk.truth.weight * (now.extras["snr"] - walk.truth.snr) ** 2
+            total = row_of(sums, now.time + row) + tally.by_column(squares)
+            return lax.dynamic_update_index_in_dim(sums, total, now.time + row, 0)
 
-        paths, sums = walk.finish(tally.sums[0], add)
-        return Tally([sums], tally.failed | jnp.isnan(paths.peak))
+        def finish(sums: jax.Array) -> tuple[jax.Array, jax.Array]:
+            paths, sums = walk.finish(sums, add)
+            return jnp.isnan(paths.peak), sums
+
+        failed, sums = in_one_kernel(finish, tally.sums[0])
+        return tally._replace(sums=[sums]).failing(failed)
 
 
 def snr_error(

@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -12,14 +12,16 @@ from ..detectors import checks
 from ..detectors.change.sprt import Sprt
 from ..detectors.contract import Detector, Observation
 from . import driver
-from .moments import Estimate
+from .fused.threads import map_each_lane
+from .moments import UNSEEN_EVENTS, Estimate
+from .one_kernel import WALKING_LANES
 from .paths import Walk
 from .progress import Report
 from .result import Result
 from .scenarios import LONGEST_HORIZON, FixedChange
 from .simulation import Lanes, Simulation, Tally, Workload
 
-_COLUMNS = ("pmd", "samples_h0", "pfa", "samples_h1")
+_FIELDS = ("pmd", "samples_h0", "samples_h1")
 _LONGEST_MEAN = 200_000
 _WIDEST_BOUND = 40
 
@@ -70,7 +72,7 @@ class Stopped(Detector):
 
 
 class BothHypotheses(Simulation):
-    """Each error rate comes from the other hypothesis's runs, weighted by their likelihood ratio.
+    """The miss rate comes from the runs on noise, weighted by their likelihood ratio.
 
     Those runs nearly all end on the side that is wanted, so a rate of 1e-12 costs no more than one
     of 0.1.
@@ -81,20 +83,24 @@ class BothHypotheses(Simulation):
     signal: FixedChange
 
     def workload(self) -> Workload:
-        return Workload(state=2, steps=self.noise.horizon, stored=64)
+        return Workload(state=2, steps=self.noise.horizon, stored=64, most_lanes=WALKING_LANES)
 
-    def blank_tally(self, lanes: int) -> Tally:
-        return Tally([jnp.zeros((1, lanes), jnp.float32)] * len(_COLUMNS), jnp.zeros(lanes, bool))
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(_FIELDS), 1
 
-    def add_tile(self, tally: Tally, lanes: Lanes, platform: str) -> Tally:
-        values, failed = [], tally.failed
-        for scenario, side in ((self.noise, -1), (self.signal, 1)):
-            walk = Walk(self.test, scenario, "plain", lanes, jnp.float32(1), platform)
-            paths, _ = walk.finish(None, lambda *_: None)
-            evidence = side * paths.state.total
-            values += [jnp.where(evidence > 0, jnp.exp(-evidence), 0), paths.state.samples]
-            failed |= paths.peak < 1
-        return Tally([old + new[None] for old, new in zip(tally.sums, values, strict=True)], failed)
+    def add_tile(self, tally: Tally, lanes: Lanes) -> Tally:
+        values, failed = map_each_lane(self._fields, lanes)
+        return tally.plus(values).failing(failed)
+
+    def _fields(self, lanes: Lanes) -> tuple[list[jax.Array], jax.Array]:
+        noise, signal = (
+            Walk(self.test, each, "plain", lanes, jnp.float32(1)).finish(None, lambda *_: None)[0]
+            for each in (self.noise, self.signal)
+        )
+        missed = jnp.where(noise.state.total < 0, jnp.exp(noise.state.total), 0)
+        fields = missed, noise.state.samples, signal.state.samples
+        return [field[None] for field in fields], jnp.minimum(noise.peak, signal.peak) < 1
 
 
 def sprt_errors(
@@ -128,18 +134,31 @@ def sprt_errors(
         FixedChange(snr_db=snr_db, change=change, horizon=horizon) for change in (horizon, 0)
     )
 
-    def errors(estimate: Estimate) -> np.ndarray:
-        return np.sqrt(np.diagonal(estimate.covariance[0]))
+    # The overshoot of the upper bound is exponential under both hypotheses, which ties the rates.
+    pfa_per_detection = math.exp(-upper) / (1 + snr)
+
+    def columns(estimate: Estimate, count: int) -> tuple[np.ndarray, np.ndarray]:
+        estimate = estimate.widened(np.array([math.exp(lower), 1, 1]) * UNSEEN_EVENTS / count)
+        mean, error = estimate.mean[0], np.sqrt(np.diagonal(estimate.covariance[0]))
+        pfa, pfa_error = pfa_per_detection * (1 - mean[0]), pfa_per_detection * error[0]
+        return np.append(mean, pfa), np.append(error, pfa_error)
+
+    def relative_error(estimate: Estimate, count: int) -> float:
+        mean, error = columns(estimate, count)
+        return float(np.max(error / np.maximum(mean, 1e-300)))
 
     estimate, run = driver.run(
         BothHypotheses(Stopped(detector, lower, upper), noise, signal),
-        lambda estimate, _: float(np.max(errors(estimate) / np.maximum(estimate.mean[0], 1e-300))),
+        relative_error,
         realizations=realizations,
         precision=precision,
         seed=seed,
         progress=progress,
         label="sprt",
     )
-    names = [*_COLUMNS, *(f"{name}_se" for name in _COLUMNS)]
-    columns = zip(names, np.append(estimate.mean[0], errors(estimate))[:, None, None], strict=True)
-    return SprtErrors(lower=np.array([lower]), upper=np.array([upper]), **vars(run) | dict(columns))
+    found: dict[str, Any] = vars(run).copy()
+    for name, mean, error in zip(
+        (*_FIELDS, "pfa"), *columns(estimate, run.realizations), strict=True
+    ):
+        found |= {name: np.full((1, 1), mean), f"{name}_se": np.full((1, 1), error)}
+    return SprtErrors(lower=np.array([lower]), upper=np.array([upper]), **found)

@@ -2,19 +2,13 @@
 
 from typing import Self
 
-import jax
-
 from ..detectors import checks
-from ..detectors.contract import (
-    Detector,
-    check_detector,
-    example_observation,
-    initial_state,
-    not_a_number,
-)
+from ..detectors.contract import Detector, check_detector, not_a_number
 from .estimators import ESTIMATORS, choose_estimator
+from .one_kernel import WALKING_LANES
+from .paths import state_size
 from .scenarios import Scenario
-from .simulation import Simulation, Workload, as_float32
+from .simulation import Simulation, Workload
 
 
 class Watch(Simulation):
@@ -35,16 +29,12 @@ class Watch(Simulation):
         return ESTIMATORS[self.estimator].controls
 
     def workload(self) -> Workload:
-        state = _first_state.eval_shape(as_float32(self.detector))
-        size = sum(leaf.size for leaf in jax.tree.leaves(state))
-        return Workload(state=size, steps=self.scenario.horizon, stored=4 * size + 64)
+        size = state_size(self.detector)
+        return Workload(
+            state=size, steps=self.scenario.horizon, stored=4 * size + 64, most_lanes=WALKING_LANES
+        )
 
     def retry(self) -> Self:
         if (enlarged := self.detector.enlarged()) is None:
             raise not_a_number(self.detector.name)
         return self.replace(detector=enlarged)
-
-
-@jax.jit
-def _first_state(detector: Detector) -> object:
-    return initial_state(detector, example_observation(detector.needs_iq))

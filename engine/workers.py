@@ -1,25 +1,25 @@
-"""Which devices run a simulation, and in batches of what size."""
+"""The devices that run kernels, and the threads that feed them."""
 
+import collections
+import contextlib
 import itertools
 import os
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+import queue
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, NamedTuple, Self, TypeVar
 
 import jax
 
-from .batch import STRATA_PER_TILE, Layout
-from .simulation import REPLICATE, Workload
+from .compiler import compiled
 
-_CPU_LANES = (64, 512)
-_CPU_STATE_IN_CACHE = 10_000
-_CPU_TILE_BYTES = 2**27
-_GPU_MOST_LANES = 2**19
-_GPU_MEMORY_SHARE = 4
-# State updates in the longest batch that a core should take, which bounds the wait after Ctrl-C.
-_CPU_BATCH_WORK = 8e9
-_GPU_BATCH_WORK = 1e12
-# The share by which each further stratum in a tile keeps the other lanes waiting.
-_WAIT_PER_STRATUM = 0.03
+Answer = TypeVar("Answer")
+
+# Mosaic GPU is made for Hopper, which has compute capability 9, and later.
+_OLDEST_FUSED = 9
+_SETTINGS = [value for value in vars(jax).values() if isinstance(value, type(jax.enable_x64))]
+"""JAX's context managers, such as `jax.default_matmul_precision`, which act on one thread."""
 
 
 class Workers(NamedTuple):
@@ -27,10 +27,18 @@ class Workers(NamedTuple):
 
     devices: list[Any]
     description: str
+    platform: str
+    """The kind of processor that kernels and tiles are shaped for."""
 
     @property
-    def platform(self) -> str:
-        return self.devices[0].platform
+    def processors(self) -> int:
+        """How many batches really run at once."""
+        return len(self.devices) if self.platform == "cpu" else len(set(self.devices))
+
+    def kernel(self, function: Callable[..., Any], *static_argnames: str) -> Any:
+        device = self.devices[0]
+        backend = "cuda" if _is_cuda(device) else device.platform
+        return compiled(function, self.platform, backend, *static_argnames)
 
 
 def available_workers() -> Workers:
@@ -38,15 +46,30 @@ def available_workers() -> Workers:
 
     `jax.default_device` narrows the choice to that device.
     """
-    chosen = jax.config.jax_default_device  # pyright: ignore[reportAttributeAccessIssue]
+    chosen = jax.default_device.value
     devices = [chosen] if isinstance(chosen, jax.Device) else jax.local_devices(backend=chosen)
-    if devices[0].platform != "cpu":
+    platform = platform_of(devices[0])
+    if platform != "cpu":
         # A second thread keeps a GPU busy while the first reads its totals.
-        return Workers(devices * 2, f"{len(devices)} x {devices[0].device_kind}")
+        return Workers(devices * 2, f"{len(devices)} x {devices[0].device_kind}", platform)
     cores = usable_cores()
     threads = list(itertools.islice(itertools.cycle(devices), max(cores, len(devices))))
-    as_devices = f" as {len(devices)} devices" if len(devices) > 1 else ""
-    return Workers(threads, f"CPU, {cores} core{'s' * (cores > 1)}{as_devices}")
+    description = "CPU, 1 core" if cores == 1 else f"CPU, {cores} cores"
+    if len(devices) > 1:
+        description += f" as {len(devices)} devices"
+    return Workers(threads, description, platform)
+
+
+def platform_of(device: Any) -> str:
+    """Either "cpu", "gpu", or "fused" for a GPU that can also run a realization as one thread."""
+    if device.platform == "cpu":
+        return "cpu"
+    is_recent = _is_cuda(device) and float(device.compute_capability) >= _OLDEST_FUSED
+    return "fused" if is_recent else "gpu"
+
+
+def _is_cuda(device: Any) -> bool:
+    return "cuda" in device.client.platform_version.lower()
 
 
 def usable_cores() -> int:
@@ -57,42 +80,49 @@ def usable_cores() -> int:
     return min(cores, int(os.environ.get("SLURM_CPUS_PER_TASK") or cores))
 
 
-def choose_layout(workload: Workload, device: Any) -> Layout:
-    """Enough lanes to hide the cost of starting an operation, and few enough to fit."""
-    if workload.whole_replicate:
-        return Layout(device.platform, REPLICATE)
-    lane_bytes = 4 * workload.stored
-    if device.platform == "cpu":
-        fewest, most = _CPU_LANES
-        in_cache = min(max(_CPU_STATE_IN_CACHE // max(workload.state, 1), fewest), most)
-        lanes = min(in_cache, _CPU_TILE_BYTES // lane_bytes)
-    else:
-        memory = (device.memory_stats() or {}).get("bytes_limit", 2**32)
-        lanes = min(_GPU_MOST_LANES, memory // _GPU_MEMORY_SHARE // lane_bytes)
-    return Layout(device.platform, 2 ** (max(lanes, 1).bit_length() - 1))
+class Threads:
+    """Threads that each keep to one device, under the JAX settings of the thread that made them.
 
+    A kernel that is given NumPy arrays runs on the device of the thread that calls it.
+    """
 
-def largest_batch(workload: Workload, layout: Layout) -> int:
-    """The most replicates that a batch should hold."""
-    if workload.whole_replicate:
-        return 1
-    budget = _CPU_BATCH_WORK if layout.platform == "cpu" else _GPU_BATCH_WORK
-    affordable = int(budget / (REPLICATE * workload.steps * max(workload.state, 1)))
-    # The next size up that fills its tiles, with at most ten strata in each.
-    sizes = [max(layout.lanes // strata, 1) for strata in STRATA_PER_TILE if strata <= 10]
-    return min((size for size in sizes if size >= affordable), default=layout.lanes)
+    def __init__(self, workers: Workers) -> None:
+        self.count = len(workers.devices)
+        self._own = threading.local()
+        unclaimed = queue.SimpleQueue()
+        for device in workers.devices:
+            unclaimed.put(device)
+        settings = {setting: setting.value for setting in _SETTINGS}
 
+        def claim_device() -> None:
+            wanted = settings | {jax.default_device: unclaimed.get()}
+            self._own.settings = {key: value for key, value in wanted.items() if key.value != value}
 
-def split(replicates: range, lanes: int, largest: int, threads: int) -> Iterator[range]:
-    """Cut `replicates` into batches that fill their tiles and keep the threads equally busy."""
+        self._executor = ThreadPoolExecutor(self.count, "quicksense", claim_device)
 
-    def rounds(strata: int) -> int:
-        return -(-len(replicates) // (threads * min(largest, max(lanes // strata, 1))))
+    def __enter__(self) -> Self:
+        return self
 
-    strata = min(
-        (strata for strata in STRATA_PER_TILE if strata <= lanes),
-        key=lambda strata: rounds(strata) * (1 / strata + _WAIT_PER_STRATUM),
-    )
-    count = min(rounds(strata) * threads, len(replicates))
-    for index in range(count):
-        yield replicates[index * len(replicates) // count : (index + 1) * len(replicates) // count]
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._executor.shutdown(wait=False, cancel_futures=True)
+
+    def submit(self, work: Callable[..., Answer], *arguments: Any) -> Future[Answer]:
+        return self._executor.submit(self._run, work, arguments)
+
+    def map(self, work: Callable[[Any], Answer], items: Iterable[Any]) -> Iterator[Answer]:
+        """Yield the answers in order. Only a few are held at once, however many the items."""
+        futures = (self.submit(work, item) for item in items)
+        pending = collections.deque(itertools.islice(futures, 2 * self.count))
+        while pending:
+            answer = pending.popleft().result()
+            pending.extend(itertools.islice(futures, 1))
+            yield answer
+
+    def _run(self, work: Callable[..., Answer], arguments: tuple[Any, ...]) -> Answer:
+        with contextlib.ExitStack() as stack:
+            for setting, value in self._own.settings.items():
+                stack.enter_context(setting(value))
+            return work(*arguments)

@@ -10,13 +10,12 @@ import numpy as np
 from ..detectors import checks
 from ..detectors.block.contract import Block, BlockDetector, judge
 from ..detectors.contract import not_a_number
+from ..detectors.processor import map_trials
 from ..engine.blocks.calibration import threshold_at
 from ..engine.blocks.scenario import BlockScenario, keyword
-from ..engine.blocks.trials import map_trials
-from ..engine.compiler import compiled
 from ..engine.simulation import as_float32
 from ..engine.streams import Stream
-from ..engine.workers import available_workers
+from ..engine.workers import Threads, available_workers
 from .calibration import Thresholds, noise_replays
 from .noise import Noise
 from .recording import Recording, Stretch
@@ -69,32 +68,29 @@ class BlockScan:
 
     def chunks(self, recording: Recording, stretch: Stretch) -> Iterator[Chunk]:
         """Flips are at the first sample of a block, and each sample has its block's statistic."""
-        platform, span, was_busy = available_workers().platform, self.count * self.samples, False
-        kernel = functools.partial(
-            compiled(_statistics, platform, "platform"), as_float32(self.detector)
-        )
-        for start in range(stretch.start, stretch.stop, span):
+        workers, span, was_busy = available_workers(), self.count * self.samples, False
+        kernel = functools.partial(workers.kernel(_statistics), as_float32(self.detector))
+
+        def measure(start: int) -> tuple[int, int, np.ndarray]:
             stop = min(start + span, stretch.stop)
             samples = self.noise.normalised(recording.read(stretch.segment, start, stop))
-            whole = (stop - start) // self.samples
-            blocks = np.resize(samples, (self.count, self.samples))
-            statistics = np.asarray(kernel(blocks, platform=platform))[:whole]
+            whole, spare = divmod(stop - start, self.samples)
+            statistics = np.asarray(kernel(np.resize(samples, (self.count, self.samples))))[:whole]
             if np.isnan(statistics).any():
                 raise not_a_number(self.detector.name)
-            statistics = np.append(statistics, [np.nan] * int(whole * self.samples < stop - start))
-            is_busy = statistics >= self.threshold
-            flips = start + self.samples * np.flatnonzero(np.diff(is_busy, prepend=was_busy))
-            was_busy = is_busy[-1]
-            yield Chunk(
-                start,
-                stop,
-                flips,
-                np.broadcast_to(statistics[:, None], (len(statistics), self.samples)),
-            )
+            return start, stop, np.append(statistics, [np.nan] * int(spare > 0))
+
+        with Threads(workers) as threads:
+            for start, stop, statistics in threads.map(measure, range(*stretch[1:], span)):
+                is_busy = statistics >= self.threshold
+                flips = start + self.samples * np.flatnonzero(np.diff(is_busy, prepend=was_busy))
+                was_busy = is_busy[-1]
+                per_sample = np.broadcast_to(statistics[:, None], (len(statistics), self.samples))
+                yield Chunk(start, stop, flips, per_sample)
 
 
-def _statistics(detector: BlockDetector, blocks: jax.Array, platform: str) -> jax.Array:
+def _statistics(detector: BlockDetector, blocks: jax.Array) -> jax.Array:
     def statistic(iq: jax.Array) -> jax.Array:
         return judge(detector, Block.of(iq))[0]
 
-    return map_trials(statistic, blocks, blocks.shape[1], detector.in_lockstep, platform)
+    return map_trials(statistic, blocks, blocks.shape[1], detector.in_lockstep)

@@ -2,23 +2,28 @@
 
 import functools
 import math
-from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
+from ..detectors.checks import InputError
 from ..detectors.contract import Detector, not_a_number
-from ..engine.compiler import compiled
+from ..detectors.likelihood import CEILING
+from ..engine.one_kernel import in_one_kernel
 from ..engine.paths import Walk
 from ..engine.simulation import Lanes, as_float32
 from ..engine.streams import Stream, seed_stream
-from ..engine.workers import available_workers
+from ..engine.workers import Threads, available_workers
 from .noise import Noise
 from .replay import Replay
 
-_RUN, _RUNS, _LANES = 4096, 2048, 256
+_RUNS = {2**12: 2048, 2**14: 1024, 2**16: 512, 2**18: 256, 2**20: 256}
+"""How many runs there are of each length."""
+_CPU_LANES = 128
+# Once a statistic has forgotten its start, a quarter of runs peak in their first quarter.
+_SETTLED_SHARE = 0.2
 _HIGHEST = 48
 _IDEAL_SAMPLES = 2**18
 
@@ -32,52 +37,72 @@ class Thresholds(NamedTuple):
 
 def calibrate(detector: Detector, noise: Noise, mtfa: float, seed: int) -> Thresholds:
     """The thresholds at which noise alarms once in `mtfa` samples."""
-    peaks = (_peaks(detector, replay, seed) for replay in noise_replays(noise))
-    return Thresholds(*(_level(each, detector.scale, mtfa) for each in peaks))
+    ideal, recorded = noise_replays(noise)
+    length, peaks = _settled_peaks(detector, ideal, mtfa, seed)
+    both = peaks, _peaks(detector, recorded, length, len(peaks), seed)
+    return Thresholds(*(_level(each, detector.scale, length / mtfa) for each in both))
 
 
 def noise_replays(noise: Noise) -> list[Replay]:
     """Ideal noise and the recorded one, both with the uncertainty of the power's estimate."""
     white = np.random.default_rng(0).standard_normal(2 * _IDEAL_SAMPLES, np.float32)
     return [
-        Replay.of(samples, horizon=_RUN).replace(power_error=noise.power_error, is_silent=True)
+        Replay.of(samples).replace(power_error=noise.power_error, is_silent=True)
         for samples in (white.view(np.complex64), noise.samples)
     ]
 
 
-def _level(peaks: np.ndarray, scale: str, mtfa: float) -> float:
-    """Read a rate off the runs' peaks, or follow their exponential tail to one too low to see."""
-    share = -math.expm1(-_RUN / mtfa)
-    if share >= _HIGHEST / _RUNS:
-        level = float(np.quantile(peaks, 1 - share))
+def _settled_peaks(
+    detector: Detector, replay: Replay, mtfa: float, seed: int
+) -> tuple[int, np.ndarray]:
+    """The length and the peaks of runs that outlast the detector's memory, or else `mtfa`."""
+    for length, runs in _RUNS.items():
+        early, peaks = (_peaks(detector, replay, n, runs, seed) for n in (length // 4, length))
+        if np.median(peaks) >= np.float32(CEILING):
+            break
+        has_moved = np.ptp(peaks) > 0 or length == max(_RUNS)
+        if length >= mtfa or (has_moved and np.mean(early == peaks) >= _SETTLED_SHARE):
+            return length, peaks
+    raise InputError(
+        f"On noise alone, {detector.name} keeps rising, so no threshold can be found for "
+        f"mtfa={mtfa:g}. Set a threshold, or lower mtfa."
+    )
+
+
+def _level(peaks: np.ndarray, scale: str, alarms: float) -> float:
+    """The level that gives a mean of `alarms` in a run.
+
+    It is read off the runs' peaks, or follows their exponential tail to a rate too low to see.
+    """
+    fewest = -math.log1p(-_HIGHEST / len(peaks))
+    if alarms >= fewest:
+        level = float(np.quantile(peaks, math.exp(-alarms)))
     else:
         top = np.sort(np.log(peaks) if scale == "linear" else peaks)[-_HIGHEST - 1 :]
-        level = float(top[0] + (top[1:] - top[0]).mean() * math.log(_HIGHEST / _RUNS / share))
+        level = float(top[0] + (top[1:] - top[0]).mean() * math.log(fewest / alarms))
         level = math.exp(min(level, 70)) if scale == "linear" else level
     # A peak that keeps recurring must not itself alarm.
     return level + 1e-5 * abs(level)
 
 
-def _peaks(detector: Detector, replay: Replay, seed: int) -> np.ndarray:
-    workers = available_workers()
-    kernel = compiled(_tile_peaks, workers.platform, "platform")
-    inputs = jax.device_put((as_float32((detector, replay)), seed_stream(seed)), workers.devices[0])
-    tile = functools.partial(kernel, *inputs[0], inputs[1], platform=workers.platform)
-    with ThreadPoolExecutor(len(workers.devices)) as pool:
-        firsts = np.arange(0, _RUNS, _LANES, dtype=np.uint32)
-        peaks = np.concatenate(list(pool.map(lambda first: np.asarray(tile(first)), firsts)))
+def _peaks(detector: Detector, replay: Replay, length: int, count: int, seed: int) -> np.ndarray:
+    workers, replay = available_workers(), replay.replace(horizon=length)
+    lanes = _CPU_LANES if workers.platform == "cpu" else count
+    kernel = workers.kernel(_tile_peaks)
+    # JAX would copy the noise again for every tile.
+    inputs = jax.tree.map(jnp.asarray, as_float32((detector, replay)))
+    tile = functools.partial(kernel, *inputs, seed_stream(seed))
+    with Threads(workers) as threads:
+        runs = np.arange(count, dtype=np.uint32).reshape(-1, lanes)
+        peaks = np.concatenate(list(threads.map(lambda numbers: np.asarray(tile(numbers)), runs)))
     if not np.isnan(peaks).any():
         return peaks.astype(np.float64)
     if (larger := detector.enlarged()) is None:
         raise not_a_number(detector.name)
-    return _peaks(larger, replay, seed)
+    return _peaks(larger, replay, length, count, seed)
 
 
-def _tile_peaks(
-    detector: Detector, replay: Replay, root: Stream, first: jax.Array, platform: str
-) -> jax.Array:
-    lanes = Lanes(
-        root.fork(first + jnp.arange(_LANES, dtype=jnp.uint32)), jnp.zeros(_LANES, jnp.int32)
-    )
-    walk = Walk(detector, replay, "plain", lanes, jnp.float32(jnp.inf), platform)
-    return walk.finish(None, lambda *_: None)[0].peak
+def _tile_peaks(detector: Detector, replay: Replay, root: Stream, runs: jax.Array) -> jax.Array:
+    lanes = Lanes(root.fork(runs), jnp.zeros(len(runs), jnp.int32))
+    walk = Walk(detector, replay, "plain", lanes, jnp.float32(jnp.inf))
+    return in_one_kernel(lambda: walk.finish(None, lambda *_: None)[0].peak)

@@ -8,6 +8,7 @@ import numpy as np
 from jax import lax
 
 from ..detectors.contract import Observation, example_observation
+from ..detectors.processor import is_gpu, total
 from ..detectors.switch import Mode, Switch, choose
 from ..engine.lanes_last import map_lanes, spread_like
 
@@ -87,7 +88,9 @@ def follow(
         return (new, 2 * history + (old.busy > 0)), statistic if keeps_statistic else None
 
     def word(mode: Mode, rows: Any) -> tuple[Mode, Any]:
-        (mode, before), statistic = lax.scan(step, (mode, jnp.zeros(lanes, jnp.uint32)), rows)
+        (mode, before), statistic = lax.scan(
+            step, (mode, jnp.zeros(lanes, jnp.uint32)), rows, unroll=is_gpu()
+        )
         return mode, (before ^ (2 * before + (mode.busy > 0)), statistic)
 
     def slab(carry: tuple[Mode, Mode], index: jax.Array) -> tuple[tuple[Mode, Mode], Any]:
@@ -96,7 +99,7 @@ def follow(
         rows = jax.tree.map(lambda x: x.T.reshape(-1, _WORD, lanes), samples)
         mode, tables = lax.scan(word, carry[0], rows)
         can_be_nan = jnp.iscomplexobj(raw.samples)
-        energy = jnp.ones(SLAB, jnp.float32) @ rows[0].reshape(SLAB, -1) if can_be_nan else None
+        energy = total(rows[0].reshape(SLAB, -1).T) if can_be_nan else None
 
         def begin() -> tuple[Mode, Mode]:
             rolled = jax.tree.map(lambda leaf: jnp.roll(leaf, 1, -1), mode)

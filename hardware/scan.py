@@ -5,28 +5,24 @@ that usually brings it to the very state in which the earlier piece ends. Every 
 for bit and redone if it differs, so the answer is that of one serial pass.
 """
 
-import collections
-import itertools
 import math
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
 from ..detectors.switch import Mode, Switch, first_mode
-from ..engine.compiler import compiled
 from ..engine.simulation import as_float32
-from ..engine.workers import available_workers
+from ..engine.workers import Threads, available_workers
 from .noise import Noise
 from .pieces import PACKED, SLAB, Followed, Raw, follow
 from .recording import Recording, Stretch
 
-_CPU_LANES, _GPU_LANES = 256, 8192
+_LANES, _WIDE_GPU_LANES = 256, 4096
 # A power of two would map every lane's samples to the same few lines of a CPU's cache.
 PIECE, LONG_PIECE = 15 * SLAB, 61 * SLAB
-# Long pieces spread the cost of a call, but a short stretch would be mostly padding.
+# Large tiles spread the cost of a call, but a short stretch would be mostly padding.
 _LONG_STRETCH = 2**24
 _FEW_SEAMS = 8
 
@@ -64,34 +60,31 @@ class Scan:
         self, switch: Switch, levels: Any, noise: Noise, keeps_statistic: bool = False
     ) -> None:
         self.workers, self.noise, self.keeps_statistic = available_workers(), noise, keeps_statistic
-        self.lanes = _CPU_LANES if self.workers.platform == "cpu" else _GPU_LANES
-        self.switch, self.levels = jax.device_put(
-            (as_float32(switch), np.array(levels, np.float32)), self.workers.devices[0]
-        )
-        first = jax.device_get(first_mode(self.switch))
-        self.fresh = jax.tree.map(lambda leaf: np.repeat(leaf[..., None], self.lanes, -1), first)
+        self.switch, self.levels = as_float32(switch), np.array(levels, np.float32)
+        self.first = jax.tree.map(lambda leaf: np.asarray(leaf)[..., None], first_mode(self.switch))
 
     def chunks(self, recording: Recording, stretch: Stretch) -> Iterator[Chunk]:
         """Start afresh at the stretch's start, and yield its chunks in order."""
-        is_long = self.lanes == _CPU_LANES and stretch.stop - stretch.start >= _LONG_STRETCH
-        piece, threads = LONG_PIECE if is_long else PIECE, len(self.workers.devices)
+        lanes, piece = _LANES, PIECE
+        if stretch.stop - stretch.start >= _LONG_STRETCH:
+            on_cpu = self.workers.platform == "cpu"
+            lanes, piece = (_LANES, LONG_PIECE) if on_cpu else (_WIDE_GPU_LANES, PIECE)
         end = max(stretch.stop - piece, stretch.start + 1)
-        starts = range(stretch.start, end, (self.lanes - 1) * piece)
-        carried = _lane(self.fresh, 0)
-        with ThreadPoolExecutor(threads, "quicksense") as pool:
-            jobs = (pool.submit(self._guess, recording, stretch, start, piece) for start in starts)
-            pending = collections.deque(itertools.islice(jobs, 2 * threads))
-            while pending:
-                tile, followed = pending.popleft().result()
-                pending.extend(itertools.islice(jobs, 1))
+        starts = range(stretch.start, end, (lanes - 1) * piece)
+        carried = self.first
+        with Threads(self.workers) as threads:
+            guesses = threads.map(
+                lambda at: self._guess(recording, stretch, at, lanes, piece), starts
+            )
+            for tile, followed in guesses:
                 followed = self._confirmed(tile, followed, carried)
                 carried = _lane(followed.ended, -1)
                 yield _chunk(tile, followed)
 
     def _guess(
-        self, recording: Recording, stretch: Stretch, start: int, piece: int
+        self, recording: Recording, stretch: Stretch, start: int, lanes: int, piece: int
     ) -> tuple[_Tile, Followed]:
-        stop = min(start + self.lanes * piece, stretch.stop)
+        stop = min(start + lanes * piece, stretch.stop)
         pairs = recording.segments[stretch.segment].pairs(start, stop)
         centre = np.array([self.noise.dc.real, self.noise.dc.imag])
         scale = 1 / math.sqrt(self.noise.power)
@@ -99,11 +92,12 @@ class Scan:
             # float32 may lack the range or the digits for these until they are normalised.
             pairs, centre, scale = ((pairs - centre) * scale).astype(np.float32), 0 * centre, 1
         pairs = np.ascontiguousarray(pairs, pairs.dtype.newbyteorder("="))
-        if len(pairs) < self.lanes * piece:
-            pairs = np.resize(pairs, (self.lanes * piece, 2))
-        packed = pairs.view(PACKED[pairs.dtype.name]).reshape(self.lanes, piece)
+        if len(pairs) < lanes * piece:
+            pairs = np.resize(pairs, (lanes * piece, 2))
+        packed = pairs.view(PACKED[pairs.dtype.name]).reshape(lanes, piece)
         raw = Raw(packed, centre.astype(np.float32), np.float32(scale))
-        followed = self._follow(raw, self.fresh, guesses=True)
+        fresh = jax.tree.map(lambda leaf: np.repeat(leaf, lanes, -1), self.first)
+        followed = self._follow(raw, fresh, guesses=True)
         if followed.energy is not None and not np.isfinite(followed.energy).all():
             recording.read(stretch.segment, start, stop)
         return _Tile(start, stop, int(start > stretch.start), raw), followed
@@ -135,7 +129,7 @@ class Scan:
         return followed
 
     def _follow(self, raw: Raw, mode: Mode, guesses: bool = False) -> Followed:
-        kernel = compiled(follow, self.workers.platform, "keeps_statistic")
+        kernel = self.workers.kernel(follow, "keeps_statistic")
         inputs = self.switch, self.levels, raw, mode, np.bool_(guesses)
         return jax.tree.map(np.asarray, kernel(*inputs, keeps_statistic=self.keeps_statistic))
 

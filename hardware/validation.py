@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..detectors.contract import Detector
+from ..engine import progress
 from ..engine.curve import DelayCurve, delay_curve
 from ..engine.moments import UNSEEN_EVENTS
 from ..engine.penalties import DEFAULT_PENALTIES
@@ -26,6 +27,7 @@ class ReplayedCurve(DelayCurve):
     signal_samples: int
 
 
+@progress.stage()
 def replayed_curve(
     detector: Detector,
     recording: Recording,
@@ -55,14 +57,16 @@ def replayed_curve(
         return Replay.of(*parts, snr_db=snr_db, p=p, horizon=horizon)
 
     whole = replay(parts)
-    curve = delay_curve(detector, whole, thresholds, realizations=realizations, **options)
+    with progress.stage(0, 1 / (_PARTS + 1)):
+        curve = delay_curve(detector, whole, thresholds, realizations=realizations, **options)
     options = options | {"realizations": curve.realizations, "precision": None}
     reduced = []
     for eighth in range(_PARTS):
         if (reduced[-1] if reduced else curve).stopped == "interrupted":
             raise KeyboardInterrupt
         kept = [_without(part, eighth) for part in parts]
-        reduced.append(delay_curve(detector, replay(kept), thresholds, **options))
+        with progress.stage((eighth + 1) / (_PARTS + 1), (eighth + 2) / (_PARTS + 1)):
+            reduced.append(delay_curve(detector, replay(kept), thresholds, **options))
     # Each reduced curve has its own Monte Carlo error, which only widens the result.
     errors = {
         name: np.maximum(error, _jackknife_error([getattr(x, name[:-3]) for x in reduced]))

@@ -1,7 +1,6 @@
 """The wideband scan of a recording."""
 
 import time
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import jax
@@ -9,19 +8,19 @@ import numpy as np
 import scipy
 
 from ..detectors import checks
-from ..engine.blocks.trials import Tails, map_trials
-from ..engine.compiler import compiled
+from ..detectors.processor import map_trials
+from ..engine.blocks.trials import Tails
 from ..engine.compressive.wideband import LEVELS, Scan, Scanner, noise_tails, read_channels, scan_of
 from ..engine.driver import Run
 from ..engine.moments import UNSEEN_EVENTS
 from ..engine.progress import Report
 from ..engine.simulation import as_float32
 from ..engine.streams import check_seed
-from ..engine.workers import available_workers
+from ..engine.workers import Threads, available_workers
 from .noise import whole_segments
 from .recording import Recording, Stretch
 
-_AT_ONCE = 25
+_AT_ONCE_ON_CPU, _AT_ONCE_ON_GPU = 25, 500
 _MOST_SAMPLES = 2**24
 
 
@@ -132,16 +131,14 @@ def _higher(one: Tails, other: Tails) -> Tails:
 
 def _powers(scanner: Scanner, spectra: np.ndarray) -> list[np.ndarray]:
     workers, scanner = available_workers(), as_float32(scanner)
-    kernel = compiled(_batch_powers, workers.platform, "platform")
-    padded = np.pad(spectra.astype(np.complex64), ((0, -len(spectra) % _AT_ONCE), (0, 0)))
-
-    def run(batch: np.ndarray) -> Any:
-        return jax.device_get(kernel(scanner, batch, platform=workers.platform))
-
-    with ThreadPoolExecutor(len(workers.devices)) as pool:
-        parts = zip(*pool.map(run, padded.reshape(-1, _AT_ONCE, spectra.shape[1])), strict=True)
-    return [np.concatenate(part)[: len(spectra)] for part in parts]
+    kernel = workers.kernel(_batch_powers)
+    at_once = _AT_ONCE_ON_CPU if workers.platform == "cpu" else _AT_ONCE_ON_GPU
+    padded = np.pad(spectra.astype(np.complex64), ((0, -len(spectra) % at_once), (0, 0)))
+    batches = padded.reshape(-1, at_once, spectra.shape[1])
+    with Threads(workers) as threads:
+        powers = list(threads.map(lambda batch: jax.device_get(kernel(scanner, batch)), batches))
+    return [np.concatenate(part)[: len(spectra)] for part in zip(*powers, strict=True)]
 
 
-def _batch_powers(scanner: Scanner, spectra: jax.Array, platform: str) -> Any:
-    return map_trials(scanner.powers, spectra, 1, scanner.receiver.in_lockstep, platform)
+def _batch_powers(scanner: Scanner, spectra: jax.Array) -> Any:
+    return map_trials(scanner.powers, spectra, 1, scanner.receiver.in_lockstep)

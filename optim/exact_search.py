@@ -60,7 +60,12 @@ def exact_threshold(
     def evaluate(height: float) -> tuple[float, float]:
         threshold = axis.threshold(np.array([height]))
         curve = exact_curve(
-            detector, scenario, threshold, precision=_SEARCH_PRECISION, penalties=penalties
+            detector,
+            scenario,
+            threshold,
+            precision=_SEARCH_PRECISION,
+            penalties=penalties,
+            progress=False,
         )
         return curve.gp[0], curve.censored[0]
 

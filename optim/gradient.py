@@ -15,7 +15,7 @@ from ..detectors.wrappers import Standardised
 from ..engine import driver
 from ..engine.curve import LARGEST_THRESHOLD, THRESHOLD_GROUP, DelayCurve, delay_curve
 from ..engine.penalties import DEFAULT_PENALTIES, Penalties
-from ..engine.progress import Progress, Report, reporting
+from ..engine.progress import Progress, Report, reporting, stage
 from ..engine.scenarios import Scenario
 from ..engine.smoothed import FINE_SMOOTHING, SmoothedPassage
 from ..engine.streams import derived_seed
@@ -32,12 +32,14 @@ _FIRST_SMOOTHING = {"log": 0.5, "linear": 1.5}
 _LEARNING_RATE = {"log": 0.2, "linear": 0.35}
 _STEPS = {"threshold alone": 50, "with parameters": 150}
 _PATIENCE = 5
+_DESCENT_SHARE = 0.75
 _AVERAGED_SHARE = 0.3
 _ALLOWED_REGRET = 0.005
 _SLOPED = 0.01
 _FIRST_STEP_SEED = 100
 
 
+@stage()
 def tune(
     detector: Detector,
     scenario: Scenario,
@@ -98,7 +100,7 @@ def tune(
     )
     descent = _Descent(free.pack((start - standard.origin) / standard.unit), optimizer)
     history, interrupted = [], False
-    with reporting(progress, f"tuning {detector.name}") as report:
+    with stage(0, _DESCENT_SHARE), reporting(progress, f"tuning {detector.name}") as report:
         seconds, has_moved = 0.0, np.zeros(len(descent.path[0]), bool)
         try:
             for step in range(steps):
@@ -150,11 +152,14 @@ def tune(
         return dataclasses.replace(best_threshold(tuned, scenario, **final), history=tuple(history))
     heights, index = neighbourhood(height, detector.scale, THRESHOLD_GROUP)
     thresholds = standard.threshold(heights).clip(lowest, LARGEST_THRESHOLD)
-    curve = delay_curve(tuned, scenario, thresholds, **final)
+    final["rare_alarms"] = False
+    with stage(_DESCENT_SHARE, 0.9):
+        curve = delay_curve(tuned, scenario, thresholds, **final)
     if interrupted:
         curve = dataclasses.replace(curve, stopped="interrupted")
     elif curve.stopped != "interrupted":
-        at_start = delay_curve(detector, scenario, start, **final)
+        with stage(0.9, 1):
+            at_start = delay_curve(detector, scenario, start, **final)
         _check_converged(curve, index, at_start, pilot.curve)
     return Optimum(tuned, curve, index, history=tuple(history))
 

@@ -5,15 +5,18 @@ from typing import Any
 from ..detectors.contract import Detector
 from ..engine.curve import delay_curve
 from ..engine.driver import stopping_rule
+from ..engine.progress import stage
 from ..engine.scenarios import Scenario
 from ..engine.simulation import REPLICATE
 from ..engine.streams import check_seed, derived_seed
 from .optimum import Optimum
-from .survey import survey
+from .survey import PILOT_REALIZATIONS, survey
 
 _REFINEMENT = 2
+_USUAL_REALIZATIONS = 10_000
 
 
+@stage()
 def best_threshold(
     detector: Detector,
     scenario: Scenario,
@@ -35,18 +38,26 @@ def best_threshold(
     """
     most, precision = stopping_rule(realizations, precision)
     check_seed(seed)
-    pilot = survey(detector, scenario, search_seed, options)
+    # The search reads penalties alone, which rare alarms hardly touch.
+    searching: dict[str, Any] = options | {"rare_alarms": False}
+    pilot_end = PILOT_REALIZATIONS / (
+        PILOT_REALIZATIONS + 1.5 * (realizations or _USUAL_REALIZATIONS)
+    )
+    close_end = pilot_end + (1 - pilot_end) / 3
+    with stage(0, pilot_end):
+        pilot = survey(detector, scenario, search_seed, searching)
     if pilot.curve.stopped == "interrupted":
         return Optimum(detector, pilot.curve, int(pilot.curve.gp.argmin()))
-    close = delay_curve(
-        detector,
-        scenario,
-        pilot.bracket(),
-        realizations=most * REPLICATE // 2,
-        precision=precision,
-        seed=derived_seed(search_seed, _REFINEMENT),
-        **options,
-    )
+    with stage(pilot_end, close_end):
+        close = delay_curve(
+            detector,
+            scenario,
+            pilot.bracket(),
+            realizations=most * REPLICATE // 2,
+            precision=precision,
+            seed=derived_seed(search_seed, _REFINEMENT),
+            **searching,
+        )
     index, limit = pilot.least(close)
     if close.stopped == "interrupted":
         return Optimum(detector, close, index, limit)
@@ -54,13 +65,9 @@ def best_threshold(
     if limit == "lower":
         threshold = pilot.lower_limit(threshold)
     thresholds, index = pilot.around(threshold, detector.scale)
-    curve = delay_curve(
-        detector,
-        scenario,
-        thresholds,
-        realizations=most * REPLICATE,
-        precision=precision,
-        seed=seed,
-        **options,
-    )
+    limits: dict[str, Any] = {"realizations": most * REPLICATE, "precision": precision}
+    # A second run would double the time of a costly detector, for the far end of its curve alone.
+    limits["rare_alarms"] = detector.chain() is not None
+    with stage(close_end, 1):
+        curve = delay_curve(detector, scenario, thresholds, seed=seed, **limits | options)
     return Optimum(detector, curve, index, limit)

@@ -9,9 +9,9 @@ from ..detectors import checks
 from ..detectors.block.contract import BlockDetector
 from ..detectors.cooperative.fusion import KOutOfN, local_statistics
 from ..detectors.cooperative.neural import NeuralFusion
+from ..detectors.processor import map_trials
 from ..engine.blocks.scenario import Receivers
-from ..engine.blocks.trials import check_pair, map_trials
-from ..engine.compiler import compiled
+from ..engine.blocks.trials import check_pair
 from ..engine.simulation import REPLICATE, as_float32
 from ..engine.streams import Stream, derived_seed, seed_stream
 from ..engine.workers import available_workers
@@ -42,8 +42,9 @@ def train_fusion(
     epochs = checks.whole_number("epochs", epochs, 1, 10_000)
     learning_rate = checks.number("learning_rate", learning_rate, 1e-9, 1)
     half = -(-checks.whole_number("examples", examples, _BATCH, 10**7) // _BATCH) * _BATCH // 2
-    seed, platform = derived_seed(seed, _TRAINING), available_workers().platform
-    draw = compiled(_examples, platform, "count")
+    seed = derived_seed(seed, _TRAINING)
+    # Traced as for a CPU, since a GPU would hold every example's samples at once.
+    draw = available_workers()._replace(platform="cpu").kernel(_examples, "count")
     absent, present = (
         np.asarray(draw(*as_float32((local, each)), seed_stream(seed), count=half))
         for each in (scenario.absent(), scenario)
@@ -65,7 +66,11 @@ def train_fusion(
     network = NeuralFusion(local, np.median(inputs, 0), spread, weights, threshold)
     key = jax.random.key(seed % 2**31)
     return network.replace(
-        weights=jax.device_get(_fit(as_float32(network), inputs, learning_rate, epochs, key))
+        weights=jax.device_get(
+            available_workers().kernel(_fit)(
+                as_float32(network), inputs, learning_rate, epochs, key
+            )
+        )
     )
 
 
@@ -77,11 +82,9 @@ def _examples(local: BlockDetector, scenario: Receivers, root: Stream, count: in
         return local_statistics(local, blocks)[0]
 
     size = scenario.size if scenario.draws_iq(local.needs_iq) else scenario.receivers
-    # A GPU would otherwise hold every example's samples at once.
-    return map_trials(one, jnp.arange(count), size, local.in_lockstep, "cpu")
+    return map_trials(one, jnp.arange(count), size, local.in_lockstep)
 
 
-@jax.jit
 def _fit(
     network: NeuralFusion, inputs: jax.Array, learning_rate: float, epochs: int, key: jax.Array
 ) -> dict[str, jax.Array]:

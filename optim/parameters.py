@@ -1,5 +1,6 @@
 """The numbers that gradient tuning moves, as one vector."""
 
+import functools
 import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -9,6 +10,7 @@ import numpy as np
 
 from ..detectors import checks
 from ..detectors.contract import Detector
+from ..detectors.pytree import derived_leaves
 from ..engine.curve import LARGEST_THRESHOLD
 from ..engine.smoothed import SmoothedPassage
 from .spacing import SMALLEST_THRESHOLD
@@ -29,6 +31,12 @@ class Parameters:
                 raise checks.InputError(
                     f"{detector.name} has no parameter {name!r} with a gradient. It has: "
                     f"{', '.join(fields) or 'none'}. Fields of type int, bool or str have none."
+                )
+            owner = functools.reduce(getattr, name.split(".")[:-1], detector)
+            for derived in derived_leaves(owner):
+                raise checks.InputError(
+                    f"{owner.name} works out {derived} in __post_init__, which a gradient in "
+                    f"{name} would miss. Make {derived} a property, or work it out in step."
                 )
         self.values = {name: field.value for name, field in fields.items() if name in wanted}
         self.names = list(self.values)

@@ -10,6 +10,7 @@ from ..detectors.contract import Detector, design_snr_db
 from ..engine.frames.costs import measure
 from ..engine.frames.radio import Scheme
 from ..engine.frames.scenario import Switching
+from ..engine.progress import parts
 from ..engine.result import Result, joined
 from . import lattice
 from .frame_space import FrameSpace
@@ -56,7 +57,7 @@ def sensing_times(
     snrs = checks.number_list("snr_db", snr_db, *checks.SNR_LIMITS_DB, _MOST_SNRS)
     tolerance = checks.number("tolerance", tolerance, 0, 1e18, " (bits)")
     knows_snr, found = design_snr_db(detector) is not None, []
-    for snr in snrs:
+    for snr in parts(snrs, options.get("progress", True)):
         designed = detector.replace(snr_db=snr) if knows_snr else detector
         scheme = Scheme.of(designed, scenario.replace(snr_db=snr), guard, sample_by_sample)
         space = FrameSpace.of(scheme, t_se, None, frame, threshold, resume_threshold)

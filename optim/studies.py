@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, ClassVar
 
 import numpy as np
@@ -12,6 +12,7 @@ from ..detectors.change.adaptive import ESTIMATES, Adaptive
 from ..detectors.change.m_shiryaev import candidate_snrs
 from ..detectors.contract import Detector
 from ..engine.curve import DelayCurve, delay_curve
+from ..engine.progress import parts
 from ..engine.result import Result, joined
 from ..engine.scenarios import Appearance
 from .grid import best_threshold
@@ -22,6 +23,8 @@ RULES = ("known", "fixed", *ESTIMATES)
 
 Design = Detector | Callable[[Appearance], Detector]
 """A detector, or a function that designs one for the scenario that it is told."""
+
+_PENALTY_ALONE: dict[str, Any] = {"rare_alarms": False}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -131,25 +134,26 @@ def _designed(design: Design, scenario: Appearance) -> Detector:
 
 
 def _best(design: Design, scenario: Appearance, options: dict[str, Any]) -> _Point:
-    optimum = best_threshold(_designed(design, scenario), scenario, **options)
+    optimum = best_threshold(_designed(design, scenario), scenario, **options | _PENALTY_ALONE)
     return optimum.curve, optimum.index
 
 
 def _chosen(detector: Detector, scenario: Appearance, options: dict[str, Any]) -> float:
-    optimum = best_threshold(detector, scenario, **options)
+    optimum = best_threshold(detector, scenario, **options | _PENALTY_ALONE)
     if optimum.curve.stopped == "interrupted":
         raise KeyboardInterrupt
     return optimum.threshold
 
 
 def _gather(
-    points: Iterable[_Point], shape: tuple[int, ...], options: dict[str, Any]
+    points: Iterator[_Point], shape: tuple[int, ...], options: dict[str, Any]
 ) -> dict[str, Any]:
     """The fields of `_Points`. `realizations` is that of the point that had the fewest."""
     names = ("threshold", "gp", "gp_se", "dd", "dd_se", "dfa", "dfa_se")
     values, curves = np.full((len(names), math.prod(shape)), np.nan), []
     try:
-        for position, (curve, index) in enumerate(points):
+        for position in parts(range(math.prod(shape)), options.get("progress", True)):
+            curve, index = next(points)
             values[:, position] = [curve.to_table()[name][index] for name in names]
             curves.append(curve)
             if curve.stopped == "interrupted":

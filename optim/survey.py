@@ -133,6 +133,7 @@ def survey(detector: Detector, scenario: Scenario, seed: int, options: dict[str,
     check_detector(detector)
     penalties = options.get("penalties", DEFAULT_PENALTIES)
     options = options | {"realizations": PILOT_REALIZATIONS, "seed": derived_seed(seed, _PILOT)}
+    options["rare_alarms"] = False
     # The scale does not reach the kernel, and thresholds under 0 show a statistic that is.
     signed = detector.unchecked(scale="log")
     grid = spacing.first_grid(detector.scale)

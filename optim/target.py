@@ -82,7 +82,10 @@ def threshold_for(
             if name == "mtfa":
                 return _worst(goal, [times(levels, method="exact", precision=precision)])
             problem = cases.detectors[0], cases.scenario, levels
-            return _worst(goal, [exact_curve(*problem, precision=precision, precision_of=name)])
+            return _worst(
+                goal,
+                [exact_curve(*problem, precision=precision, precision_of=name, progress=False)],
+            )
 
         return goal.solve(solve, ChainAxis.of(detector))
 

@@ -72,7 +72,7 @@ def optimum_table(optima: dict[str, Optimum], kind: str = "detector") -> str:
     for label, optimum in optima.items():
         point = optimum_answer(optimum)
         values = [with_error(point[name], point[f"{name}_se"]) for name in ("gp", "dd", "dfa")]
-        rows.append([label, f"{optimum.threshold:.4g}", *values, effort(optimum.curve)])
+        rows.append([label, f"{optimum.threshold:.5g}", *values, effort(optimum.curve)])
     table = aligned(
         [kind, "threshold", "GP (bits)", "DD (samples)", "DFA (samples)", "realizations"],
         rows,

@@ -1,12 +1,13 @@
 """What a task hands back to be printed and saved."""
 
 import dataclasses
+import functools
 import math
-import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from ..engine.driver import Run
+from ..engine.driver import Run, compiling_ahead
+from ..engine.progress import parts
 from ..engine.result import Result
 from ..optim.saving import Saved
 from .storage import Row
@@ -54,16 +55,20 @@ def for_each(
     detectors: dict[str, Judged],
     evaluate: Callable[[Judged], Found],
     run_of: Callable[[Found], Run],
+    simulates: bool = False,
 ) -> tuple[dict[str, Found], bool]:
-    """Evaluate each detector in turn, and say whether Ctrl-C cut the list short."""
+    """Evaluate each detector in turn, and say whether Ctrl-C cut the list short.
+
+    If each `simulates`, the kernels of the later ones are compiled while the first run.
+    """
+    later = list(detectors.values())[1:] if simulates else []
     found: dict[str, Found] = {}
     try:
-        for label, detector in detectors.items():
-            if sys.stderr.isatty():
-                print(f"{label} ({len(found) + 1} of {len(detectors)})", file=sys.stderr)
-            found[label] = evaluate(detector)
-            if run_of(found[label]).stopped == "interrupted":
-                return found, True
+        with compiling_ahead(functools.partial(evaluate, detector) for detector in later):
+            for label, detector in parts(detectors.items()):
+                found[label] = evaluate(detector)
+                if run_of(found[label]).stopped == "interrupted":
+                    return found, True
     except KeyboardInterrupt:
         if not found:
             raise

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..checks import InputError, instance
 from ..contract import Named, blaming, checked_statistic
+from ..processor import total
 from ..pytree import Pytree
 from ..shortcuts import unknown
 
@@ -34,11 +35,6 @@ class Block(Pytree):
     @classmethod
     def of(cls, iq: jax.Array, **others: Any) -> "Block":
         return cls(len(iq), total(iq.real**2 + iq.imag**2), iq=iq, **others)
-
-
-def total(values: jax.Array) -> jax.Array:
-    """The sum over the last axis as a product, which a CPU vectorises and XLA's sum does not."""
-    return jnp.matmul(values, jnp.ones(values.shape[-1], values.dtype), precision="highest")
 
 
 class Law(Protocol):
@@ -89,6 +85,10 @@ class BlockDetector(Named):
     def tail(self, thresholds: np.ndarray, law: Law) -> np.ndarray | None:
         """Return P(statistic >= threshold) in float64, if theory gives it."""
         return None
+
+    def scratch(self, samples: int) -> int:
+        """Return how many numbers a trial keeps, if that is far more than its `samples`."""
+        return 0
 
 
 def check_block_detector(value: Any) -> None:

@@ -8,9 +8,10 @@ import numpy as np
 from jax import lax
 
 from .. import checks
+from ..processor import total
 from ..small_matrices import extreme_eigenvalues, power
 from ..split import Split
-from .contract import Block, BlockDetector, total
+from .contract import Block, BlockDetector
 
 MOST_LAGS = 64
 _LONG_BLOCK = 4096

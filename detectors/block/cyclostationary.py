@@ -5,8 +5,9 @@ import jax.numpy as jnp
 import numpy as np
 
 from .. import checks
+from ..processor import total
 from ..split import Split
-from .contract import Block, BlockDetector, total
+from .contract import Block, BlockDetector
 
 
 class Cyclostationary(BlockDetector):

@@ -10,7 +10,7 @@ import numpy as np
 import scipy
 
 from .. import checks
-from ..small_matrices import repeat
+from ..processor import repeat
 from .contract import Block, BlockDetector, Law
 
 RULES = ("chapter", "minimum_error", "minimum_error_on_noise")
@@ -37,7 +37,7 @@ def log_bayes_factor(
     def fall(x: Any) -> Any:
         return -slope * x - energy / (1 + peak) * xp.expm1(-x) - rate * (1 + peak) * xp.expm1(x)
 
-    area = 0
+    area, (nodes, weights) = 0, (x.astype(peak.dtype) for x in (_NODES, _WEIGHTS))
     for sign, limit in ((-1, low), (1, high)):
 
         def halve(_: Any, bracket: tuple[Any, Any], sign: int = sign) -> tuple[Any, Any]:
@@ -50,7 +50,7 @@ def log_bayes_factor(
         else:
             inner, step = functools.reduce(lambda x, n: halve(n, x), range(_BISECTIONS), first)
         reach = xp.minimum(xp.exp(inner + step), xp.abs(xp.log1p((limit - peak) / (1 + peak))))
-        area += reach / 2 * (xp.exp(fall(sign * reach * (_NODES + 1) / 2)) * _WEIGHTS).sum()
+        area += reach / 2 * (xp.exp(fall(sign * reach * (nodes + 1) / 2)) * weights).sum()
     return at_peak + xp.log(area)
 
 

@@ -9,9 +9,9 @@ from jax import lax
 from .. import checks, fastmath
 from ..contract import Detector, Extras, Observation
 from ..likelihood import best_log_likelihood_ratio, saturate
+from ..processor import WIDEST_VECTOR, vector_width
 
 LONGEST_HORIZON = 32_768
-_TERMS_AT_ONCE = 32
 
 
 def glr_shiryaev_terms(
@@ -58,7 +58,7 @@ class LcGlrShiryaev(Detector):
         self.check("capacity", lambda n: checks.whole_number("capacity", n, 1, LONGEST_HORIZON))
 
     def init(self) -> Prefixes:
-        empty = jnp.zeros(self.capacity + -self.capacity % _TERMS_AT_ONCE, jnp.float32)
+        empty = jnp.zeros(self.capacity + -self.capacity % WIDEST_VECTOR, jnp.float32)
         return Prefixes(jnp.int32(0), jnp.float32(0), jnp.float32(0), empty, empty)
 
     def step(self, state: Prefixes, observation: Observation) -> tuple[Prefixes, jax.Array, Extras]:
@@ -73,32 +73,30 @@ class LcGlrShiryaev(Detector):
             samples_before=store(state.samples_before, state.samples),
         )
 
+        width = vector_width()
+
         def add_terms(group: jax.Array, sums: tuple[jax.Array, ...]) -> tuple[jax.Array, ...]:
             total, largest, snr = sums
-            terms, slope = self._terms(now, group * _TERMS_AT_ONCE)
+            terms, slope = self._terms(now, group * width, width)
             return (
                 total + terms,
                 jnp.maximum(largest, terms),
                 jnp.where(terms > largest, slope, snr),
             )
 
-        groups = lax.div(state.steps, jnp.int32(_TERMS_AT_ONCE)) + 1
-        zeros = jnp.zeros(_TERMS_AT_ONCE, jnp.float32)
+        groups = lax.div(state.steps, jnp.int32(width)) + 1
+        zeros = jnp.zeros(width, jnp.float32)
         total, largest, snr = lax.fori_loop(0, groups, add_terms, (zeros, zeros, zeros))
         statistic = jnp.where(now.steps > self.capacity, jnp.nan, saturate(total.sum()))
         return now, statistic, {"snr": snr[largest.argmax()]}
 
-    def _terms(self, now: Prefixes, first: jax.Array) -> tuple[jax.Array, jax.Array]:
+    def _terms(self, now: Prefixes, first: jax.Array, count: int) -> tuple[jax.Array, jax.Array]:
         """The terms and slopes of the segments that start at `first` and just after it."""
 
         def load(array: jax.Array) -> jax.Array:
-            return lax.dynamic_slice_in_dim(
-                array, first, _TERMS_AT_ONCE, allow_negative_indices=False
-            )
+            return lax.dynamic_slice_in_dim(array, first, count, allow_negative_indices=False)
 
-        steps = (now.steps - first - jnp.arange(_TERMS_AT_ONCE, dtype=jnp.int32)).astype(
-            jnp.float32
-        )
+        steps = (now.steps - first - jnp.arange(count, dtype=jnp.int32)).astype(jnp.float32)
         samples = now.samples - load(now.samples_before)
         return glr_shiryaev_terms(now.excess - load(now.excess_before), samples, steps, self.p)
 

@@ -68,6 +68,9 @@ class Compressed(BlockDetector):
     def in_lockstep(self) -> bool:  # pyright: ignore[reportIncompatibleVariableOverride]
         return self.solver is None or self.solver.in_lockstep
 
+    def scratch(self, samples: int) -> int:
+        return 0 if self.solver is None else self.solver.scratch(len(self.matrix), samples)
+
     def measure(self, spectrum: jax.Array, sensor_noise: jax.Array | None = None) -> jax.Array:
         count, length = self.matrix.shape
         if len(spectrum) != length:

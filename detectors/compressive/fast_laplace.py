@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import lax
 
 from .. import checks
-from ..block.contract import total
+from ..processor import is_gpu, total
 from ..small_matrices import power
 from .solver import Measured, Sensing, Solver, product
 
@@ -29,7 +29,7 @@ class _Model(NamedTuple):
     mean: jax.Array
     covariance: jax.Array
     rows: jax.Array
-    """The Gram matrix's row for each slot."""
+    """What `_GramRows` keeps for each slot."""
     is_sound: jax.Array
 
 
@@ -41,6 +41,44 @@ class _Move(NamedTuple):
     growth: jax.Array
     """1 + variance * sparsity."""
     gain: jax.Array
+
+
+class _GramRows:
+    """The Gram matrix's rows for the columns in use. A CPU keeps copies, which fit its cache."""
+
+    def __init__(self, gram: jax.Array) -> None:
+        self.gram = gram
+
+    def none(self) -> jax.Array:
+        return self.gram[:0]
+
+    def of(self, column: jax.Array) -> jax.Array:
+        return self.gram[column]
+
+    def at(self, model: _Model, column: jax.Array) -> jax.Array:
+        return model.rows[:, column]
+
+    def combined(self, model: _Model, weights: jax.Array, *_: jax.Array) -> jax.Array:
+        return product(weights, model.rows)
+
+
+class _SharedGramRows(_GramRows):
+    """A GPU keeps only their numbers, and multiplies by the whole matrix, which signals share."""
+
+    def none(self) -> jax.Array:
+        return jnp.zeros((0, 1), jnp.int32)
+
+    def of(self, column: jax.Array) -> jax.Array:
+        return column[None].astype(jnp.int32)
+
+    def at(self, model: _Model, column: jax.Array) -> jax.Array:
+        return self.gram[column, model.rows[:, 0]]
+
+    def combined(self, model: _Model, weights: jax.Array, *planned: jax.Array) -> jax.Array:
+        column, slot = planned
+        by_column = jnp.where(model.variances > 0, weights[model.slot_of], 0)
+        is_planned = jnp.arange(len(by_column)) == column
+        return product(jnp.where(is_planned, weights[slot], by_column), self.gram)
 
 
 class FastLaplace(Solver):
@@ -64,8 +102,12 @@ class FastLaplace(Solver):
         self.check("steps", lambda n: checks.whole_number("steps", n, 1, 10**6))
         self.check("capacity", lambda n: checks.whole_number("capacity", n, 0, 2**13))
 
+    def scratch(self, measurements: int, length: int) -> int:
+        return 3 * (self.capacity or measurements) ** 2 + 32 * length
+
     def recover(self, sensing: Sensing, measured: Measured) -> tuple[jax.Array, jax.Array]:
         level, gram = power(measured.y).sum() / measured.measurements, sensing.gram
+        rows = _SharedGramRows(gram) if is_gpu() else _GramRows(gram)
         noise = measured.noise_variance if self.noise == "known" else level / 100
         precision = 1 / jnp.maximum(noise, jnp.maximum(_LEAST_NOISE * level, 1e-30))
         model = _Model(
@@ -76,7 +118,7 @@ class FastLaplace(Solver):
             jnp.zeros(0, bool),
             jnp.zeros(0, measured.y.dtype),
             jnp.zeros((0, 0), gram.dtype),
-            gram[:0],
+            rows.none(),
             jnp.bool_(True),
         )
 
@@ -87,11 +129,11 @@ class FastLaplace(Solver):
             return (move.gain >= self.tolerance) & (steps < self.steps) & has_room & model.is_sound
 
         def step(carry: tuple[_Model, _Move, jax.Array]) -> tuple[_Model, _Move, jax.Array]:
-            return *_planned(_moved(carry[0], carry[1], precision), gram), carry[2] + 1
+            return *_planned(_moved(carry[0], carry[1], precision, rows), rows), carry[2] + 1
 
         # A step costs in proportion to the slots, so they are added as they are needed.
         first, *later = _slot_counts((self.capacity or len(measured.y)) + 1)
-        planned = _planned(_widened(model, first), gram)
+        planned = _planned(_widened(model, first), rows)
         model, move, steps = lax.while_loop(goes_on, step, (*planned, jnp.int32(0)))
         for slots in later:
             model, move, steps = lax.while_loop(
@@ -143,23 +185,23 @@ def _best_move(model: _Model) -> _Move:
     )
 
 
-def _planned(model: _Model, gram: jax.Array) -> tuple[_Model, _Move]:
+def _planned(model: _Model, rows: _GramRows) -> tuple[_Model, _Move]:
     """Choose the next move, and put its column's row in its slot.
 
     Doing that after the rows were last read lets XLA write in place.
     """
     move = _best_move(model)
-    rows = lax.dynamic_update_index_in_dim(model.rows, gram[move.column], move.slot, 0)
-    return model._replace(rows=rows), move
+    kept = lax.dynamic_update_index_in_dim(model.rows, rows.of(move.column), move.slot, 0)
+    return model._replace(rows=kept), move
 
 
-def _moved(model: _Model, move: _Move, precision: jax.Array) -> _Model:
+def _moved(model: _Model, move: _Move, precision: jax.Array, rows: _GramRows) -> _Model:
     """Every kind of move adds `size` times the square of one direction to the covariance."""
     column, slot, old = move.column, move.slot, move.old_variance
     is_slot, is_new = jnp.arange(len(model.mean)) == slot, old == 0
-    probe = jnp.where(is_new, -precision * model.rows[:, column] * model.in_use, is_slot)
+    probe = jnp.where(is_new, -precision * rows.at(model, column) * model.in_use, is_slot)
     direction = jnp.where(model.in_use, product(probe, model.covariance), is_slot)
-    spread = precision * product(direction, model.rows)
+    spread = precision * rows.combined(model, direction, column, slot)
     # The column's own entry is known beforehand, so it shows when rounding has piled up.
     drift = jnp.where(
         is_new, spread[column] / model.sparsity[column], spread[column] + direction[slot] / old

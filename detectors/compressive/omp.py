@@ -37,8 +37,14 @@ class Omp(Solver):
     def __post_init__(self) -> None:
         self.check("spikes", lambda n: checks.whole_number("spikes", n, 0, 2**13))
 
+    def scratch(self, measurements: int, length: int) -> int:
+        return (2 * self._most_spikes(measurements) + 16) * length
+
+    def _most_spikes(self, measurements: int) -> int:
+        return min(self.spikes or -(-measurements // 4), measurements)
+
     def recover(self, sensing: Sensing, measured: Measured) -> tuple[jax.Array, jax.Array]:
-        gram, most = sensing.gram, min(self.spikes or -(-len(measured.y) // 4), len(measured.y))
+        gram, most = sensing.gram, self._most_spikes(len(measured.y))
         per_length = 1 / jnp.maximum(gram.diagonal(), 1e-30)
 
         def take(now: _Pursuit) -> _Pursuit:

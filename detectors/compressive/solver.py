@@ -34,6 +34,10 @@ class Solver(Named):
         """Return what `recover` needs of the matrix: by default it and its Gram matrix."""
         return Sensing(matrix, product(matrix.T, matrix))
 
+    def scratch(self, measurements: int, length: int) -> int:
+        """Return how many numbers one recovery keeps, from which a GPU's tiles are sized."""
+        return 32 * length if self.in_lockstep else 4 * measurements * length
+
     def recover(self, sensing: Any, measured: Measured, /) -> tuple[jax.Array, jax.Array]:
         """Return the vector, and whether a limit on steps or room ended the search."""
         raise InputError(f"{type(self).__name__} needs a method recover(self, sensing, measured).")

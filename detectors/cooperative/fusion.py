@@ -44,6 +44,9 @@ class Fusion(BlockDetector):
     def in_lockstep(self) -> bool:  # pyright: ignore[reportIncompatibleVariableOverride]
         return self.local.in_lockstep
 
+    def scratch(self, samples: int) -> int:
+        return self.local.scratch(samples)
+
     def fuse(self, statistics: jax.Array, samples: int, /) -> jax.Array:
         """Return one number from one per receiver."""
         raise checks.InputError(

@@ -12,8 +12,9 @@ from jax import lax
 
 from .. import checks
 from ..block.contract import BlockDetector
+from ..processor import repeat
 from ..pytree import Pytree
-from ..small_matrices import adjoint_times, gram, inner, invert, plus_diagonal, power, repeat, times
+from ..small_matrices import adjoint_times, gram, inner, invert, plus_diagonal, power, times
 from ..split import Split
 from ..switch import choose
 

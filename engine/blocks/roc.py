@@ -15,7 +15,7 @@ from ..checkpoints import run_key
 from ..curve import check_thresholds
 from ..driver import Run, stopping_rule
 from ..exact import exact_run
-from ..progress import Report
+from ..progress import Report, parts, stage
 from ..result import Result, joined
 from ..simulation import REPLICATE, as_float32
 from ..streams import check_seed, derived_seed
@@ -27,6 +27,7 @@ from .trials import Tails, check_pair, simulate
 METHODS = ("auto", "simulation", "exact")
 DEFAULT_PRECISION = 0.005
 _MOST_SNRS = 1024
+_PILOT_SHARE = 0.05
 _DEFAULT_MOST_REALIZATIONS = 10**6
 
 Design = Callable[[Any], BlockDetector]
@@ -119,7 +120,7 @@ def roc(
 
     rows: dict[int, Columns] = {}
     try:
-        for cases in groups.values():
+        for cases in parts(groups.values(), progress):
             rows |= (study.at_thresholds if pfa is None else study.at_rates)(cases, given)
             if study.is_interrupted:
                 break
@@ -165,13 +166,13 @@ class _Study:
     is_interrupted: bool = False
 
     def at_thresholds(self, cases: list[_Case], levels: np.ndarray) -> dict[int, Columns]:
-        alarms = self._tails(cases[0].detector, cases[0].present.absent(), levels, _worst)
+        with stage(0, 1 / (len(cases) + 1)):
+            alarms = self._tails(cases[0].detector, cases[0].present.absent(), levels, _worst)
         rows = {}
-        for row, detector, present in cases:
-            found, theory = (
-                self._tails(detector, present, levels, _worst),
-                exact_tails(detector, present, levels),
-            )
+        for done, (row, detector, present) in enumerate(cases, 1):
+            with stage(done / (len(cases) + 1), (done + 1) / (len(cases) + 1)):
+                found = self._tails(detector, present, levels, _worst)
+            theory = exact_tails(detector, present, levels)
             rows[row] = {
                 "pfa": alarms.value,
                 "pfa_se": alarms.error,
@@ -190,12 +191,16 @@ class _Study:
         if grid is None:
             self._refuse_if_exact(detector)
             fewest = calibration.needed_realizations(detector, rates, self.realizations)
-            grid = calibration.pilot_grid(detector, absent, rates, self.seed, self.progress)
+            with stage(0, _PILOT_SHARE):
+                grid = calibration.pilot_grid(detector, absent, rates, self.seed, self.progress)
         # Where the threshold is calibrated, half of the allowed variance is left for that.
         share = math.sqrt(2) if fewest else 1
-        detections = [
-            self._tails(detector, x.present, grid, lambda *a: share * _worst(*a)) for x in cases
-        ]
+        noise_start = 1 - 1 / (len(cases) + 1) if fewest else 1
+        with stage(_PILOT_SHARE if fewest else 0, noise_start):
+            detections = [
+                self._tails(detector, x.present, grid, lambda *a: share * _worst(*a))
+                for x in parts(cases, self.progress)
+            ]
 
         def error(alarms: Tails, count: int) -> float:
             worst = max(
@@ -203,9 +208,9 @@ class _Study:
             )
             return max(worst, (self.precision or 0) * math.sqrt(fewest / count))
 
-        alarms = exact_tails(detector, absent, grid) or self._simulate(
-            detector, absent, grid, error, fewest
-        )
+        if (alarms := exact_tails(detector, absent, grid)) is None:
+            with stage(noise_start, 1):
+                alarms = self._simulate(detector, absent, grid, error, fewest)
         rows = {}
         for (row, _, present), found in zip(cases, detections, strict=True):
             rows[row], theory = (

@@ -9,9 +9,10 @@ import jax.numpy as jnp
 import numpy as np
 
 from ...detectors import checks
-from ...detectors.block.contract import Block, Law, Observed, total
+from ...detectors.block.contract import Block, Law, Observed
 from ...detectors.cooperative.fusion import MOST_RECEIVERS
 from ...detectors.likelihood import linear_snr
+from ...detectors.processor import total
 from ...detectors.shortcuts import Model, unknown
 from ...detectors.small_matrices import power
 from ...detectors.split import Split

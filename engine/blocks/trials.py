@@ -8,12 +8,11 @@ from typing import Any, NamedTuple, Self
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import lax
 
 from ...detectors import checks
 from ...detectors.block.contract import BlockDetector, check_block_detector, judge
 from ...detectors.contract import not_a_number
-from ...detectors.split import Split
+from ...detectors.processor import is_gpu, map_trials, stored
 from .. import driver
 from ..lanes_last import map_lanes
 from ..moments import UNSEEN_EVENTS, Estimate
@@ -23,8 +22,6 @@ from .scenario import BlockScenario
 
 GRID, _FEW = 128, 8
 """Thresholds are padded to a few, or to a multiple of GRID, to share compiled code."""
-_SAMPLES_IN_CACHE = 2**14
-_LARGEST_BATCHED = 2**18
 _EXAMPLES = {
     "block": "a single-receiver detector, such as energy",
     "receivers": "a fusion rule, such as k_out_of_n",
@@ -43,34 +40,6 @@ def check_pair(detector: BlockDetector, scenario: BlockScenario) -> None:
         )
 
 
-def map_trials(
-    function: Callable[..., Any], inputs: Any, size: int, in_lockstep: bool, platform: str
-) -> Any:
-    """Map over the first axis. A CPU takes as many trials of `size` samples as fit its cache."""
-    if platform != "cpu":
-        return jax.vmap(function)(inputs)
-    if not in_lockstep or size > _LARGEST_BATCHED:
-        return lax.map(function, inputs)
-    count = len(jax.tree.leaves(inputs)[0])
-    # XLA vectorises a product with a vector only if the other side has several rows.
-    together = max(n for n in range(1, max(_SAMPLES_IN_CACHE // size, 8) + 1) if count % n == 0)
-    return lax.map(function, inputs, batch_size=together)
-
-
-def _stored(make: Callable[[], Any], always: jax.Array) -> Any:
-    """Compute `make()` once. XLA would repeat it for every use, but cannot see into a branch."""
-
-    def parts() -> Any:
-        return jax.tree.map(lambda x: Split.of(x) if jnp.iscomplexobj(x) else x, make())
-
-    found = lax.cond(always, parts, lambda: jax.tree.map(jnp.zeros_like, jax.eval_shape(parts)))
-    return jax.tree.map(
-        lambda x: x.joined() if isinstance(x, Split) else x,
-        found,
-        is_leaf=lambda x: isinstance(x, Split),
-    )
-
-
 class Exceedances(Simulation):
     """One field, at each threshold and then at two more points: the statistic, and being capped."""
 
@@ -87,31 +56,32 @@ class Exceedances(Simulation):
         # A tile of blocks is mapped in parts that fit the cache, and a wider one spreads the cost
         # of making its keys. Relay detectors keep far more than they observe.
         parts = 1 if scenario.observed == "pilots" else 8
-        stored = 16 * size + 8 * len(self.thresholds)
-        return Workload(math.ceil(size / parts), 32 * parts, stored, whole_replicate=is_serial)
+        numbers = 16 * size + (1 if is_gpu() else 8) * len(self.thresholds)
+        numbers += self.detector.scratch(size)
+        return Workload(math.ceil(size / parts), 32 * parts, numbers, whole_replicate=is_serial)
 
-    def blank_tally(self, lanes: int) -> Tally:
-        sums = jnp.zeros((len(self.thresholds) + 2, lanes), jnp.float32)
-        return Tally([sums], jnp.zeros(lanes, bool))
+    @property
+    def shape(self) -> tuple[int, int]:
+        return 1, len(self.thresholds) + 2
 
-    def add_tile(self, tally: Tally, lanes: Lanes, platform: str) -> Tally:
+    def add_tile(self, tally: Tally, lanes: Lanes) -> Tally:
         detector, scenario = self.detector, self.scenario
         always, makes_iq = lanes.stratum[0] >= 0, scenario.draws_iq(detector.needs_iq)
 
         def trial(lane: tuple[Stream, jax.Array]) -> jax.Array:
             draw = functools.partial(scenario.draw, *lane, detector.needs_iq)
-            statistic, is_capped = judge(detector, _stored(draw, always) if makes_iq else draw())
+            statistic, is_capped = judge(detector, stored(draw, always) if makes_iq else draw())
             return jnp.stack([jnp.clip(statistic, -1e30, 1e30), is_capped])
 
         inputs = lanes.stream, lanes.stratum
         if makes_iq:
-            found = map_trials(trial, inputs, scenario.size, detector.in_lockstep, platform).T
+            found = map_trials(trial, inputs, scenario.size, detector.in_lockstep).T
         else:
             mapped = map_lanes(trial, jax.tree.map(lambda x: x[0], inputs))
-            found = _stored(lambda: mapped(inputs), always)
+            found = stored(lambda: mapped(inputs), always)
         reached = found[:1] >= jnp.asarray(self.thresholds)[:, None]
-        sums = tally.sums[0] + jnp.concatenate([reached.astype(jnp.float32), found])
-        return Tally([sums], tally.failed | jnp.isnan(found[0]))
+        values = jnp.concatenate([reached.astype(jnp.float32), found])
+        return tally.plus([values]).failing(jnp.isnan(found[0]))
 
     def retry(self) -> Self:
         raise not_a_number(self.detector.name)

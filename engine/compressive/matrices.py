@@ -7,6 +7,7 @@ import numpy as np
 from ...detectors import checks
 from ...detectors.compressive.solver import product
 from ...detectors.contract import Named
+from ...detectors.fingerprint import stamped
 from ..streams import Stream, seed_stream
 
 LONGEST = 2**13
@@ -56,7 +57,7 @@ def sensing_matrix(kind: Matrix, measurements: int, length: int, seed: int = 0) 
     if (built := kind.build(*size)) is not None:
         return built
     entries = np.asarray(
-        jax.jit(_drawn, static_argnums=2)(kind, seed_stream(seed), size), np.float64
+        jax.jit(_drawn, static_argnums=2)(stamped(kind), seed_stream(seed), size), np.float64
     )
     return entries / np.linalg.norm(entries, axis=0)
 

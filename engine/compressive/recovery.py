@@ -13,20 +13,22 @@ from jax import lax
 from ...detectors import checks
 from ...detectors.compressive.solver import Measured, Solver, product
 from ...detectors.contract import blaming
+from ...detectors.processor import map_trials
 from ...detectors.small_matrices import power
 from .. import driver
-from ..blocks.trials import map_trials
 from ..moments import UNSEEN_EVENTS, Estimate
-from ..progress import Report
+from ..progress import Report, parts
 from ..result import Result
 from ..simulation import REPLICATE, Lanes, Simulation, Tally, Workload, as_float32
 from ..streams import Stream, seed_stream
+from ..workers import available_workers
 from .matrices import Matrix, check_size, coherence
 from .scenarios import Spikes
 
 FIELDS = ("error", "mse", "coherence", "spike_errors", "success", "capped")
 DEFAULT_REALIZATIONS = 1000
 _SUCCESS = 0.1
+_FAILED_ERROR = 0.5
 _MOST_SIZES = 256
 
 
@@ -71,15 +73,16 @@ class Recovery(Simulation):
     fixed: tuple[np.ndarray, np.ndarray | None] | None
     """In place of a random `kind`: the matrix, and any other that the solver assumes."""
 
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(FIELDS), 1
+
     def workload(self) -> Workload:
-        return Workload(
-            self.scenario.length, self.rows, self.scenario.length**2, whole_replicate=True
-        )
+        length = self.scenario.length
+        stored = self.solver.scratch(self.rows, length) + 4 * length**2 // REPLICATE
+        return Workload(length, self.rows, stored, whole_replicate=True)
 
-    def blank_tally(self, lanes: int) -> Tally:
-        return Tally([jnp.zeros((1, lanes), jnp.float32)] * len(FIELDS), jnp.zeros(lanes, bool))
-
-    def recover(self, shared: Stream, streams: Stream, platform: str) -> tuple[jax.Array, ...]:
+    def recover(self, shared: Stream, streams: Stream) -> tuple[jax.Array, ...]:
         """The matrix, then the true vectors, the recovered ones and whether each was capped."""
         scenario, is_measured = self.scenario, jnp.arange(self.rows) < self.count
         if self.kind is not None:
@@ -99,27 +102,27 @@ class Recovery(Simulation):
                 )
 
         measured = product(truths, matrix.T) + scenario.noise_std * noise
-        return matrix, truths, *map_trials(recover, measured, 1, self.solver.in_lockstep, platform)
+        return matrix, truths, *map_trials(recover, measured, 1, self.solver.in_lockstep)
 
-    def add_tile(self, tally: Tally, lanes: Lanes, platform: str) -> Tally:
-        shared = jax.tree.map(lambda key: key[0], lanes.shared)
-        matrix, truths, found, capped = self.recover(shared, lanes.stream, platform)
+    def add_tile(self, tally: Tally, lanes: Lanes) -> Tally:
+        shared, streams = jax.tree.map(
+            lambda keys: keys.reshape(REPLICATE, -1).T, (lanes.shared, lanes.stream)
+        )
+        values = map_trials(lambda keys: self._scores(*keys), (shared, streams), 1, False)
+        error = values[0].T.ravel()
+        return tally.plus([field.T.reshape(1, -1) for field in values]).failing(
+            ~jnp.isfinite(error)
+        )
+
+    def _scores(self, shared: Stream, streams: Stream) -> tuple[jax.Array, ...]:
+        """FIELDS for each signal of one replicate."""
+        matrix, truths, found, capped = self.recover(jax.tree.map(lambda x: x[0], shared), streams)
         squared, strength = power(found - truths).sum(1), power(found)
         error = jnp.sqrt(squared / power(truths).sum(1))
         least = jnp.maximum(lax.top_k(strength, self.scenario.spikes)[0][:, -1:], 1e-30)
         missed = ((truths != 0) & (strength < least)).sum(1) / self.scenario.spikes
-        values = (
-            error,
-            squared / self.scenario.length,
-            coherence(matrix),
-            missed,
-            error < _SUCCESS,
-            capped,
-        )
-        sums = [
-            total + jnp.reshape(x, (1, -1)) for total, x in zip(tally.sums, values, strict=True)
-        ]
-        return Tally(sums, tally.failed | ~jnp.isfinite(error))
+        coherences = jnp.broadcast_to(coherence(matrix), error.shape)
+        return error, squared / self.scenario.length, coherences, missed, error < _SUCCESS, capped
 
     def retry(self) -> Self:
         raise checks.InputError(
@@ -154,7 +157,7 @@ def recovery_errors(
     limits = {"realizations": realizations, "precision": precision, "seed": seed}
     found: list[tuple[Estimate, driver.Run, float]] = []
     try:
-        for simulation in simulations:
+        for simulation in parts(simulations, progress):
             found.append(_run(simulation, progress, limits))
             if found[-1][1].stopped == "interrupted":
                 break
@@ -167,25 +170,27 @@ def recovery_errors(
         "seconds": time.perf_counter() - started,
         "measurements": np.array([round(each.count) for each in simulations[: len(runs)]]),
     }
-    unseen = UNSEEN_EVENTS / np.array([run.realizations for run in runs])
     for place, name in enumerate(FIELDS):
-        columns[name] = mean = np.array([each.mean[0, place] for each in estimates])
-        error = np.sqrt([each.covariance[0, place, place] for each in estimates])
-        columns[f"{name}_se"] = (
-            np.where((mean == 0) | (mean == 1), unseen, error) if place > 2 else error
-        )
+        columns[name] = np.array([each.mean[0, place] for each in estimates])
+        columns[f"{name}_se"] = np.sqrt([each.covariance[0, place, place] for each in estimates])
     return RecoveryErrors(**columns, solver=solver.name, matrix=matrix.name, seconds_each=paces)
 
 
 def _run(
     simulation: Recovery, progress: bool | Report, limits: dict[str, Any]
 ) -> tuple[Estimate, driver.Run, float]:
-    def relative_error(estimate: Estimate, _: int) -> float:
+    # A recovery may fail now and then, by far more than the usual error, and be missed.
+    share = simulation.scenario.spikes / simulation.scenario.length
+    failure = np.array([_FAILED_ERROR, _FAILED_ERROR**2 * share, 0, _FAILED_ERROR, 1, 1])
+
+    def relative_error(estimate: Estimate, count: int) -> float:
+        estimate = estimate.widened(failure * UNSEEN_EVENTS / count)
         return math.sqrt(estimate.covariance[0, 0, 0]) / max(estimate.mean[0, 0], 1e-30)
 
     label = f"{simulation.solver.name}, M = {simulation.count:g}"
-    driver.warm_up(simulation)
+    driver.warm_up(simulation, limits["realizations"], limits["precision"])
     estimate, run = driver.run(simulation, relative_error, progress=progress, label=label, **limits)
+    estimate = estimate.widened(failure * UNSEEN_EVENTS / run.realizations)
     return estimate, run, run.seconds / run.realizations
 
 
@@ -233,10 +238,10 @@ def recovery_example(
 ) -> Recovered:
     """The first signal that `recovery_errors` draws with this seed, and what is recovered of it."""
     simulation = _simulations(solver, matrix, scenario, measurements, assumed)[0]
-    _, truths, found, _ = jax.device_get(_first_signal(as_float32(simulation), seed_stream(seed)))
+    kernel = available_workers().kernel(_first_signal)
+    _, truths, found, _ = jax.device_get(kernel(as_float32(simulation), seed_stream(seed)))
     return Recovered(truths[0], found[0])
 
 
-@jax.jit
 def _first_signal(simulation: Recovery, root: Stream) -> tuple[jax.Array, ...]:
-    return simulation.recover(root.fork(0, REPLICATE), root.fork(jnp.zeros(1, jnp.uint32)), "cpu")
+    return simulation.recover(root.fork(0, REPLICATE), root.fork(jnp.zeros(1, jnp.uint32)))

@@ -11,7 +11,8 @@ import numpy as np
 from jax import lax
 
 from ...detectors import checks
-from ...detectors.block.contract import Block, Law, total
+from ...detectors.block.contract import Block, Law
+from ...detectors.processor import total
 from ...detectors.pytree import Pytree
 from ..blocks.laws import noncentral_tail
 from ..blocks.scenario import Receivers, keyword

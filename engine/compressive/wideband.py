@@ -15,16 +15,18 @@ from ...detectors.compressive.detection import Compressed
 from ...detectors.compressive.omp import Omp
 from ...detectors.compressive.solver import Solver, product
 from ...detectors.contract import not_a_number
+from ...detectors.processor import map_trials
 from ...detectors.pytree import Pytree
 from ...detectors.small_matrices import power
 from .. import driver
 from ..blocks.calibration import needed_realizations, read_at_rates
-from ..blocks.trials import Tails, map_trials
+from ..blocks.trials import Tails
 from ..moments import UNSEEN_EVENTS
 from ..progress import Report
 from ..result import Result
-from ..simulation import Lanes, Simulation, Tally, Workload
+from ..simulation import Lanes, Simulation, Tally, Workload, as_float32
 from ..streams import Stream, check_seed, derived_seed
+from ..workers import available_workers
 from .matrices import Gaussian, Matrix, sensing_matrix
 from .snr import estimate_snr
 
@@ -132,25 +134,27 @@ class _Blocks(Simulation):
     """Each bin's standard deviation."""
     nyquist_levels: np.ndarray
 
+    @property
+    def shape(self) -> tuple[int, int]:
+        return 1, len(self.nyquist_levels) * (len(LEVELS) + 1) + 1
+
     def workload(self) -> Workload:
-        return Workload(len(self.sizes), len(self.sizes), len(self.sizes), whole_replicate=True)
+        bins = len(self.sizes)
+        stored = self.scanner.receiver.scratch(bins) + 16 * bins + self.shape[1]
+        return Workload(bins, bins, stored, whole_replicate=True)
 
-    def blank_tally(self, lanes: int) -> Tally:
-        points = len(self.nyquist_levels) * (len(LEVELS) + 1) + 1
-        return Tally([jnp.zeros((points, lanes), jnp.float32)], jnp.zeros(lanes, bool))
-
-    def add_tile(self, tally: Tally, lanes: Lanes, platform: str) -> Tally:
+    def add_tile(self, tally: Tally, lanes: Lanes) -> Tally:
         def block(stream: Stream) -> tuple[jax.Array, ...]:
             return self.scanner.powers(
                 stream.complex_normal(jnp.arange(len(self.sizes))) * self.sizes
             )
 
         whole, partial, capped = map_trials(
-            block, lanes.stream, 1, self.scanner.receiver.in_lockstep, platform
+            block, lanes.stream, 1, self.scanner.receiver.in_lockstep
         )
         reached = (partial[:, :, None] >= LEVELS[None, None]).reshape(len(partial), -1)
         flags = jnp.concatenate([reached, whole >= self.nyquist_levels[None], capped[:, None]], 1)
-        return Tally([tally.sums[0] + flags.T], tally.failed | jnp.isnan(partial).any(1))
+        return tally.plus([flags.T]).failing(jnp.isnan(partial).any(1))
 
     def retry(self) -> Self:
         raise not_a_number(self.scanner.receiver.name)
@@ -265,6 +269,7 @@ def scan_of(
 ) -> Scan:
     """`spectra` are some of the blocks, for the SNR and the example."""
     example = spectra[np.argmax(np.abs(spectra).sum(1))].astype(np.complex64)
+    recover = available_workers().kernel(_recovered)
     return Scan(
         **vars(run),
         channel=np.arange(len(scanner.edges)),
@@ -276,10 +281,9 @@ def scan_of(
         compressed_se=compressed[1],
         snr_db=estimate_snr(np.fft.ifft(spectra)).snr_db,
         capped=float(nyquist.capped),
-        example=(example, np.asarray(_recovered(scanner.receiver, example))),
+        example=(example, np.asarray(recover(as_float32(scanner.receiver), example))),
     )
 
 
-@jax.jit
 def _recovered(receiver: Compressed, spectrum: jax.Array) -> jax.Array:
     return receiver.estimate(receiver.measure(spectrum))[0]

@@ -14,8 +14,9 @@ from ..curve import check_thresholds
 from ..exact import exact_precision, exact_run
 from ..moments import UNSEEN_EVENTS, Estimate
 from ..penalties import DEFAULT_PENALTIES, Penalties
-from ..progress import Progress, Report, reporting
+from ..progress import Progress, Report, parts, reporting
 from ..result import Result
+from ..scenarios import early_weight
 from . import exact
 from .radio import Scheme
 from .scenario import Switching
@@ -24,6 +25,7 @@ from .simulation import FIELDS, NARROW, ROWS, WIDE, Frames
 MOST_POINTS = 2_000_000
 ESTIMATORS = ("auto", "plain", "exact")
 COORDINATES = ("t_se", "t_tr", "threshold", "resume_threshold")
+_NATS_OF_RARE_ALARM = 12
 
 
 @dataclasses.dataclass(frozen=True)
@@ -104,8 +106,8 @@ def frame_costs(
         )
     shape = len(sensing), len(sending), len(levels)
     check_point_count(math.prod(shape))
-    parts = sensing[:, None, None], sending[:, None], levels, resumes
-    found, _ = measure(scheme, np.stack(np.broadcast_arrays(*parts), -1).reshape(-1, 4), **options)
+    axes = sensing[:, None, None], sending[:, None], levels, resumes
+    found, _ = measure(scheme, np.stack(np.broadcast_arrays(*axes), -1).reshape(-1, 4), **options)
     fields: dict[str, Any] = {
         name: x.reshape(shape) if isinstance(x, np.ndarray) else x
         for name, x in vars(found).items()
@@ -158,7 +160,7 @@ def measure(
     check_frames(scheme, points)
     weights = np.array([penalties.interference, penalties.waste, 0])
     if checks.choice("estimator", estimator, ESTIMATORS) == "exact":
-        estimate, run = _solve(scheme, points, precision)
+        estimate, run = _solve(scheme, points, precision, progress)
     else:
         means = scheme.scenario.known_means() if estimator == "auto" else None
         limits = {
@@ -180,10 +182,13 @@ def measure(
 
 
 def _solve(
-    scheme: Scheme, points: np.ndarray, precision: float | None
+    scheme: Scheme, points: np.ndarray, precision: float | None, progress: bool | Report
 ) -> tuple[Estimate, driver.Run]:
     started = time.perf_counter()
-    solutions = [exact.durations(scheme, point, exact_precision(precision)) for point in points]
+    solutions = [
+        exact.durations(scheme, point, exact_precision(precision))
+        for point in parts(points, progress)
+    ]
     mean, errors = (
         np.array([[*x, 0] for x in part])
         for part in ([x.values for x in solutions], [x.errors for x in solutions])
@@ -235,12 +240,20 @@ def _simulate(
             raise
     least = min(runs, key=lambda run: run.realizations)
     stopped = runs[-1].stopped if len(runs) == groups else "interrupted"
-    mean, covariance = mean[slots], covariance[slots]
-    # A time that no realization spent may yet last a frame now and then.
-    unseen = (mean[:, :2] == 0) * points[:, 1:2] * UNSEEN_EVENTS / least.realizations
-    covariance[:, [0, 1], [0, 1]] += unseen**2
+    estimate = Estimate(mean[slots], covariance[slots])
+    estimate = estimate.widened(_unseen_times(scheme.scenario, points) / least.realizations)
     seconds = time.perf_counter() - started
-    return Estimate(mean, covariance), dataclasses.replace(least, stopped=stopped, seconds=seconds)
+    return estimate, dataclasses.replace(least, stopped=stopped, seconds=seconds)
+
+
+def _unseen_times(scenario: Switching, points: np.ndarray) -> np.ndarray:
+    """What a miss or a false alarm that no realization had could add to the sum of each field."""
+    snr, frame = 10 ** (scenario.snr_db / 10), points[:, :2].sum(1)
+    weight = early_weight(scenario.p, scenario.horizon - 1)
+    # Where the user seldom appears, no other error hides the time to undo a false alarm.
+    undoing = _NATS_OF_RARE_ALARM / (math.log1p(snr) - snr / (1 + snr)) if weight < 1 else 0
+    wasted = np.minimum(frame + undoing, scenario.horizon)
+    return UNSEEN_EVENTS * np.column_stack([weight * frame, wasted, 0 * frame])
 
 
 def _pack(points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

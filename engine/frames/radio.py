@@ -44,6 +44,10 @@ class Scheme(Pytree):
         is_mirrored = resume is None and detector.mirror() is not None
         return cls(switch, scenario, guard, sample_by_sample, is_mirrored and not sample_by_sample)
 
+    def stride(self, frame: jax.Array) -> jax.Array:
+        """The samples in one of the radio's steps."""
+        return jnp.int32(1) if self.sample_by_sample else frame
+
 
 class Sensed(NamedTuple):
     """What one step holds in each lane, whichever mode the radio is in."""
@@ -76,7 +80,7 @@ class Radio:
         """`levels` has a row for each pair of thresholds, to vacate and to resume."""
         self.scheme, self.channel, self.levels = scheme, channel, levels
         self.t_se, self.t_tr, self.frame = t_se, t_tr, t_se + t_tr + 2 * scheme.guard
-        self.stride = jnp.int32(1) if scheme.sample_by_sample else self.frame
+        self.stride = scheme.stride(self.frame)
         self.steps = -(-scheme.scenario.horizon // self.stride)
         self.tilt = 1.5 / jnp.sqrt(t_se.astype(jnp.float32))
         one = jnp.float32(1)
@@ -94,7 +98,8 @@ class Radio:
         return Progress(jax.tree.map(spread, self.first_mode), phase, zeros, zeros, zeros)
 
     def sense(self, step: jax.Array) -> Sensed:
-        start, stop = step * self.stride, (step + 1) * self.stride
+        start = jnp.minimum(step, self.steps) * self.stride
+        stop = start + self.stride
         block_end = jnp.maximum(stop - self.scheme.guard, 0)
         block_start = jnp.maximum(block_end - self.t_se, 0)
         return Sensed(
@@ -110,15 +115,16 @@ class Radio:
         return is_free if now.phase is None else is_free & (now.phase < self.t_tr)
 
     def advance(self, now: Progress, step: jax.Array, sensed: Sensed) -> Progress:
+        """Steps past the horizon change nothing."""
         is_sending, phase = self.is_sending(now), None
-        is_due = jnp.ones(is_sending.shape, bool)
+        is_due = jnp.broadcast_to(step < self.steps, is_sending.shape)
         if now.phase is not None:
-            is_due = (now.mode.busy != 0) | (now.phase == self.frame - 1)
+            is_due &= (now.mode.busy != 0) | (now.phase == self.frame - 1)
             phase = jnp.where(is_due, 0, now.phase + 1)
         energies = sensed.block_energy, sensed.whole_energy
         mode = self.step_lanes(now.mode, *energies, is_due, self.levels)
-        left = self.scheme.scenario.horizon - step * self.stride
-        sent = jnp.minimum(jnp.minimum(self.t_tr, self.stride), left).astype(jnp.float32)
+        left = self.scheme.scenario.horizon - jnp.minimum(step, self.steps) * self.stride
+        sent = jnp.clip(left, 0, jnp.minimum(self.t_tr, self.stride)).astype(jnp.float32)
         return Progress(
             spread_like(mode, now.mode),
             phase,

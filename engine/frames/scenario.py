@@ -10,8 +10,10 @@ from jax import lax
 
 from ...detectors import checks, fastmath
 from ...detectors.likelihood import linear_snr
+from ...detectors.processor import running_total
 from ...detectors.shortcuts import Model, unknown
-from ..streams import Stream
+from ..scenarios import stratified_wait
+from ..simulation import REPLICATE, Lanes
 
 LONGEST_HORIZON = 1_000_000
 _FIRST_SWITCH_INDEX = 2**30
@@ -20,6 +22,8 @@ _FIRST_SWITCH_INDEX = 2**30
 class Channel(NamedTuple):
     """Each lane's totals over its first 0, 1, ..., N samples, which serve every frame timing."""
 
+    weight: jax.Array
+    """1, unless channels on which the user appears are drawn more often than they occur."""
     totals: jax.Array
     """Of shape (N + 1, 3, lanes): busy samples, then the luck of the free and the busy ones.
 
@@ -28,6 +32,8 @@ class Channel(NamedTuple):
     """
     snr: jax.Array
     switches: jax.Array
+    first_lane: jax.Array | np.int32 = np.int32(0)
+    """The lanes in use are as many as `switches` has, from this one of `totals` on."""
 
     def busy(self, start: jax.Array, stop: jax.Array) -> jax.Array:
         """How many of the samples from `start` up to `stop` hold the primary user."""
@@ -48,7 +54,7 @@ class Channel(NamedTuple):
 
         # XLA vectorises these loads only if each total has a slice of its own.
         def load(row: jax.Array, kind: int) -> jax.Array:
-            corner, size = (row, jnp.int32(kind), jnp.int32(0)), (1, 1, len(self.switches))
+            corner, size = (row, jnp.int32(kind), self.first_lane), (1, 1, len(self.switches))
             return lax.dynamic_slice(self.totals, corner, size, allow_negative_indices=False)[0, 0]
 
         return [load(stop, kind) - load(start, kind) for kind in range(3)]
@@ -71,28 +77,34 @@ class Switching(Model):
         self.check("p", checks.change_probability)
         self.check("horizon", lambda n: checks.whole_number("horizon", n, 2, LONGEST_HORIZON))
 
-    def draw(self, stream: Stream) -> Channel:
-        index = jnp.arange(self.horizon, dtype=jnp.int32)[:, None]
-        flips = (stream.uniform(_FIRST_SWITCH_INDEX + index) < self.p) & (index > 0)
+    def draw(self, lanes: Lanes) -> Channel:
+        # Sample -1 holds nothing, and gives the totals their first row.
+        stream, index = lanes.stream, jnp.arange(-1, self.horizon, dtype=jnp.int32)
+        uniform = stream.uniform(_FIRST_SWITCH_INDEX)
+        wait, weight = stratified_wait(uniform, lanes.stratum, REPLICATE, self.p, self.horizon - 1)
 
-        def add(
-            carry: tuple[jax.Array, jax.Array], sample: tuple[jax.Array, jax.Array]
-        ) -> tuple[tuple[jax.Array, jax.Array], jax.Array]:
-            (switches, totals), (flip, luck) = carry, sample
-            is_on = (switches + flip) & 1 == 1
+        def flips(index: jax.Array) -> jax.Array:
+            is_later_flip = (index > wait + 1) & (
+                stream.uniform(_FIRST_SWITCH_INDEX + index) < self.p
+            )
+            return ((index == wait + 1) | is_later_flip).astype(jnp.int32)
+
+        def terms(switches: jax.Array, luck: jax.Array) -> jax.Array:
             kind = jnp.arange(3)[:, None]
-            counts = is_on[None] != (kind == 1)
-            totals += jnp.where(counts, jnp.where(kind == 0, 1, luck[None]), 0)
-            return (switches + flip, totals), totals
+            counts = (switches & 1 == 1)[None] != (kind == 1)
+            return jnp.where(counts, jnp.where(kind == 0, 1, luck[None]), 0)
 
-        lanes = len(stream.first)
-        first = jnp.zeros(lanes, jnp.int32), jnp.zeros((3, lanes), jnp.float32)
-        (switches, _), totals = lax.scan(add, first, (flips, stream.exponential(index) - 1))
-        return Channel(jnp.concatenate([first[1][None], totals]), linear_snr(self.snr_db), switches)
+        switches = running_total(flips, index)
+        luck = jnp.where(index[:, None] < 0, 0, stream.exponential(index[:, None]) - 1)
+        totals = running_total(terms, switches, luck)
+        return Channel(weight, totals, linear_snr(self.snr_db), switches[-1])
 
     def mean_busy(self, samples: np.ndarray | int) -> np.ndarray:
         """The mean number of busy samples among `samples` that begin with a free one."""
-        return samples / 2 - (1 - (1 - 2 * self.p) ** np.asarray(samples)) / (4 * self.p)
+        count, p = np.asarray(samples), self.p
+        # 1 - 2p rounds badly when p is tiny.
+        mixed = -np.expm1(count * np.log1p(-2 * p)) if p < 0.25 else 1 - (1 - 2 * p) ** count
+        return count / 2 - mixed / (4 * p)
 
     def known_means(self) -> np.ndarray:
         """The mean busy time and the mean number of appearances."""

@@ -1,17 +1,24 @@
 """Interference and waste at many frame timings and thresholds, all on the same channels."""
 
-from typing import Self
+import contextlib
+import math
+from typing import NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from ...detectors.processor import is_gpu, repeat
 from ...detectors.switch import first_mode
+from ..fused.scalars import Unsupported
+from ..fused.threads import can_fuse, lane_of, map_threads
+from ..one_kernel import in_one_kernel
 from ..paths import BLOCK, row_of
 from ..penalties import Penalties
 from ..simulation import Lanes, Simulation, Tally, Workload, as_float32
 from .radio import Progress, Radio, Scheme
+from .scenario import Channel
 
 ROWS = 32
 """The timings of one run, fixed so that runs share their compiled code."""
@@ -19,6 +26,16 @@ NARROW, WIDE = 4, 32
 """The pairs of thresholds that each timing has room for: one count or the other."""
 FIELDS = ("t_int", "t_sow", "excess")
 """`excess` is GC less the first point's, so its error allows for the samples that they share."""
+_THRESHOLDS_PER_THREAD, _LANES_IN_CACHE = 8, 128
+
+
+class Spent(NamedTuple):
+    """The totals of `Progress` at the horizon, of shape (thresholds, lanes)."""
+
+    interfered: jax.Array
+    sent: jax.Array
+    fade: jax.Array
+    failed: jax.Array
 
 
 class Frames(Simulation):
@@ -42,63 +59,126 @@ class Frames(Simulation):
     def controls(self) -> int:
         return 0 if self.known_means is None else len(self.known_means) + 1
 
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(FIELDS) + self.controls, ROWS * self.columns
+
     def workload(self) -> Workload:
         mode = first_mode.eval_shape(as_float32(self.scheme.switch))
         state = WIDE * sum(leaf.size for leaf in jax.tree.leaves(mode))
         horizon, used = self.scheme.scenario.horizon, self.timings[: int(self.rows)]
         strides = np.ones(len(used)) if self.scheme.sample_by_sample else used.sum(1)
-        return Workload(
-            state, int((horizon / strides).sum()) + 1, 8 * horizon + 32 * ROWS * self.columns
-        )
+        per_point = 16 + 4 * state // WIDE if is_gpu() else 32
+        stored = 8 * horizon + per_point * ROWS * self.columns
+        return Workload(state, int((horizon / strides).sum()) + 1, stored)
 
-    def blank_tally(self, lanes: int) -> Tally:
-        sums = jnp.zeros((ROWS * self.columns, lanes), jnp.float32)
-        return Tally([sums] * (len(FIELDS) + self.controls), jnp.zeros(lanes, bool))
-
-    def add_tile(self, tally: Tally, lanes: Lanes, platform: str) -> Tally:
+    def add_tile(self, tally: Tally, lanes: Lanes) -> Tally:
         scenario = self.scheme.scenario
-        channel = scenario.draw(lanes.stream)
+        channel = in_one_kernel(lambda: scenario.draw(lanes))
         busy = channel.totals[-1, 0]
         controls = []
         if self.known_means is not None:
             counts = busy, (channel.switches + 1) // 2
             controls = [x - mean for x, mean in zip(counts, self.known_means, strict=True)]
 
-        def add_row(row: jax.Array, carry: tuple[Tally, jax.Array]) -> tuple[Tally, jax.Array]:
+        rows, together = jnp.asarray(self.rows).astype(jnp.int32), ROWS if is_gpu() else 1
+
+        def add_rows(first: jax.Array, carry: tuple[Tally, jax.Array]) -> tuple[Tally, jax.Array]:
             tally, reference = carry
-            t_se, t_tr = jnp.asarray(self.timings)[row]
-            end = _finish(Radio(self.scheme, channel, t_se, t_tr, jnp.asarray(self.levels)[row]))
+            timings, levels = (
+                lax.dynamic_slice_in_dim(x, first, together) for x in (self.timings, self.levels)
+            )
+            end = _finish(self.scheme, channel, timings, levels, rows)
             wasted = scenario.horizon - busy[None] - (end.sent - end.interfered)
             cost = self.penalties.total(end.interfered, wasted)
-            reference = jnp.where(row == 0, cost[0], reference)
+            reference = jnp.where(first == 0, cost[0], reference)
             values = [end.interfered, wasted, cost - reference[None]]
             if controls:
                 values += [end.fade, *(x[None] for x in controls)]
-            first = row * self.columns
+            start = first * self.columns
+            is_used = start + jnp.arange(len(cost))[:, None] < rows * self.columns
             sums = [
                 lax.dynamic_update_slice_in_dim(
-                    total, lax.dynamic_slice_in_dim(total, first, self.columns) + x, first, 0
+                    total,
+                    lax.dynamic_slice_in_dim(total, start, len(cost))
+                    + jnp.where(is_used, tally.by_column(x * channel.weight[None]), 0),
+                    start,
+                    0,
                 )
                 for total, x in zip(tally.sums, values, strict=True)
             ]
-            return Tally(sums, tally.failed | jnp.isnan(end.mode.busy).any(0)), reference
+            return tally._replace(sums=sums).failing(end.failed.any(0)), reference
 
-        rows = jnp.asarray(self.rows).astype(jnp.int32)
-        return lax.fori_loop(jnp.int32(0), rows, add_row, (tally, busy))[0]
+        if together == ROWS:
+            return add_rows(jnp.int32(0), (tally, busy))[0]
+        return lax.fori_loop(jnp.int32(0), rows, add_rows, (tally, busy))[0]
 
     def retry(self) -> Self:
         return self.replace(scheme=self.scheme.replace(switch=self.scheme.switch.enlarged()))
 
 
-def _finish(radio: Radio) -> Progress:
-    def advance_block(block: jax.Array, now: Progress) -> Progress:
-        # Sensing outside the inner loop keeps XLA from repeating that work for every threshold.
-        first = block * BLOCK
-        sensed = jax.vmap(radio.sense)(first + jnp.arange(BLOCK, dtype=jnp.int32))
+def _finish(
+    scheme: Scheme, channel: Channel, timings: jax.Array, levels: jax.Array, used: jax.Array
+) -> Spent:
+    """Run the timings, of which the first `used` matter. Their thresholds come out in order."""
+    if can_fuse():
+        with contextlib.suppress(Unsupported):
+            return _finish_in_threads(scheme, channel, timings, levels, used)
+    shortest = scheme.stride(timings.sum(1, jnp.int32).min() + 2 * scheme.guard)
+    steps = -(-scheme.scenario.horizon // shortest)
 
-        def advance(row: jax.Array, now: Progress) -> Progress:
-            return radio.advance(now, first + row, row_of(sensed, row))
+    def follow(timing: jax.Array, levels: jax.Array) -> Spent:
+        radio = Radio(scheme, channel, timing[0], timing[1], levels)
 
-        return lax.fori_loop(jnp.int32(0), jnp.minimum(BLOCK, radio.steps - first), advance, now)
+        def advance_block(block: jax.Array, now: Progress) -> Progress:
+            # Sensing outside the inner loop keeps XLA from repeating it for every threshold.
+            first = block * BLOCK
+            sensed = jax.vmap(radio.sense)(first + jnp.arange(BLOCK, dtype=jnp.int32))
 
-    return lax.fori_loop(jnp.int32(0), -(-radio.steps // BLOCK), advance_block, radio.start())
+            def advance(row: jax.Array, now: Progress) -> Progress:
+                return radio.advance(now, first + row, row_of(sensed, row))
+
+            if is_gpu():
+                sensed = lax.optimization_barrier(sensed)
+                return lax.fori_loop(0, BLOCK, advance, now, unroll=True)
+            return lax.fori_loop(jnp.int32(0), jnp.minimum(BLOCK, steps - first), advance, now)
+
+        return _spent(lax.fori_loop(jnp.int32(0), -(-steps // BLOCK), advance_block, radio.start()))
+
+    if len(timings) == 1:
+        return in_one_kernel(lambda: follow(timings[0], levels[0]))
+    ends = jax.vmap(follow)(timings, levels)
+    return jax.tree.map(lambda values: values.reshape(-1, *values.shape[2:]), ends)
+
+
+def _finish_in_threads(
+    scheme: Scheme, channel: Channel, timings: jax.Array, levels: jax.Array, used: jax.Array
+) -> Spent:
+    """A thread takes one lane and a few thresholds of one timing, which share what is sensed."""
+    lanes, share = len(channel.switches), min(levels.shape[1], _THRESHOLDS_PER_THREAD)
+    shares = levels.reshape(-1, share, 2)
+    per_timing = len(shares) // len(timings)
+    timings = jnp.repeat(timings, per_timing, 0)
+    # Threads that start together read the same few lanes, whose channels then stay in the cache.
+    near = math.gcd(lanes, _LANES_IN_CACHE)
+
+    def follow(thread: jax.Array) -> Spent:
+        rest, offset = jnp.divmod(thread, near)
+        group, number = jnp.divmod(rest, len(shares))
+        lane = group * near + offset
+        timing, own = row_of((timings, shares), number)
+        one = channel._replace(switches=lane_of(channel.switches, lane), first_lane=lane)
+        radio = Radio(scheme, one, timing[0], timing[1], own)
+        steps = jnp.where(number < used * per_timing, radio.steps, 0)
+        return _spent(
+            repeat(steps, lambda n, now: radio.advance(now, n, radio.sense(n)), radio.start())
+        )
+
+    def in_order(values: jax.Array) -> jax.Array:
+        return values.reshape(share, -1, len(shares), near).transpose(2, 0, 1, 3).reshape(-1, lanes)
+
+    return jax.tree.map(in_order, map_threads(follow, lanes * len(shares)))
+
+
+def _spent(end: Progress) -> Spent:
+    return Spent(end.interfered, end.sent, end.fade, jnp.isnan(end.mode.busy))

@@ -9,8 +9,9 @@ from jax import lax
 
 from ...detectors import checks
 from ...detectors.contract import Detector
-from ..simulation import REPLICATE, as_float32
+from ..simulation import REPLICATE, Lanes, as_float32
 from ..streams import Stream, seed_stream
+from ..workers import available_workers
 from .costs import check_frames, durations
 from .radio import Progress, Radio, Scheme
 from .scenario import Switching
@@ -56,7 +57,7 @@ def frame_timeline(
     levels = np.array([[threshold, resume_threshold]], np.float32)
     while True:
         inputs = as_float32(scheme), seed_stream(seed), labels, timing.astype(np.int32), levels
-        energy, busy, sends, failed = jax.device_get(_follow(*inputs))
+        energy, busy, sends, failed = jax.device_get(available_workers().kernel(_follow)(*inputs))
         if not failed:
             break
         scheme = scheme.replace(switch=scheme.switch.enlarged())
@@ -66,11 +67,12 @@ def frame_timeline(
     return Timeline(energy, busy > 0, sends[step] & (phase < timing[1]))
 
 
-@jax.jit
 def _follow(
     scheme: Scheme, root: Stream, labels: jax.Array, timing: jax.Array, levels: jax.Array
 ) -> tuple[jax.Array, ...]:
-    channel = scheme.scenario.draw(root.fork(labels[:1], labels[1:]))
+    channel = scheme.scenario.draw(
+        Lanes(root.fork(labels[:1], labels[1:]), labels[1:].astype(jnp.int32))
+    )
     radio = Radio(scheme, channel, timing[0], timing[1], levels)
 
     def advance(now: Progress, step: jax.Array) -> tuple[Progress, tuple[jax.Array, ...]]:

@@ -1,6 +1,7 @@
 """task=adaptive: fixed and adaptive thresholds when the SNR is unknown."""
 
 import dataclasses
+import itertools
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from ...detectors.change.adaptive import Adaptive
 from ...detectors.change.m_shiryaev import MOST_CHARTS
 from ...detectors.contract import Detector
 from ...engine.link import Link
+from ...engine.progress import parts, stage
 from ..building import build, build_detectors, build_scenario
 from ..outcome import (
     Outcome,
@@ -57,24 +59,29 @@ def run(
     link = {field.name: getattr(scenario, field.name) for field in dataclasses.fields(Link())}
     at_change = engine.FixedChange(change=change, horizon=scenario.horizon)
     at_change = at_change.replace(**link | {"fading": "none"})
-    shown = np.unique(truths[[0, len(truths) // 2, -1]]).tolist()
+    shown: list[float] = np.unique(truths[[0, len(truths) // 2, -1]]).tolist()
 
     def evaluate(each: Detector) -> _Study:
         # This fails at once for a detector that makes no estimate, so it goes first.
-        errors = {
-            (snr_db, estimate): engine.snr_error(
-                adaptive,
-                at_change.replace(snr_db=snr_db),
-                realizations=realizations or (8000 if each.bounded else 1000),
-                seed=seed,
-            )
-            for snr_db in shown
-            for estimate, adaptive in Adaptive(each, [0], [1]).with_each_estimate().items()
-        }
-        table = optim.threshold_table(each, scenario, table_snr_db, **options)
+        estimates = Adaptive(each, [0], [1]).with_each_estimate()
+        with stage(0, 0.2):
+            errors = {
+                (snr_db, estimate): engine.snr_error(
+                    estimates[estimate],
+                    at_change.replace(snr_db=snr_db),
+                    realizations=realizations or (8000 if each.bounded else 1000),
+                    seed=seed,
+                )
+                for snr_db, estimate in parts(list(itertools.product(shown, estimates)))
+            }
+        with stage(0.2, 0.5):
+            table = optim.threshold_table(each, scenario, table_snr_db, **options)
         if any(result.stopped == "interrupted" for result in (*errors.values(), table)):
             raise KeyboardInterrupt
-        return _Study(table, optim.unknown_snr(each, scenario, table, truths, **options), errors)
+        with stage(0.5, 1):
+            return _Study(
+                table, optim.unknown_snr(each, scenario, table, truths, **options), errors
+            )
 
     def draw() -> dict[str, Any]:
         from ..figures import title_of
@@ -87,7 +94,7 @@ def run(
             for number, (label, study) in enumerate(studies.items(), 1)
         }
 
-    studies, interrupted = for_each(detectors, evaluate, lambda study: study.rules)
+    studies, interrupted = for_each(detectors, evaluate, lambda study: study.rules, simulates=True)
     rules = {label: study.rules for label, study in studies.items()}
     title = (
         f"p = {scenario.p:g}, N = {scenario.horizon}, fixed for a mean of {scenario.snr_db:g} dB"

@@ -49,7 +49,9 @@ def run(
             "gp_against_threshold": penalty_against_threshold(optima, title, floor),
         }
 
-    optima, interrupted = for_each(detectors, evaluate, lambda optimum: optimum.curve)
+    optima, interrupted = for_each(
+        detectors, evaluate, lambda optimum: optimum.curve, simulates=estimator != "exact"
+    )
     among = "" if thresholds is None else ", of those given"
     return Outcome(
         text=f"{describe(scenario)}\nThe best threshold{among}:\n\n{optimum_table(optima)}",

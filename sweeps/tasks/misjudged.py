@@ -41,7 +41,7 @@ def run(
         return {"gp_against_assumed_p": penalty_against_assumed_p(results, scenario.p, title)}
 
     results, interrupted = for_each(
-        build_detectors(detector, scenario.horizon), evaluate, lambda x: x
+        build_detectors(detector, scenario.horizon), evaluate, lambda x: x, simulates=True
     )
     rows = rows_by_detector(results)
     lines = (

@@ -47,7 +47,10 @@ def run(
 
     limits = {"realizations": realizations, "precision": precision}
     results, interrupted = for_each(
-        pairs, lambda x: apply(engine.recovery_errors, x, counts, **limits), lambda x: x
+        pairs,
+        lambda x: apply(engine.recovery_errors, x, counts, **limits),
+        lambda x: x,
+        simulates=True,
     )
     names = {label: {"solver": pairs[label][0], "matrix": pairs[label][1]} for label in results}
     rows = [row for label, found in results.items() for row in result_rows(found, **names[label])]

@@ -75,11 +75,11 @@ def test_intervals_cover_the_exact_values(row, estimator, count):
 def test_stopping_at_a_precision_is_unbiased():
     row = find("cusum", 5, p=0.05)
     curves = [
-        engine.delay_curve(row.detector, row.scenario, [row.threshold], precision=0.004, seed=seed)
+        engine.delay_curve(row.detector, row.scenario, [row.threshold], precision=0.003, seed=seed)
         for seed in range(300)
     ]
     gp = np.array([curve.gp[0] for curve in curves])
-    assert all(c.stopped == "precision" and c.gp_se <= 0.004 * c.gp for c in curves)
+    assert all(c.stopped == "precision" and c.gp_se <= 0.003 * c.gp for c in curves)
     assert len({curve.realizations for curve in curves}) > 20
     assert_within_errors(gp.mean(), gp.std() / np.sqrt(len(gp)), row.gp, 1e-4 * row.gp)
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from packaging.requirements import Requirement
 
-from quicksense.engine.compiler import compiled
+from quicksense.engine.workers import available_workers
 
 FAULTY = ["0.10.2", "0.11.0", "0.11.1", "0.11.2", "0.12.0", "0.12.0.1"]
 
@@ -34,7 +34,7 @@ def test_the_known_miscompiled_sum_is_right(route):
         pytest.skip("This JAX was installed past the package's requirements.")
     rows = np.random.default_rng(0).uniform(0.1, 2, (3, 512)).astype("f")
     mapped = jax.vmap(row_sum)
-    kernel = compiled(mapped, jax.default_backend()) if route == "engine" else jax.jit(mapped)
+    kernel = available_workers().kernel(mapped) if route == "engine" else jax.jit(mapped)
     np.testing.assert_allclose(kernel(*rows), [row_sum(*row, np) for row in rows.T], atol=1e-3)
 
 
@@ -54,4 +54,4 @@ def nested_loops(values, limit):
 
 def test_a_small_inner_loop_sees_the_outer_loops_present_values():
     """XLA's region analysis of copies lets the outer loop move on first in JAX 0.10.1."""
-    assert compiled(nested_loops, jax.default_backend())(np.ones(16, "f"), 1000) == 1000
+    assert available_workers().kernel(nested_loops)(np.ones(16, "f"), 1000) == 1000

@@ -3,23 +3,13 @@ import json
 import jax
 import numpy as np
 import pytest
+from gpu_jobs import JOBS, largest_gap
 from hypothesis import given, strategies as st
-from reference import NAMES, built_in, find
+from reference import find
 
-from quicksense import detectors, engine, hardware, optim
-from quicksense.engine.batch import Layout, batch_totals
-from quicksense.engine.blocks.trials import Exceedances
-from quicksense.engine.compressive.recovery import Recovery
-from quicksense.engine.first_passage import FirstPassage
-from quicksense.engine.frames.radio import Scheme
-from quicksense.engine.frames.simulation import ROWS, Frames
+from quicksense import detectors, engine
+from quicksense.engine.layout import Layout, split, with_short_start
 from quicksense.engine.moments import Moments
-from quicksense.engine.simulation import as_float32
-from quicksense.engine.smoothed import SmoothedPassage
-from quicksense.engine.snr_estimates import SquaredErrors
-from quicksense.engine.sprt import BothHypotheses, Stopped
-from quicksense.engine.streams import seed_stream
-from quicksense.engine.workers import split
 
 
 def cusum_curve(**options):
@@ -143,15 +133,16 @@ def test_totals_stay_right_over_a_billion_realizations():
 @given(
     st.integers(0, 99),
     st.integers(1, 5000),
-    st.sampled_from([1, 64, 512, 2**19]),
+    st.sampled_from([Layout(1), Layout(64), Layout(512), Layout(2**15, 10), Layout(13, 100)]),
     st.integers(1, 600),
     st.integers(1, 32),
+    st.sampled_from([split, with_short_start]),
 )
-def test_batches_cover_each_replicate_once(start, count, lanes, largest, threads):
-    replicates, largest = range(start, start + count), min(largest, lanes)
-    batches = list(split(replicates, lanes, largest, threads))
+def test_batches_cover_each_replicate_once(start, count, layout, largest, threads, cut):
+    replicates = range(start, start + count)
+    batches = list(cut(replicates, layout, largest, threads))
     assert [number for batch in batches for number in batch] == list(replicates)
-    assert all(1 <= len(batch) <= largest for batch in batches)
+    assert all(1 <= len(batch) <= min(largest, layout.width) for batch in batches)
 
 
 def test_results_convert_to_labelled_arrays():
@@ -161,54 +152,9 @@ def test_results_convert_to_labelled_arrays():
     assert dataset.attrs["realizations"] == 1000 and dataset.attrs["device"] == curve.device
 
 
-def kernels():
-    fading, thresholds = engine.Appearance(fading="rayleigh"), np.arange(1.0, 65)
-    for name in NAMES:
-        yield pytest.param(FirstPassage(built_in(name), fading, "posterior", thresholds), id=name)
-    yield pytest.param(
-        FirstPassage(built_in("cusum"), engine.Appearance(), "plain", thresholds), id="plain"
-    )
-    silence = engine.FixedChange(change=1000)
-    yield pytest.param(
-        FirstPassage(built_in("cusum"), silence, "run_length", thresholds), id="run length"
-    )
-    adaptive = detectors.adaptive(detectors.windowed_glr_shiryaev(p=0.1), [0, 5], [9, 99])
-    yield pytest.param(SquaredErrors(adaptive, silence, "plain", rows=1008), id="snr error")
-    yield pytest.param(
-        BothHypotheses(Stopped(detectors.sprt(0), -3.0, 3.0), silence, silence), id="sprt"
-    )
-    smoothed = SmoothedPassage(built_in("cusum"), fading, "auto", 5, 0.1, engine.Penalties(), (0,))
-    yield pytest.param(smoothed, id="gradient")
-    for by_sample in (False, True):
-        scheme = Scheme.of(built_in("shiryaev"), engine.Switching(), sample_by_sample=by_sample)
-        grid = np.ones((ROWS, 2), np.int32), np.ones((ROWS, 4, 2)), 1.0, np.ones(2)
-        yield pytest.param(Frames(scheme, engine.Penalties(), *grid), id=f"frames {by_sample}")
-    band, sparse = (
-        engine.Band(signal="ofdm", fading="rician"),
-        engine.SparseBand(length=64, spikes=4),
-    )
-    blocks = [
-        (detectors.eigenvalue(), band),
-        (detectors.geolocation(0), engine.Band()),
-        (detectors.k_out_of_n(detectors.cyclostationary()), band.replace(gains_db=[0, 1])),
-        (detectors.laplace(), engine.RelayNetwork()),
-        (optim.compressed_for(sparse, solver="omp"), sparse),
-    ]
-    for detector, scenario in blocks:
-        yield pytest.param(Exceedances(detector, scenario, thresholds), id=detector.name)
-    for solver in (detectors.fast_laplace(), detectors.basis_pursuit()):
-        spikes = engine.Spikes(length=64, spikes=4, is_complex=True)
-        yield pytest.param(
-            Recovery(solver, spikes, 32, 32.0, engine.Toeplitz(), None), id=solver.name
-        )
-    replay = hardware.Replay.of(np.arange(100))
-    yield pytest.param(FirstPassage(built_in("cusum"), replay, "plain", thresholds), id="replay")
-
-
-@pytest.mark.parametrize("simulation", list(kernels()))
-def test_kernels_lower_for_cuda(simulation):
-    layout = Layout("gpu", 2**14)
-    kernel = jax.jit(lambda *inputs: batch_totals(*inputs, layout))
-    inputs = as_float32(simulation), seed_stream(0), np.zeros(layout.lanes, np.uint32), np.int32(1)
-    exported = jax.export.export(kernel, platforms=["cuda"])(*inputs)
-    assert exported.platforms == ("cuda",) and "stablehlo.while" in exported.mlir_module()
+@pytest.mark.slow
+@pytest.mark.parametrize("name", JOBS)
+def test_64_bit_mode_changes_only_rounding(name):
+    with jax.enable_x64(True):
+        found = JOBS[name].run(1000)
+    assert largest_gap(found, JOBS[name].run(1000)) < 0.3

@@ -57,7 +57,7 @@ class NaiveShiryaev(detectors.Detector):
 def test_a_users_detector_equals_the_built_in_one():
     scenario = engine.Appearance(snr_db=5)
     mine, built_in = (
-        engine.delay_curve(detector, scenario, [10, 1e4], realizations=5000)
+        engine.delay_curve(detector, scenario, [10, 1e4], realizations=5000, rare_alarms=False)
         for detector in (NaiveShiryaev(snr=10**0.5, p=0.005), detectors.shiryaev(snr_db=5, p=0.005))
     )
     np.testing.assert_allclose(mine.gp, built_in.gp, rtol=1e-4)

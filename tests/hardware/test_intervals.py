@@ -4,6 +4,7 @@ from pathlib import Path
 import jax
 import numpy as np
 import pytest
+import scipy
 from recordings import bursty
 
 from quicksense import detectors, engine, hardware
@@ -46,7 +47,7 @@ def serial_flips(found, recording):
     ids=lambda value: getattr(value, "name", ""),
 )
 def test_lanes_give_the_serial_answer(detector, levels, monkeypatch):
-    monkeypatch.setattr(scan, "_CPU_LANES", 16)
+    monkeypatch.setattr(scan, "_LANES", 16)
     edges = np.sort(np.random.default_rng(1).integers(5000, 50 * PIECE, 80)).reshape(-1, 2)
     recording = in_memory(bursty(50 * PIECE + 77, edges, snr=1).astype(np.float32))
     found = hardware.busy_intervals(
@@ -110,6 +111,30 @@ def test_a_short_noise_stretch_raises_the_threshold():
     )
     exact = engine.mean_time_to_false_alarm(detectors.cusum(0), [long.ideal_threshold]).mtfa
     assert 0.5e6 < exact < 2e6 and short.threshold > long.threshold + 3
+
+
+class BlockMeans(detectors.Detector):
+    """Says nothing until its first 5000 samples are in."""
+
+    def init(self):
+        return 0.0, 0
+
+    def step(self, state, observation):
+        total, count = state[0] + observation.energy, (state[1] + 1) % 5000
+        return (total * (count > 0), count), total / 5000 * (count == 0)
+
+
+@pytest.mark.slow
+def test_the_threshold_of_a_slow_detector_holds_its_rate():
+    recording = in_memory(noise_of("ideal", 4_000_000, 0))
+    weak, blocks = (
+        hardware.busy_intervals(recording, detector, noise=[0, 4_000_000]).settings[0].threshold
+        for detector in (detectors.cusum(-20), BlockMeans())
+    )
+    assert 0.5e6 < engine.mean_time_to_false_alarm(detectors.cusum(-20), weak).mtfa < 2e6
+    assert 0.5e6 < 5000 / scipy.stats.gamma.sf(5000 * blocks, 5000) < 2e6
+    with pytest.raises(engine.InputError, match="keeps rising"):
+        hardware.busy_intervals(recording, detectors.shiryaev(-20, 1e-3), noise=[0, 4_000_000])
 
 
 def test_noise_is_found_among_bursts_carriers_and_silence():

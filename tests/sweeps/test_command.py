@@ -25,7 +25,7 @@ def test_the_main_job_compares_five_detectors(quicksense, tmp_path):
     for name, best in summary["detectors"].items():
         row = find(name, 0)
         assert abs(best["gp"] - row.best_gp) < 4 * (best["gp_se"] + row.gp_se) + 0.02
-        assert f"{best['threshold']:.4g}" in done.stdout
+        assert f"{best['threshold']:.5g}" in done.stdout
     assert summary["detector"] == "shiryaev" and summary["config"]["scenario"]["p"] == 0.005
     for figure in ("dd_against_dfa", "gp_against_threshold"):
         assert (folder / f"{figure}.png").read_bytes().startswith(b"\x89PNG")
@@ -94,7 +94,7 @@ def test_ctrl_c_keeps_the_results(tmp_path, run):
     script = (
         # A test runner in the background ignores Ctrl-C, and so would its children.
         "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)\n"
-        "from quicksense.engine import progress; progress._LOG_SECONDS = 0\n"
+        "from quicksense.engine import progress; progress._LOG_SECONDS = 0, 1\n"
         "from quicksense.sweeps.command import main; main()"
     )
     arguments = ["detector=cusum", "thresholds=[4.8819]", "realizations=1e10", "hydra.run.dir=out"]
@@ -104,7 +104,7 @@ def test_ctrl_c_keeps_the_results(tmp_path, run):
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
     ) as process:
-        assert b"cusum" in process.stderr.read(8)
+        assert process.stderr.readline().startswith(b"0% done, about ")
         process.send_signal(signal.SIGINT)
         printed, _ = process.communicate(timeout=120)
     _, summary = read(tmp_path / "out")
