@@ -8,7 +8,7 @@ BENCHMARKS ?= curves thresholds joint recordings blocks recovery tasks
 comma := ,
 with = .venv/.has-$(1)$(if $(EXTRAS),$(comma)$(EXTRAS))
 
-.PHONY: run test test-all lint benchmark
+.PHONY: run test test-all lint benchmark gpu-compile gpu-check
 .PRECIOUS: .venv/.has-%
 
 run: $(call with,run)
@@ -27,6 +27,12 @@ lint: $(call with,lint)
 
 benchmark: $(call with,benchmark)
 	set -e; for name in $(BENCHMARKS); do $(BIN)/python benchmarks/$$name.py $(ARGS); done
+
+gpu-compile: $(call with,cuda)
+	JAX_PLATFORMS=cpu TF_CPP_MIN_LOG_LEVEL=2 $(BIN)/python benchmarks/gpu_compile.py $(ARGS)
+
+gpu-check: $(call with,cuda$(comma)gpu-check)
+	$(BIN)/python benchmarks/gpu_check.py $(ARGS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

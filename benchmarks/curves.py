@@ -101,7 +101,7 @@ def compare(jobs: list[Workload], names: list[str], seconds: float, repeats: int
         plain_gain = best["ours, plain"].rate / best[base].rate
         row(job.detector, f"{job.snr_db:g}", *rates, f"{plain_gain:.1f}", f"{gains[-1]:,.0f}")
     print(
-        f"\nTo equal error: geometric mean {statistics.geometric_mean(gains):.0f},",
+        f"\nTo equal error: median {statistics.median(gains):.0f},",
         f"least {min(gains):.1f}",
     )
 
