@@ -94,12 +94,15 @@ def delay_curve(
     can_resolve = rare_alarms and estimator != "plain" and rare.has_proposal(scenario)
     of_alarms = precision_of in ("dfa", "pfa")
 
+    weight = scenario.usual_weight
+
     def covering(estimate: Estimate, count: int) -> Estimate:
-        return _allow_for_unseen(Estimate(*(x[: len(levels)] for x in estimate)), rarity, count)
+        asked = Estimate(*(x[: len(levels)] for x in estimate))
+        return _allow_for_unseen(asked, rarity, count / weight)
 
     def relative_error(estimate: Estimate, count: int) -> float:
         found = curve_columns(covering(estimate, count), penalties)
-        is_left = can_resolve and of_alarms and rare.is_rare(found["pfa"], count)
+        is_left = can_resolve and of_alarms and rare.is_rare(found["pfa"], count / weight)
         return _worst_error(found, precision_of, is_left)
 
     options = {"realizations": realizations, "progress": progress, "batch_size": batch_size}
@@ -145,7 +148,7 @@ def _worst_error(columns: dict[str, Any], name: str, is_left_out: Any = False) -
     return float(np.max(columns[f"{name}_se"][counts] / columns[name][counts], initial=0))
 
 
-def _allow_for_unseen(estimate: Estimate, rarity: rare.Rarity, count: int) -> Estimate:
+def _allow_for_unseen(estimate: Estimate, rarity: rare.Rarity, count: float) -> Estimate:
     """Give an event that seldom happened, or nearly always did, the error of those never drawn."""
     scenario = rarity.scenario
     wait, ceiling = min(1 / scenario.p, scenario.horizon), np.array([np.inf, np.inf, 1, 1, 1])

@@ -1,11 +1,14 @@
 """The primary user's waveform, its channel, and the receiver's noise."""
 
 import dataclasses
+import functools
 import math
 from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
+import numpy as np
+import scipy
 
 from ..detectors import checks
 from ..detectors.shortcuts import Model
@@ -15,7 +18,9 @@ from .streams import Stream
 SIGNALS = ("gaussian", "bpsk", "qpsk", "ofdm")
 FADINGS = ("none", "rayleigh", "rician")
 _WAVEFORM, _CHANNEL = 101, 102
-_TIMING, _SCATTER, _CARRIER_PHASE, _NOISE_POWER, _DIRECT_LOSS = range(5)
+_TIMING, _CARRIER_PHASE, _NOISE_POWER = 0, 2, 3
+# Interpolating between these errs by about as much as float32 does.
+_LOG_ODDS = np.arange(-32, 28, 2.0**-7)
 
 
 def _setting(default: Any) -> Any:
@@ -59,25 +64,15 @@ class Link(Model):
     def has_constant_power(self) -> bool:
         return self.signal in ("bpsk", "qpsk")
 
-    @property
-    def scattered_share(self) -> float:
-        """Of a fading channel's mean power."""
-        return 1 / (self.k_factor + 1) if self.fading == "rician" else 1.0
-
-    def gain(self, stream: Stream, fade: jax.Array) -> jax.Array:
-        """The channel's power gain, of mean 1, from an exponential number of mean 1.
-
-        A deep fade always comes from a small `fade`, so that a scenario can draw more of them.
-        """
+    def gain(self, fade: jax.Array) -> jax.Array:
+        """The channel's power gain, of mean 1, at the same quantile as an exponential `fade`."""
         if self.fading != "rician":
             return fade if self.fading == "rayleigh" else jnp.ones_like(fade)
-        # Rician power is a sum of 1 + Poisson(K) exponentials. If a Poisson process has its first
-        # point before K, the terms after `fade` sum to the Rician power of what is left of K.
-        channel = stream.fork(_CHANNEL)
-        left = self.k_factor - channel.exponential(_DIRECT_LOSS)
-        scattered = channel.complex_normal(_SCATTER)
-        rest = (jnp.sqrt(jnp.maximum(left, 0)) + scattered.real) ** 2 + scattered.imag**2
-        return (fade + jnp.where(left > 0, rest, 0)) * self.scattered_share
+        log_gains = jnp.asarray(_rician_log_gains(self.k_factor))
+        place = (jnp.log(jnp.expm1(fade)) - _LOG_ODDS[0]) / (_LOG_ODDS[1] - _LOG_ODDS[0])
+        place = jnp.clip(place, 0, len(_LOG_ODDS) - 2)
+        row = place.astype(jnp.int32)
+        return jnp.exp(log_gains[row] + (place - row) * (log_gains[row + 1] - log_gains[row]))
 
     def noise_power(self, stream: Stream) -> jax.Array:
         if not self.noise_uncertainty_db:
@@ -105,3 +100,11 @@ class Link(Model):
             carrier = Split.of(channel.phasor(_CARRIER_PHASE))
             symbol = Split(i, q).scaled(0.5**0.5) if self.signal == "qpsk" else Split(i, 0 * i)
             return symbol.times(carrier).joined()
+
+
+@functools.cache
+def _rician_log_gains(k_factor: float) -> np.ndarray:
+    """Rician fading is drawn by its quantiles, so that a scenario can favour its deep fades."""
+    law = scipy.stats.ncx2(2, 2 * k_factor, scale=1 / (2 * k_factor + 2))
+    tail, is_low = scipy.special.expit(-np.abs(_LOG_ODDS)), _LOG_ODDS < 0
+    return np.log(np.append(law.ppf(tail[is_low]), law.isf(tail[~is_low]))).astype(np.float32)

@@ -77,7 +77,7 @@ class Rarity(NamedTuple):
             scenario, is_weighted and scenario.has_fixed_snr and detector.chain() is not None
         )
 
-    def unseen(self, estimate: Estimate, count: int) -> np.ndarray:
+    def unseen(self, estimate: Estimate, count: float) -> np.ndarray:
         """At each threshold, the error of Pfa from alarms that were never drawn."""
         pfa, variance = estimate.mean[:, _PFA], estimate.covariance[:, _PFA, _PFA]
         has_light_weights = (pfa > _SATURATED) & (variance * count <= _LIGHT_WEIGHTS * pfa**2)
@@ -85,7 +85,7 @@ class Rarity(NamedTuple):
         return np.where(is_trusted, 0, UNSEEN_EVENTS / count)
 
 
-def is_rare(rate: np.ndarray, count: int) -> np.ndarray:
+def is_rare(rate: np.ndarray, count: float) -> np.ndarray:
     return rate * count < _MANY_EVENTS
 
 
@@ -106,7 +106,8 @@ def resolved(
     """Improve rare DFA and Pfa by a second run, to any precision that was `asked` of them."""
     precision = asked or _USUAL_PRECISION
     pfa, error = estimate.mean[:, _PFA], _error(estimate, _PFA)
-    is_wanted = (error > precision * pfa) & is_rare(pfa, main_run.realizations)
+    count = main_run.realizations / simulation.scenario.usual_weight
+    is_wanted = (error > precision * pfa) & is_rare(pfa, count)
     if not is_wanted.any():
         return estimate, main_run
     fewest = _SHARE_OF_MAIN_RUN * main_run.realizations

@@ -15,7 +15,7 @@ from .link import Link
 from .simulation import REPLICATE, Lanes
 
 LONGEST_HORIZON = 10_000_000
-_FADING_STRATA = 10
+_FADING_STRATA, _MOST_FADE_GROWTH = 10, 16
 _RARE_CHANGE, _VERY_RARE_CHANGE = 0.1, 0.025
 # Samples use indices from 1 to the horizon, so other draws take indices far above them.
 _CHANGE_INDEX, _FADING_INDEX, _FIRST_PHASE_INDEX = 2**29, 2**29 + 1, 2**30
@@ -77,6 +77,11 @@ class Scenario(Model):
         return early_weight(self.p, self.horizon)
 
     @property
+    def usual_weight(self) -> float:
+        """The weight of a realization on the likeliest kind of channel."""
+        return 1.0
+
+    @property
     def seldom_changes(self) -> Any:
         """Whether so few runs hold a change that noise would hardly ever pass for one."""
         return self.p * self.horizon < _VERY_RARE_CHANGE
@@ -115,9 +120,22 @@ class Appearance(Scenario, Link):
         strata = REPLICATE // _FADING_STRATA
         fading_stratum, stratum = jnp.divmod(lanes.stratum, strata)
         uniform = lanes.stream.uniform(_FADING_INDEX)
-        fade, fade_weight = _stratified_fade(uniform, fading_stratum, snr * self.scattered_share)
+        fade, fade_weight = _stratified_fade(uniform, fading_stratum, self._fade_growth())
         change, weight = self.draw_change(lanes, stratum, strata)
-        return Truth(change, snr * self.gain(lanes.stream, fade), weight * fade_weight)
+        return Truth(change, snr * self.gain(fade), weight * fade_weight)
+
+    def _fade_growth(self) -> jax.Array:
+        """Roughly, minus the log of the chance that the signal fades to the noise's power."""
+        depth = jnp.maximum(jnp.log(linear_snr(self.snr_db)), 1e-6)
+        direct = self.k_factor if self.fading == "rician" else 0
+        return jnp.minimum(depth + jnp.minimum(direct, 1.5 * depth), _MOST_FADE_GROWTH)
+
+    @property
+    def usual_weight(self) -> float:
+        if self.fading == "none":
+            return 1.0
+        growth = float(self._fade_growth())
+        return _FADING_STRATA * math.expm1(-growth / _FADING_STRATA) / math.expm1(-growth)
 
     def observe(self, lanes: Lanes, truth: Truth, index: jax.Array, iq: bool) -> Observation:
         if not self.is_gaussian:
@@ -158,6 +176,10 @@ class FixedChange(Appearance):
     early_weight = 1.0  # pyright: ignore[reportIncompatibleMethodOverride, reportAssignmentType]
 
 
+def check_scenario(scenario: object) -> None:
+    checks.instance("The scenario", scenario, Scenario, "engine.Appearance(snr_db=0)")
+
+
 def mobile_change_probability(speed_kmh: float, distance_m: float, period_s: float) -> float:
     """p for a user who senses every `period_s` and meets a change every `distance_m` on average."""
     speed = checks.number("speed_kmh", speed_kmh, 1e-9, 1e9) / 3.6
@@ -191,14 +213,13 @@ def early_weight(p: float, longest: int) -> float:
 
 
 def _stratified_fade(
-    uniform: jax.Array, stratum: jax.Array, snr: jax.Array
+    uniform: jax.Array, stratum: jax.Array, growth: jax.Array
 ) -> tuple[jax.Array, jax.Array]:
-    """An exponential of mean 1 that multiplies `snr`, and its weight.
+    """An exponential of mean 1, and its weight.
 
-    A strong signal owes much of its delay to rare, deep fades. So the strata widen geometrically
-    from one that holds the fades to about the noise's power. Up to 0 dB they are equally likely.
+    A strong signal owes much of its delay to rare, deep fades. So each stratum is likelier than
+    the one before, by a factor of exp(`growth`) over them all.
     """
-    growth = jnp.maximum(jnp.log(snr), 1e-6)
     below, up_to = (
         jnp.expm1(growth * n.astype(jnp.float32) / _FADING_STRATA) / jnp.expm1(growth)
         for n in (stratum, stratum + 1)

@@ -2,12 +2,11 @@
 
 from typing import Self
 
-from ..detectors import checks
 from ..detectors.contract import Detector, check_detector, not_a_number
 from .estimators import ESTIMATORS, choose_estimator
 from .one_kernel import WALKING_LANES
 from .paths import state_size
-from .scenarios import Scenario
+from .scenarios import Scenario, check_scenario
 from .simulation import Simulation, Workload
 
 
@@ -20,7 +19,7 @@ class Watch(Simulation):
 
     def __post_init__(self) -> None:
         check_detector(self.detector)
-        checks.instance("The scenario", self.scenario, Scenario, "engine.Appearance(snr_db=0)")
+        check_scenario(self.scenario)
         self.check("estimator", lambda name: choose_estimator(name, self.scenario))
         object.__setattr__(self, "detector", self.detector.for_horizon(self.scenario.horizon))
 

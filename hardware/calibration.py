@@ -22,8 +22,6 @@ from .replay import Replay
 _RUNS = {2**12: 2048, 2**14: 1024, 2**16: 512, 2**18: 256, 2**20: 256}
 """How many runs there are of each length."""
 _CPU_LANES = 128
-# Once a statistic has forgotten its start, a quarter of runs peak in their first quarter.
-_SETTLED_SHARE = 0.2
 _HIGHEST = 48
 _IDEAL_SAMPLES = 2**18
 
@@ -61,12 +59,21 @@ def _settled_peaks(
         if np.median(peaks) >= np.float32(CEILING):
             break
         has_moved = np.ptp(peaks) > 0 or length == max(_RUNS)
-        if length >= mtfa or (has_moved and np.mean(early == peaks) >= _SETTLED_SHARE):
+        if length >= mtfa or (has_moved and _has_settled(early, peaks)):
             return length, peaks
     raise InputError(
         f"On noise alone, {detector.name} keeps rising, so no threshold can be found for "
         f"mtfa={mtfa:g}. Set a threshold, or lower mtfa."
     )
+
+
+def _has_settled(early: np.ndarray, peaks: np.ndarray) -> bool:
+    """Whether a quarter of the highest peaks come in their run's first quarter, within chance.
+
+    Lower peaks would not do, since a statistic that is still spreading has many early ones.
+    """
+    is_early = (early == peaks)[peaks.argsort()[-len(peaks) // 4 :]]
+    return is_early.mean() >= 1 / 4 - 3 * math.sqrt(3 / 16 / len(is_early))
 
 
 def _level(peaks: np.ndarray, scale: str, alarms: float) -> float:

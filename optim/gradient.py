@@ -19,7 +19,7 @@ from ..engine.progress import Progress, Report, reporting, stage
 from ..engine.scenarios import Scenario
 from ..engine.smoothed import FINE_SMOOTHING, SmoothedPassage
 from ..engine.streams import derived_seed
-from .grid import best_threshold
+from .grid import best_threshold, for_penalty
 from .optimum import Optimum, TrainingStep
 from .parameters import Parameters, flat_penalty
 from .spacing import LOWEST_LINEAR, neighbourhood
@@ -152,7 +152,7 @@ def tune(
         return dataclasses.replace(best_threshold(tuned, scenario, **final), history=tuple(history))
     heights, index = neighbourhood(height, detector.scale, THRESHOLD_GROUP)
     thresholds = standard.threshold(heights).clip(lowest, LARGEST_THRESHOLD)
-    final["rare_alarms"] = False
+    final |= for_penalty(scenario)
     with stage(_DESCENT_SHARE, 0.9):
         curve = delay_curve(tuned, scenario, thresholds, **final)
     if interrupted:

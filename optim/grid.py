@@ -6,7 +6,7 @@ from ..detectors.contract import Detector
 from ..engine.curve import delay_curve
 from ..engine.driver import stopping_rule
 from ..engine.progress import stage
-from ..engine.scenarios import Scenario
+from ..engine.scenarios import Scenario, check_scenario
 from ..engine.simulation import REPLICATE
 from ..engine.streams import check_seed, derived_seed
 from .optimum import Optimum
@@ -14,6 +14,12 @@ from .survey import PILOT_REALIZATIONS, survey
 
 _REFINEMENT = 2
 _USUAL_REALIZATIONS = 10_000
+
+
+def for_penalty(scenario: Scenario) -> dict[str, Any]:
+    """Keywords for a curve whose GP alone is read. Rare alarms touch it if changes are as rare."""
+    check_scenario(scenario)
+    return {"rare_alarms": scenario.seldom_changes}
 
 
 @stage()
@@ -38,8 +44,7 @@ def best_threshold(
     """
     most, precision = stopping_rule(realizations, precision)
     check_seed(seed)
-    # The search reads penalties alone, which rare alarms hardly touch.
-    searching: dict[str, Any] = options | {"rare_alarms": False}
+    searching = options | for_penalty(scenario)
     pilot_end = PILOT_REALIZATIONS / (
         PILOT_REALIZATIONS + 1.5 * (realizations or _USUAL_REALIZATIONS)
     )
@@ -67,7 +72,7 @@ def best_threshold(
     thresholds, index = pilot.around(threshold, detector.scale)
     limits: dict[str, Any] = {"realizations": most * REPLICATE, "precision": precision}
     # A second run would double the time of a costly detector, for the far end of its curve alone.
-    limits["rare_alarms"] = detector.chain() is not None
+    limits["rare_alarms"] = detector.chain() is not None or scenario.seldom_changes
     with stage(close_end, 1):
         curve = delay_curve(detector, scenario, thresholds, seed=seed, **limits | options)
     return Optimum(detector, curve, index, limit)

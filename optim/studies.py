@@ -15,7 +15,7 @@ from ..engine.curve import DelayCurve, delay_curve
 from ..engine.progress import parts
 from ..engine.result import Result, joined
 from ..engine.scenarios import Appearance
-from .grid import best_threshold
+from .grid import best_threshold, for_penalty
 from .spacing import LOWEST_LINEAR
 
 TABLE_SNRS_DB = (-10, -5, 0, 5, 10)
@@ -23,8 +23,6 @@ RULES = ("known", "fixed", *ESTIMATES)
 
 Design = Detector | Callable[[Appearance], Detector]
 """A detector, or a function that designs one for the scenario that it is told."""
-
-_PENALTY_ALONE: dict[str, Any] = {"rare_alarms": False}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -134,12 +132,14 @@ def _designed(design: Design, scenario: Appearance) -> Detector:
 
 
 def _best(design: Design, scenario: Appearance, options: dict[str, Any]) -> _Point:
-    optimum = best_threshold(_designed(design, scenario), scenario, **options | _PENALTY_ALONE)
+    optimum = best_threshold(
+        _designed(design, scenario), scenario, **options | for_penalty(scenario)
+    )
     return optimum.curve, optimum.index
 
 
 def _chosen(detector: Detector, scenario: Appearance, options: dict[str, Any]) -> float:
-    optimum = best_threshold(detector, scenario, **options | _PENALTY_ALONE)
+    optimum = best_threshold(detector, scenario, **options | for_penalty(scenario))
     if optimum.curve.stopped == "interrupted":
         raise KeyboardInterrupt
     return optimum.threshold

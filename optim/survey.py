@@ -28,6 +28,8 @@ _PILOT = 1
 _FIRST_CHANGE, _SPLIT_CHANGE, _WIDE_CHANGE = 0.5, 0.1, 0.005
 _WIDE = 5 * OCTAVE
 _SAME = 1e-4
+# The error of alarms that were never seen can dwarf a penalty, and would tie it with any other.
+_WIDEST_TIE = 0.05
 
 
 @dataclasses.dataclass(frozen=True)
@@ -97,7 +99,7 @@ class Survey:
     def least(self, curve: DelayCurve) -> tuple[int, Limit | None]:
         """The best point of an ascending curve, or a limit that is as good within half an error."""
         best = int(curve.gp.argmin())
-        tied = curve.gp <= curve.gp[best] + curve.gp_se[best] / 2
+        tied = curve.gp <= curve.gp[best] + min(curve.gp_se[best] / 2, _WIDEST_TIE * curve.gp[best])
         at_limits: dict[Limit, np.ndarray] = {
             "lower": curve.thresholds <= self.curve.thresholds[self.lowest],
             "upper": (curve.censored == 1) | (curve.thresholds == LARGEST_THRESHOLD),
@@ -133,7 +135,7 @@ def survey(detector: Detector, scenario: Scenario, seed: int, options: dict[str,
     check_detector(detector)
     penalties = options.get("penalties", DEFAULT_PENALTIES)
     options = options | {"realizations": PILOT_REALIZATIONS, "seed": derived_seed(seed, _PILOT)}
-    options["rare_alarms"] = False
+    options.setdefault("rare_alarms", False)
     # The scale does not reach the kernel, and thresholds under 0 show a statistic that is.
     signed = detector.unchecked(scale="log")
     grid = spacing.first_grid(detector.scale)

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import scipy
 
-from quicksense import detectors, engine
+from quicksense import detectors, engine, optim
 from quicksense.engine import Appearance, Switching
 
 slow = functools.partial(pytest.param, marks=pytest.mark.slow)
@@ -115,7 +115,9 @@ def test_delays_when_the_user_seldom_appears(snr_db, p):
         assert_covers(scores(run, getattr(engine.exact_curve(*problem), name), name, seeds=30)[0])
 
 
-@pytest.mark.parametrize(("snr_db", "k_factor"), [(40, 0), (30, 3), slow(60, 0), slow(15, 10)])
+@pytest.mark.parametrize(
+    ("snr_db", "k_factor"), [(40, 0), (30, 3), slow(60, 0), slow(15, 10), slow(20, 10)]
+)
 def test_a_strong_signals_delay_includes_its_deep_fades(snr_db, k_factor):
     """Given the fade, `Spike` waits a geometric time for its first loud sample."""
     threshold, p, horizon = 22.0, 0.02, 300
@@ -130,6 +132,34 @@ def test_a_strong_signals_delay_includes_its_deep_fades(snr_db, k_factor):
         engine.delay_curve, Spike(), scenario, threshold, realizations=10_000, rare_alarms=False
     )
     assert_covers(scores(curve, truth, "dd", seeds=40)[0])
+
+
+@pytest.mark.parametrize("k_factor", [0, 3, 1000])
+def test_rician_gains_are_the_laws_quantiles(k_factor):
+    fades = np.geomspace(1e-12, 25, 1000, dtype=np.float32)
+    law = scipy.stats.ncx2(2, 2 * k_factor, scale=1 / (2 * k_factor + 2))
+    truth = np.where(fades < 1, law.ppf(-np.expm1(-fades.astype(float))), law.isf(np.exp(-fades)))
+    gains = Appearance(fading="rician", k_factor=k_factor).gain(jnp.asarray(fades))
+    assert np.asarray(gains) == pytest.approx(truth, rel=2e-5)
+
+
+@pytest.mark.slow
+def test_unseen_alarms_allow_for_the_weight_of_strong_channels():
+    truth = engine.exact_curve(detectors.cusum(0), Appearance(), 9).dfa
+    faded = Appearance(snr_db=35, fading="rayleigh")
+    curve = functools.partial(
+        engine.delay_curve, detectors.cusum(0), faded, 9, realizations=5000, rare_alarms=False
+    )
+    assert_covers(scores(curve, truth, "dfa", seeds=40)[0])
+
+
+@pytest.mark.parametrize("p", [slow(1e-6), slow(1e-9)])
+def test_the_best_threshold_when_the_user_seldom_appears(p):
+    problem = detectors.cusum(0), Appearance(p=p)
+    found = optim.best_threshold(*problem, realizations=5000)
+    assert found.limit is None
+    penalty = engine.exact_curve(*problem, found.threshold).gp[0]
+    assert penalty < 1.01 * optim.exact_threshold(*problem).gp
 
 
 def test_a_precision_of_pfa_is_met_or_said_to_be_missed():

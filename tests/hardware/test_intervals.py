@@ -124,6 +124,30 @@ class BlockMeans(detectors.Detector):
         return (total * (count > 0), count), total / 5000 * (count == 0)
 
 
+class SlowAverage(detectors.Detector):
+    """Starts at the noise's power, so it spreads without rising."""
+
+    def init(self):
+        return 1.0
+
+    def step(self, state, observation):
+        state += 1e-4 * (observation.energy - state)
+        return state, state
+
+
+@pytest.mark.slow
+def test_the_threshold_of_a_slow_average_holds_its_rate():
+    recording = in_memory(noise_of("ideal", 4_000_000, 0))
+    found = hardware.busy_intervals(recording, SlowAverage(), noise=[0, 4_000_000])
+    times = engine.delay_curve(
+        SlowAverage(),
+        engine.FixedChange(change=10**6, horizon=10**6),
+        found.settings[0].threshold,
+        realizations=1000,
+    )
+    assert 0.5 < -1 / np.log(times.censored[0]) < 2
+
+
 @pytest.mark.slow
 def test_the_threshold_of_a_slow_detector_holds_its_rate():
     recording = in_memory(noise_of("ideal", 4_000_000, 0))
