@@ -64,8 +64,11 @@ class Link(Model):
     def has_constant_power(self) -> bool:
         return self.signal in ("bpsk", "qpsk")
 
-    def gain(self, fade: jax.Array) -> jax.Array:
-        """The channel's power gain, of mean 1, at the same quantile as an exponential `fade`."""
+    def gain(self, stream: Stream, fade: jax.Array) -> jax.Array:
+        """The channel's power gain, of mean 1, at the same quantile as an exponential `fade`.
+
+        A subclass may draw more, such as shadowing, from `stream`.
+        """
         if self.fading != "rician":
             return fade if self.fading == "rayleigh" else jnp.ones_like(fade)
         log_gains = jnp.asarray(_rician_log_gains(self.k_factor))

@@ -115,14 +115,15 @@ class Appearance(Scenario, Link):
     def draw(self, lanes: Lanes) -> Truth:
         snr = jnp.full(lanes.stratum.shape, linear_snr(self.snr_db))
         if self.fading == "none":
-            change, weight = self.draw_change(lanes, lanes.stratum, REPLICATE)
-            return Truth(change, snr, weight)
-        strata = REPLICATE // _FADING_STRATA
-        fading_stratum, stratum = jnp.divmod(lanes.stratum, strata)
-        uniform = lanes.stream.uniform(_FADING_INDEX)
-        fade, fade_weight = _stratified_fade(uniform, fading_stratum, self._fade_growth())
+            stratum, strata = lanes.stratum, REPLICATE
+            fade, fade_weight = lanes.stream.exponential(_FADING_INDEX), 1
+        else:
+            strata = REPLICATE // _FADING_STRATA
+            fading_stratum, stratum = jnp.divmod(lanes.stratum, strata)
+            uniform = lanes.stream.uniform(_FADING_INDEX)
+            fade, fade_weight = _stratified_fade(uniform, fading_stratum, self._fade_growth())
         change, weight = self.draw_change(lanes, stratum, strata)
-        return Truth(change, snr * self.gain(fade), weight * fade_weight)
+        return Truth(change, snr * self.gain(lanes.stream, fade), weight * fade_weight)
 
     def _fade_growth(self) -> jax.Array:
         """Roughly, minus the log of the chance that the signal fades to the noise's power."""

@@ -170,7 +170,7 @@ class Band(Receivers, Link):
         self, common: Stream, own: Stream, snr: jax.Array, scattered: jax.Array, needs_iq: bool
     ) -> Block:
         noise, spread = own.fork(_NOISE), jnp.sqrt(self.noise_power(own))
-        size = jnp.sqrt(self._faded(snr, self.gain(scattered)))
+        size = jnp.sqrt(self._faded(snr, self.gain(own, scattered)))
         if not self.draws_iq(needs_iq):
             # The noise along the waveform, and the energy of the rest, are all that matter.
             has_random_power = self.has_signal and not self.has_constant_power

@@ -139,7 +139,7 @@ def test_rician_gains_are_the_laws_quantiles(k_factor):
     fades = np.geomspace(1e-12, 25, 1000, dtype=np.float32)
     law = scipy.stats.ncx2(2, 2 * k_factor, scale=1 / (2 * k_factor + 2))
     truth = np.where(fades < 1, law.ppf(-np.expm1(-fades.astype(float))), law.isf(np.exp(-fades)))
-    gains = Appearance(fading="rician", k_factor=k_factor).gain(jnp.asarray(fades))
+    gains = Appearance(fading="rician", k_factor=k_factor).gain(None, jnp.asarray(fades))
     assert np.asarray(gains) == pytest.approx(truth, rel=2e-5)
 
 
