@@ -1,15 +1,16 @@
 PYTHON ?= python3
 # For a GPU: make run EXTRAS=cuda
 EXTRAS ?=
-BIN := .venv/bin
+VENV ?= .venv
+BIN := $(VENV)/bin
 INSTALL ?= $(BIN)/python -m pip install
 PYTEST := $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
 BENCHMARKS ?= curves thresholds joint recordings blocks recovery tasks
 comma := ,
-with = .venv/.has-$(1)$(if $(EXTRAS),$(comma)$(EXTRAS))
+with = $(VENV)/.has-$(1)$(if $(EXTRAS),$(comma)$(EXTRAS))
 
 .PHONY: run test test-all lint benchmark gpu-compile gpu-check
-.PRECIOUS: .venv/.has-%
+.PRECIOUS: $(VENV)/.has-%
 
 run: $(call with,run)
 	$(BIN)/quicksense $(ARGS)
@@ -28,15 +29,17 @@ lint: $(call with,lint)
 benchmark: $(call with,benchmark)
 	set -e; for name in $(BENCHMARKS); do $(BIN)/python benchmarks/$$name.py $(ARGS); done
 
-gpu-compile: $(call with,cuda)
-	JAX_PLATFORMS=cpu TF_CPP_MIN_LOG_LEVEL=2 $(BIN)/python benchmarks/gpu_compile.py $(ARGS)
+# Without a card JAX's CUDA plugin prints errors at every start, so it has its own environment.
+gpu-compile:
+	$(MAKE) VENV=$(VENV)/cuda $(VENV)/cuda/.has-cuda
+	JAX_PLATFORMS=cpu TF_CPP_MIN_LOG_LEVEL=2 $(VENV)/cuda/bin/python benchmarks/gpu_compile.py $(ARGS)
 
 gpu-check: $(call with,cuda$(comma)gpu-check)
 	$(BIN)/python benchmarks/gpu_check.py $(ARGS)
 
 $(BIN)/python:
-	$(PYTHON) -m venv .venv
+	$(PYTHON) -m venv $(VENV)
 
-.venv/.has-%: pyproject.toml | $(BIN)/python
+$(VENV)/.has-%: pyproject.toml | $(BIN)/python
 	$(INSTALL) --quiet --editable ".$(patsubst %,[%],$(patsubst $(comma)%,%,$(patsubst run%,%,$*)))"
 	touch $@
