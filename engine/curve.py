@@ -93,12 +93,11 @@ def delay_curve(
     rarity = rare.Rarity.of(detector, scenario, simulation.estimator)
     can_resolve = rare_alarms and estimator != "plain" and rare.has_proposal(scenario)
     of_alarms = precision_of in ("dfa", "pfa")
-
     weight = scenario.usual_weight
 
     def covering(estimate: Estimate, count: int) -> Estimate:
-        asked = Estimate(*(x[: len(levels)] for x in estimate))
-        return _allow_for_unseen(asked, rarity, count / weight)
+        unpadded = Estimate(*(x[: len(levels)] for x in estimate))
+        return _allow_for_unseen(unpadded, rarity, count / weight)
 
     def relative_error(estimate: Estimate, count: int) -> float:
         found = curve_columns(covering(estimate, count), penalties)
@@ -109,16 +108,12 @@ def delay_curve(
     estimate, run = driver.run(
         simulation, relative_error, precision=precision, seed=seed, label=detector.name, **options
     )
-    estimate, target = (
-        covering(estimate, run.realizations),
-        driver.stopping_rule(realizations, precision)[1],
-    )
+    estimate = covering(estimate, run.realizations)
     if can_resolve and run.stopped != "interrupted":
-        if of_alarms and target:
+        asked = driver.stopping_rule(realizations, precision)[1] if of_alarms else None
+        if asked:
             options["realizations"] = realizations or driver.DEFAULT_MOST_REALIZATIONS
-        estimate, run = rare.resolved(
-            estimate, run, simulation, target if of_alarms else None, **options
-        )
+        estimate, run = rare.resolved(estimate, run, simulation, asked, **options)
     columns = curve_columns(estimate, penalties)
     return DelayCurve(
         detector=detector.name,

@@ -18,6 +18,7 @@ from .streams import Stream
 SIGNALS = ("gaussian", "bpsk", "qpsk", "ofdm")
 FADINGS = ("none", "rayleigh", "rician")
 _WAVEFORM, _CHANNEL = 101, 102
+# Renumbering these would change the samples of every seed.
 _TIMING, _CARRIER_PHASE, _NOISE_POWER = 0, 2, 3
 # Interpolating between these errs by about as much as float32 does.
 _LOG_ODDS = np.arange(-32, 28, 2.0**-7)

@@ -13,10 +13,11 @@ from ..detectors.likelihood import linear_snr
 from ..detectors.shortcuts import Model
 from .link import Link
 from .simulation import REPLICATE, Lanes
+from .strata import FADING_STRATA, early_weight, stratified_fade, stratified_wait
 
 LONGEST_HORIZON = 10_000_000
-_FADING_STRATA, _MOST_FADE_GROWTH = 10, 16
-_RARE_CHANGE, _VERY_RARE_CHANGE = 0.1, 0.025
+_MOST_FADE_GROWTH = 16
+_VERY_RARE_CHANGE = 0.025
 # Samples use indices from 1 to the horizon, so other draws take indices far above them.
 _CHANGE_INDEX, _FADING_INDEX, _FIRST_PHASE_INDEX = 2**29, 2**29 + 1, 2**30
 
@@ -118,10 +119,10 @@ class Appearance(Scenario, Link):
             stratum, strata = lanes.stratum, REPLICATE
             fade, fade_weight = lanes.stream.exponential(_FADING_INDEX), 1
         else:
-            strata = REPLICATE // _FADING_STRATA
+            strata = REPLICATE // FADING_STRATA
             fading_stratum, stratum = jnp.divmod(lanes.stratum, strata)
             uniform = lanes.stream.uniform(_FADING_INDEX)
-            fade, fade_weight = _stratified_fade(uniform, fading_stratum, self._fade_growth())
+            fade, fade_weight = stratified_fade(uniform, fading_stratum, self._fade_growth())
         change, weight = self.draw_change(lanes, stratum, strata)
         return Truth(change, snr * self.gain(lanes.stream, fade), weight * fade_weight)
 
@@ -136,7 +137,7 @@ class Appearance(Scenario, Link):
         if self.fading == "none":
             return 1.0
         growth = float(self._fade_growth())
-        return _FADING_STRATA * math.expm1(-growth / _FADING_STRATA) / math.expm1(-growth)
+        return FADING_STRATA * math.expm1(-growth / FADING_STRATA) / math.expm1(-growth)
 
     def observe(self, lanes: Lanes, truth: Truth, index: jax.Array, iq: bool) -> Observation:
         if not self.is_gaussian:
@@ -187,53 +188,3 @@ def mobile_change_probability(speed_kmh: float, distance_m: float, period_s: flo
     travelled = speed * checks.number("period_s", period_s, 1e-12, 1e9)
     p = travelled / checks.number("distance_m", distance_m, 1e-9, 1e12)
     return checks.change_probability(p, "p = period * speed / distance")
-
-
-def stratified_wait(
-    uniform: jax.Array, stratum: jax.Array, strata: int, p: Any, longest: Any
-) -> tuple[jax.Array, jax.Array]:
-    """A geometric count of samples before a change, at most `longest`, and its weight.
-
-    The strata are equally likely. But all interference comes from changes that are sooner than
-    `longest`, so if those are rare they get half of the strata, and less weight.
-    """
-    rate, half = -jnp.log1p(-p), strata // 2
-    wait, early = stratified_exponential(uniform, stratum, strata), -jnp.expm1(-rate * longest)
-    early_wait = -jnp.log1p(-early * jnp.minimum((stratum + uniform) / half, 1))
-    is_rare, is_early = early < _RARE_CHANGE, stratum < half
-    change = jnp.where(is_early, jnp.minimum(early_wait / rate, longest - 1), longest)
-    change = jnp.where(is_rare, change, jnp.minimum(wait / rate, longest))
-    weight = jnp.where(is_rare, 2 * jnp.where(is_early, early, 1 - early), 1)
-    return change.astype(jnp.int32), weight
-
-
-def early_weight(p: float, longest: int) -> float:
-    """The weight that `stratified_wait` gives a change that comes sooner than `longest`."""
-    early = -math.expm1(longest * math.log1p(-p))
-    return 2 * early if early < _RARE_CHANGE else 1.0
-
-
-def _stratified_fade(
-    uniform: jax.Array, stratum: jax.Array, growth: jax.Array
-) -> tuple[jax.Array, jax.Array]:
-    """An exponential of mean 1, and its weight.
-
-    A strong signal owes much of its delay to rare, deep fades. So each stratum is likelier than
-    the one before, by a factor of exp(`growth`) over them all.
-    """
-    below, up_to = (
-        jnp.expm1(growth * n.astype(jnp.float32) / _FADING_STRATA) / jnp.expm1(growth)
-        for n in (stratum, stratum + 1)
-    )
-    is_last = stratum == _FADING_STRATA - 1
-    chance = jnp.where(is_last, 1, up_to) - below
-    fade = jnp.where(is_last, -jnp.log(uniform * chance), -jnp.log1p(-(below + uniform * chance)))
-    return fade, _FADING_STRATA * chance
-
-
-def stratified_exponential(uniform: jax.Array, stratum: jax.Array, strata: int) -> jax.Array:
-    """An exponential of mean 1 from its `stratum`-th quantile range, accurate in both tails."""
-    stratum = stratum.astype(jnp.float32)
-    from_below = -jnp.log1p(-jnp.minimum((stratum + uniform) / strata, 0.5))
-    from_above = -jnp.log((strata - 1 - stratum + uniform) / strata)
-    return jnp.where(stratum < strata // 2, from_below, from_above)

@@ -17,8 +17,8 @@ from ...detectors.shortcuts import Model, unknown
 from ...detectors.small_matrices import power
 from ...detectors.split import Split
 from ..link import Link
-from ..scenarios import stratified_exponential
 from ..simulation import REPLICATE
+from ..strata import stratified_exponential
 from ..streams import Stream
 from .laws import BandLaw
 

@@ -16,7 +16,7 @@ from ..moments import UNSEEN_EVENTS, Estimate
 from ..penalties import DEFAULT_PENALTIES, Penalties
 from ..progress import Progress, Report, parts, reporting
 from ..result import Result
-from ..scenarios import early_weight
+from ..strata import early_weight
 from . import exact
 from .radio import Scheme
 from .scenario import Switching

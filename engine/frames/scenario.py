@@ -12,8 +12,8 @@ from ...detectors import checks, fastmath
 from ...detectors.likelihood import linear_snr
 from ...detectors.processor import running_total
 from ...detectors.shortcuts import Model, unknown
-from ..scenarios import stratified_wait
 from ..simulation import REPLICATE, Lanes
+from ..strata import stratified_wait
 
 LONGEST_HORIZON = 1_000_000
 _FIRST_SWITCH_INDEX = 2**30

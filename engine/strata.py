@@ -1,0 +1,60 @@
+"""Waits and fades drawn within a stratum, with the weights that undo any bias towards rare ones."""
+
+import math
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+FADING_STRATA = 10
+_RARE_CHANGE = 0.1
+
+
+def stratified_wait(
+    uniform: jax.Array, stratum: jax.Array, strata: int, p: Any, longest: Any
+) -> tuple[jax.Array, jax.Array]:
+    """A geometric count of samples before a change, at most `longest`, and its weight.
+
+    The strata are equally likely. But all interference comes from changes that are sooner than
+    `longest`, so if those are rare they get half of the strata, and less weight.
+    """
+    rate, half = -jnp.log1p(-p), strata // 2
+    wait, early = stratified_exponential(uniform, stratum, strata), -jnp.expm1(-rate * longest)
+    early_wait = -jnp.log1p(-early * jnp.minimum((stratum + uniform) / half, 1))
+    is_rare, is_early = early < _RARE_CHANGE, stratum < half
+    change = jnp.where(is_early, jnp.minimum(early_wait / rate, longest - 1), longest)
+    change = jnp.where(is_rare, change, jnp.minimum(wait / rate, longest))
+    weight = jnp.where(is_rare, 2 * jnp.where(is_early, early, 1 - early), 1)
+    return change.astype(jnp.int32), weight
+
+
+def early_weight(p: float, longest: int) -> float:
+    """The weight that `stratified_wait` gives a change that comes sooner than `longest`."""
+    early = -math.expm1(longest * math.log1p(-p))
+    return 2 * early if early < _RARE_CHANGE else 1.0
+
+
+def stratified_fade(
+    uniform: jax.Array, stratum: jax.Array, growth: jax.Array
+) -> tuple[jax.Array, jax.Array]:
+    """An exponential of mean 1, and its weight.
+
+    A strong signal owes much of its delay to rare, deep fades. So each stratum is likelier than
+    the one before, by a factor of exp(`growth`) over them all.
+    """
+    below, up_to = (
+        jnp.expm1(growth * n.astype(jnp.float32) / FADING_STRATA) / jnp.expm1(growth)
+        for n in (stratum, stratum + 1)
+    )
+    is_last = stratum == FADING_STRATA - 1
+    chance = jnp.where(is_last, 1, up_to) - below
+    fade = jnp.where(is_last, -jnp.log(uniform * chance), -jnp.log1p(-(below + uniform * chance)))
+    return fade, FADING_STRATA * chance
+
+
+def stratified_exponential(uniform: jax.Array, stratum: jax.Array, strata: int) -> jax.Array:
+    """An exponential of mean 1 from its `stratum`-th quantile range, accurate in both tails."""
+    stratum = stratum.astype(jnp.float32)
+    from_below = -jnp.log1p(-jnp.minimum((stratum + uniform) / strata, 0.5))
+    from_above = -jnp.log((strata - 1 - stratum + uniform) / strata)
+    return jnp.where(stratum < strata // 2, from_below, from_above)
