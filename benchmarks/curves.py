@@ -19,7 +19,7 @@ from timing import row
 from workloads import DETECTORS, Penalty, Workload
 
 from quicksense import engine
-from quicksense.engine.workers import available_workers
+from quicksense.engine.montecarlo.workers import available_workers
 
 Contender = Callable[[Workload, int], Penalty]
 

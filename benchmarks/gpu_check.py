@@ -22,7 +22,7 @@ from timing import figures, header, row
 from workloads import DETECTORS, Workload
 
 from quicksense import detectors as d, engine as e, optim
-from quicksense.engine.workers import available_workers, usable_cores
+from quicksense.engine.montecarlo.workers import available_workers, usable_cores
 
 LONG_ENOUGH = 0.15
 # Both processors draw the same samples, so only an alarm that rounding moves can part them.

@@ -21,10 +21,10 @@ from gpu_jobs import JOBS, RECORDING_JOBS, SMALL, burst_recording, recording_job
 from jax.experimental import topologies
 from timing import header, row
 
-from quicksense.engine.compiler import compiled
-from quicksense.engine.layout import Layout
-from quicksense.engine.simulation import REPLICATE
-from quicksense.engine.workers import Threads, Workers, usable_cores
+from quicksense.engine.kernels.compiler import compiled
+from quicksense.engine.montecarlo.layout import Layout
+from quicksense.engine.montecarlo.simulation import REPLICATE
+from quicksense.engine.montecarlo.workers import Threads, Workers, usable_cores
 
 # NVIDIA's data sheet for the H100 SXM, with CUDA 13. Loops in graphs need the versions.
 H100 = {
@@ -114,8 +114,8 @@ def first_kernel(platform: str, call: Callable[[], Any]) -> Kernel:
         return work(*arguments)
 
     with (
-        mock.patch("quicksense.engine.workers.platform_of", return_value=platform),
-        mock.patch("quicksense.engine.driver.warm_up"),
+        mock.patch("quicksense.engine.montecarlo.workers.platform_of", return_value=platform),
+        mock.patch("quicksense.engine.montecarlo.driver.warm_up"),
         mock.patch.object(Workers, "kernel", compile_instead),
         mock.patch.object(Threads, "submit", at_once),
     ):

@@ -10,8 +10,8 @@ import sys
 import jax
 import numpy as np
 
-from quicksense.engine.simulation import REPLICATE
-from quicksense.engine.streams import seed_stream
+from quicksense.engine.montecarlo.simulation import REPLICATE
+from quicksense.engine.montecarlo.streams import seed_stream
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--samples", type=int, default=1024, help="words from each realization")

@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 from timing import figures, header, row
 
 from quicksense import detectors, engine
-from quicksense.engine.workers import usable_cores
+from quicksense.engine.montecarlo.workers import usable_cores
 
 NOISE = 0.01
 Recover = Callable[[np.ndarray, np.ndarray, np.ndarray, int], np.ndarray]

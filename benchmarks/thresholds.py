@@ -16,7 +16,7 @@ from timing import row
 from workloads import DETECTORS, Workload
 
 from quicksense import detectors, engine, optim
-from quicksense.engine.workers import usable_cores
+from quicksense.engine.montecarlo.workers import usable_cores
 
 ACCURACY = 0.001
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from quicksense.engine.workers import usable_cores
+from quicksense.engine.montecarlo.workers import usable_cores
 
 
 def fastest(

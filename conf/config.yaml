@@ -33,4 +33,4 @@ hydra:
     subdir: ${quicksense.job_name:${hydra.overrides.task}}
   callbacks:
     launch:
-      _target_: quicksense.sweeps.launch.Announcer
+      _target_: quicksense.sweeps.runs.launch.Announcer

@@ -1,6 +1,5 @@
 """Detectors as pure JAX functions, and the contracts for writing your own."""
 
-from . import fastmath
 from .block.contract import Block, BlockDetector
 from .block.covariance import Covariance as covariance, Eigenvalue as eigenvalue
 from .block.cyclostationary import Cyclostationary as cyclostationary
@@ -21,7 +20,6 @@ from .change.shiryaev import Shiryaev as shiryaev
 from .change.sprt import Sprt as sprt
 from .change.weighted_shiryaev import WeightedShiryaev as weighted_shiryaev
 from .change.windowed_glr_shiryaev import WindowedGlrShiryaev as windowed_glr_shiryaev
-from .checks import InputError
 from .compressive.basis_pursuit import BasisPursuit as basis_pursuit
 from .compressive.detection import Compressed
 from .compressive.fast_laplace import FastLaplace as fast_laplace
@@ -44,6 +42,8 @@ from .cooperative.relay import (
 from .cooperative.votes import ChairVarshney as chair_varshney, Hopfield as hopfield
 from .likelihood import linear_snr, log_likelihood_ratio, saturate
 from .serial import trajectory
+from .support import fastmath
+from .support.checks import InputError
 
 __all__ = [
     "Block",

@@ -10,8 +10,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from .checks import InputError, choice, instance
-from .shortcuts import Model, unknown
+from .support.checks import InputError, choice, instance
+from .support.shortcuts import Model, unknown
 
 Extras = dict[str, jax.Array]
 

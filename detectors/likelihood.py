@@ -6,8 +6,8 @@ import jax
 import jax.numpy as jnp
 from jax.typing import ArrayLike
 
-from . import fastmath
 from .contract import Observation
+from .support import fastmath
 
 CEILING = 1e35
 """Linear-scale statistics stop growing here, above every threshold and below float32's limit."""

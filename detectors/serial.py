@@ -5,9 +5,9 @@ import jax.numpy as jnp
 from jax import lax
 from jax.typing import ArrayLike
 
-from .checks import InputError
 from .contract import Detector, Extras, Observation, advance, initial_state
-from .fingerprint import stamped
+from .support.checks import InputError
+from .support.fingerprint import stamped
 
 
 def trajectory(detector: Detector, energies: ArrayLike) -> tuple[jax.Array, Extras]:

@@ -7,7 +7,6 @@ import jax.numpy as jnp
 from jax.typing import ArrayLike
 
 from .change.cusum import Cusum
-from .checks import InputError
 from .contract import (
     Detector,
     Observation,
@@ -17,7 +16,8 @@ from .contract import (
     initial_state,
     not_a_number,
 )
-from .pytree import Pytree
+from .support.checks import InputError
+from .support.pytree import Pytree
 
 
 class Mode(NamedTuple):

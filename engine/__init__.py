@@ -1,31 +1,31 @@
 """Scenarios, the Monte Carlo driver and its estimators."""
 
-from ..detectors.checks import InputError
+from ..detectors.support.checks import InputError
 from .blocks.relay import RelayNetwork
 from .blocks.roc import Roc, roc
 from .blocks.scenario import Band, BlockScenario
 from .blocks.site import band_at
-from .checkpoints import checkpointing
 from .compressive.chaos import Chebyshev, Logistic, Quadratic
 from .compressive.matrices import Gaussian, Matrix, Toeplitz, coherence, sensing_matrix
 from .compressive.recovery import RecoveryErrors, recovery_errors, recovery_example
 from .compressive.scenarios import SparseBand, Spikes
 from .compressive.snr import estimate_snr
 from .compressive.wideband import Scan, Scanner, wideband_scan
-from .curve import DelayCurve, delay_curve
-from .driver import Interrupted
-from .exact import exact_curve, exact_penalty, least_penalty
-from .false_alarms import FalseAlarmTimes, mean_time_to_false_alarm
 from .frames.costs import FrameCosts, FramePoints, frame_costs
 from .frames.scenario import Switching
 from .frames.timeline import Timeline, frame_timeline
+from .models.scenarios import Appearance, FixedChange, Scenario, mobile_change_probability
+from .montecarlo.checkpoints import checkpointing
+from .montecarlo.driver import Interrupted
+from .montecarlo.progress import Progress
 from .penalties import Penalties
-from .progress import Progress
 from .result import Result
-from .scenarios import Appearance, FixedChange, Scenario, mobile_change_probability
-from .smoothed import smoothed_penalty
-from .snr_estimates import SnrError, snr_error
-from .sprt import SprtErrors, sprt_errors
+from .sequential.curve import DelayCurve, delay_curve
+from .sequential.exact import exact_curve, exact_penalty, least_penalty
+from .sequential.false_alarms import FalseAlarmTimes, mean_time_to_false_alarm
+from .sequential.smoothed import smoothed_penalty
+from .sequential.snr_estimates import SnrError, snr_error
+from .sequential.sprt import SprtErrors, sprt_errors
 
 __all__ = [
     "Appearance",

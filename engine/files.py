@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
-from ..detectors.checks import InputError
+from ..detectors.support.checks import InputError
 
 FORMAT_VERSION = 1
 

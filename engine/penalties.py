@@ -6,8 +6,8 @@ from typing import TypeVar
 import jax
 import numpy as np
 
-from ..detectors import checks
-from ..detectors.pytree import Pytree
+from ..detectors.support import checks
+from ..detectors.support.pytree import Pytree
 
 Durations = TypeVar("Durations", float, np.ndarray, jax.Array)
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from .driver import Run, Stopped
+from .montecarlo.driver import Run, Stopped
 
 if TYPE_CHECKING:
     import xarray

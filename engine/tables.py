@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..detectors.checks import InputError
+from ..detectors.support.checks import InputError
 
 _LARGEST_BYTES = 2**26
 _DELIMITERS = ",;\t|"

@@ -1,14 +1,14 @@
 """Real samples: files, noise, busy intervals, replay and the USRP recorder."""
 
-from .intervals import BusyIntervals, busy_intervals
+from .formats.readers import open_recording, read_waveform
 from .noise import Noise, estimate_noise
-from .onsets import Score, read_onsets, score
-from .readers import open_recording, read_waveform
-from .recorder import Recorded, record
 from .recording import Recording
 from .replay import Replay
+from .scanning.intervals import BusyIntervals, busy_intervals
+from .scanning.onsets import Score, read_onsets, score
+from .scanning.wideband import scan_recording
+from .usrp.recorder import Recorded, record
 from .validation import ReplayedCurve, replayed_curve
-from .wideband import scan_recording
 
 __all__ = [
     "BusyIntervals",

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ..detectors.checks import InputError
-from .arrays import MOST_CHANNELS
+from ..detectors.support.checks import InputError
+from .formats.arrays import MOST_CHANNELS
 from .recording import Recording, Stretch
 
 FEWEST_SAMPLES = 100

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..detectors.checks import InputError, whole_number
+from ..detectors.support.checks import InputError, whole_number
 
 _MOST_STRETCHES = 100_000
 

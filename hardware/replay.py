@@ -10,12 +10,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ..detectors import checks
 from ..detectors.contract import Observation
 from ..detectors.likelihood import linear_snr
-from ..engine.scenarios import Scenario, Truth
-from ..engine.simulation import REPLICATE, Lanes
-from ..engine.streams import Stream
+from ..detectors.support import checks
+from ..engine.models.scenarios import Scenario, Truth
+from ..engine.montecarlo.simulation import REPLICATE, Lanes
+from ..engine.montecarlo.streams import Stream
 from .noise import estimate_noise, thinned
 from .recording import Recording, Stretch
 

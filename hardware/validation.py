@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from ..detectors.contract import Detector
-from ..engine import progress
-from ..engine.curve import DelayCurve, delay_curve
-from ..engine.moments import UNSEEN_EVENTS
+from ..engine.montecarlo import progress
+from ..engine.montecarlo.moments import UNSEEN_EVENTS
 from ..engine.penalties import DEFAULT_PENALTIES
+from ..engine.sequential.curve import DelayCurve, delay_curve
 from .recording import Recording
 from .replay import Replay, noise_beside, recorded_parts
 

@@ -1,21 +1,22 @@
 """Choosing thresholds and other parameters."""
 
-from .designs import (
+from .designs.blocks import (
     chair_varshney_for,
     compressed_for,
+    cyclostationary_for,
     geolocation_for,
     hopfield_for,
     likelihood_fusion_for,
 )
-from .exact_search import exact_threshold
-from .gradient import tune
-from .grid import best_threshold
-from .joint import JointOptimum, joint_search
-from .neural_fusion import train_fusion
-from .optimum import Optimum, TrainingStep
+from .designs.neural_fusion import train_fusion
+from .frames.joint import JointOptimum, joint_search
+from .frames.sensing_times import SensingTimes, sensing_times
 from .saving import Saved, load_detector, restore_detector, save_detector
-from .sensing_times import SensingTimes, sensing_times
-from .studies import (
+from .thresholds.exact_search import exact_threshold
+from .thresholds.gradient import tune
+from .thresholds.grid import best_threshold
+from .thresholds.optimum import Optimum, TrainingStep
+from .thresholds.studies import (
     MisjudgedP,
     ThresholdTable,
     UnknownSnr,
@@ -23,8 +24,8 @@ from .studies import (
     threshold_table,
     unknown_snr,
 )
-from .target import threshold_for
-from .target_search import TargetThreshold
+from .thresholds.target import threshold_for
+from .thresholds.target_search import TargetThreshold
 
 __all__ = [
     "JointOptimum",
@@ -39,6 +40,7 @@ __all__ = [
     "best_threshold",
     "chair_varshney_for",
     "compressed_for",
+    "cyclostationary_for",
     "exact_threshold",
     "geolocation_for",
     "hopfield_for",

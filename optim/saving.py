@@ -14,8 +14,8 @@ import jax
 import numpy as np
 
 from .. import detectors
-from ..detectors.checks import InputError
 from ..detectors.contract import Detector
+from ..detectors.support.checks import InputError
 from ..engine.files import FORMAT_VERSION, check_format, replacing
 
 FILE_NAME = "detector.json"

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .loading import Results, load
+    from .runs.loading import Results, load
 
 __all__ = ["Results", "load"]
 
@@ -12,6 +12,6 @@ def __getattr__(name: str) -> Any:
     # The command imports this package first, and `--help` should not wait for JAX.
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from . import loading
+    from .runs import loading
 
     return getattr(loading, name)

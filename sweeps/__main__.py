@@ -1,5 +1,5 @@
 """`python -m quicksense.sweeps` is the `quicksense` command."""
 
-from .command import main
+from .cli.command import main
 
 main()

@@ -69,7 +69,7 @@ def python(tmp_path):
 @pytest.fixture
 def quicksense(tmp_path, monkeypatch, capsys):
     """Run the command in an empty folder, within this process so that compiled code is shared."""
-    from quicksense.sweeps.command import main
+    from quicksense.sweeps.cli.command import main
 
     def run(command=""):
         monkeypatch.setattr(sys, "argv", ["quicksense", *shlex.split(command)])

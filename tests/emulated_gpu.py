@@ -8,8 +8,8 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from quicksense.engine import layout, workers
-from quicksense.engine.fused import threads
+from quicksense.engine.kernels import threads
+from quicksense.engine.montecarlo import layout, workers
 
 OPERATIONS = {name: getattr(lax, f"bitwise_{name}") for name in ("and", "or", "xor", "not")} | {
     "round_to_even": lambda x: lax.round(x, lax.RoundingMethod.TO_NEAREST_EVEN)

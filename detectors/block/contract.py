@@ -7,11 +7,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ..checks import InputError, instance
 from ..contract import Named, blaming, checked_statistic
-from ..processor import total
-from ..pytree import Pytree
-from ..shortcuts import unknown
+from ..support.checks import InputError, instance
+from ..support.processor import total
+from ..support.pytree import Pytree
+from ..support.shortcuts import unknown
 
 Observed = Literal["block", "receivers", "pilots"]
 

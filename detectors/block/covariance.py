@@ -7,10 +7,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from .. import checks
-from ..processor import total
-from ..small_matrices import extreme_eigenvalues, power
-from ..split import Split
+from ..support import checks
+from ..support.processor import total
+from ..support.small_matrices import extreme_eigenvalues, power
+from ..support.split import Split
 from .contract import Block, BlockDetector
 
 MOST_LAGS = 64

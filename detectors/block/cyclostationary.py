@@ -4,9 +4,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from .. import checks
-from ..processor import total
-from ..split import Split
+from ..support import checks
+from ..support.processor import total
+from ..support.split import Split
 from .contract import Block, BlockDetector
 
 

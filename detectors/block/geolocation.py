@@ -9,8 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 import scipy
 
-from .. import checks
-from ..processor import repeat
+from ..support import checks
+from ..support.processor import repeat
 from .contract import Block, BlockDetector, Law
 
 RULES = ("chapter", "minimum_error", "minimum_error_on_noise")

@@ -7,8 +7,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ..checks import InputError
-from ..small_matrices import power
+from ..support.checks import InputError
+from ..support.small_matrices import power
 from .contract import Block, BlockDetector, Law
 
 

@@ -7,9 +7,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from .. import checks
 from ..contract import Detector, Extras, Observation, advance
 from ..likelihood import linear_snr
+from ..support import checks
 from ..wrappers import Wrapper
 from .m_shiryaev import MOST_CHARTS, candidate_snrs
 

@@ -3,9 +3,9 @@
 import jax
 import jax.numpy as jnp
 
-from .. import checks
 from ..contract import Chain, Detector, Observation
 from ..likelihood import linear_snr, log_likelihood_ratio
+from ..support import checks
 
 
 class Cusum(Detector):

@@ -4,8 +4,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from .. import checks
 from ..contract import Detector, Observation
+from ..support import checks
 
 Totals = tuple[jax.Array, jax.Array]
 """The summed mean power of the block's observations so far, and their count."""

@@ -5,9 +5,9 @@ from typing import NamedTuple, Self
 import jax
 import jax.numpy as jnp
 
-from .. import checks
 from ..contract import Detector, Extras, Observation
 from ..likelihood import best_log_likelihood_ratio
+from ..support import checks
 
 MOST_SLOTS = 65_536
 

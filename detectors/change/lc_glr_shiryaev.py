@@ -6,10 +6,10 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from .. import checks, fastmath
 from ..contract import Detector, Extras, Observation
 from ..likelihood import best_log_likelihood_ratio, saturate
-from ..processor import WIDEST_VECTOR, vector_width
+from ..support import checks, fastmath
+from ..support.processor import WIDEST_VECTOR, vector_width
 
 LONGEST_HORIZON = 32_768
 

@@ -7,9 +7,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from .. import checks
 from ..contract import Detector, Observation
 from ..likelihood import linear_snr, log_likelihood_ratio
+from ..support import checks
 from .shiryaev import shiryaev_update
 
 MOST_CHARTS = 256

@@ -4,9 +4,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from .. import checks, fastmath
 from ..contract import Chain, Detector, Observation
 from ..likelihood import linear_snr, log_likelihood_ratio, saturate
+from ..support import checks, fastmath
 
 
 def shiryaev_update(

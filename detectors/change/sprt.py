@@ -2,9 +2,9 @@
 
 import jax
 
-from .. import checks
 from ..contract import Detector, Observation
 from ..likelihood import linear_snr, log_likelihood_ratio
+from ..support import checks
 
 
 class Sprt(Detector):

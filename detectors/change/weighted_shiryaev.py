@@ -7,9 +7,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from .. import checks
 from ..contract import Observation
 from ..likelihood import saturate
+from ..support import checks
 from .m_shiryaev import MOST_CHARTS, MShiryaev
 
 

@@ -3,9 +3,9 @@
 import jax
 import jax.numpy as jnp
 
-from .. import checks
 from ..contract import Detector, Extras, Observation
 from ..likelihood import saturate
+from ..support import checks
 from .lc_glr_shiryaev import glr_shiryaev_terms
 
 LONGEST_WINDOW = 4096

@@ -6,8 +6,8 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from .. import checks
-from ..small_matrices import power
+from ..support import checks
+from ..support.small_matrices import power
 from .solver import Measured, Solver, product
 
 _SHRINKAGE = 0.1

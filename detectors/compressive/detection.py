@@ -7,10 +7,10 @@ import jax.numpy as jnp
 import numpy as np
 import scipy
 
-from .. import checks
 from ..block.contract import Block, BlockDetector, Law, check_block_detector, judge
 from ..block.energy import Energy
-from ..shortcuts import behaves_like
+from ..support import checks
+from ..support.shortcuts import behaves_like
 from .solver import Measured, Solver, product
 
 

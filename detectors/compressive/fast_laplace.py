@@ -6,9 +6,9 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from .. import checks
-from ..processor import is_gpu, total
-from ..small_matrices import power
+from ..support import checks
+from ..support.processor import is_gpu, total
+from ..support.small_matrices import power
 from .solver import Measured, Sensing, Solver, product
 
 _FIRST_SLOTS = (64, 96, 112)

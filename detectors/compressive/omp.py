@@ -7,8 +7,8 @@ import jax.numpy as jnp
 from jax import lax
 from jax.scipy.linalg import solve_triangular
 
-from .. import checks
-from ..small_matrices import power
+from ..support import checks
+from ..support.small_matrices import power
 from .solver import Measured, Sensing, Solver, product
 
 _DEPENDENT = 1e-5

@@ -5,8 +5,8 @@ from typing import Any, ClassVar, NamedTuple
 import jax
 import jax.numpy as jnp
 
-from ..checks import InputError
 from ..contract import Named
+from ..support.checks import InputError
 
 
 class Measured(NamedTuple):

@@ -12,12 +12,12 @@ import scipy
 from jax import lax
 from jax.scipy.special import log_ndtr
 
-from .. import checks
 from ..block.contract import Block, BlockDetector, Law, check_block_detector, judge
 from ..block.energy import Energy
 from ..block.matched_filter import MatchedFilter
 from ..likelihood import linear_snr
-from ..shortcuts import behaves_like
+from ..support import checks
+from ..support.shortcuts import behaves_like
 
 MOST_RECEIVERS = 64
 

@@ -10,12 +10,12 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from .. import checks
 from ..block.contract import BlockDetector
-from ..processor import repeat
-from ..pytree import Pytree
-from ..small_matrices import adjoint_times, gram, inner, invert, plus_diagonal, power, times
-from ..split import Split
+from ..support import checks
+from ..support.processor import repeat
+from ..support.pytree import Pytree
+from ..support.small_matrices import adjoint_times, gram, inner, invert, plus_diagonal, power, times
+from ..support.split import Split
 from ..switch import choose
 
 _MOST_ITERATIONS = 100_000

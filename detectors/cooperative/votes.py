@@ -8,8 +8,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from .. import checks
 from ..block.contract import Law
+from ..support import checks
 from .fusion import MOST_RECEIVERS, Fusion, per_receiver
 
 _MOST_ENUMERATED = 14

@@ -7,8 +7,8 @@ import numpy as np
 import scipy
 
 from ...detectors.block.contract import BlockDetector, Law
-from ...detectors.checks import InputError, number_list
-from ..streams import derived_seed
+from ...detectors.support.checks import InputError, number_list
+from ..montecarlo.streams import derived_seed
 from .scenario import BlockScenario
 from .trials import GRID, Tails, simulate
 

@@ -5,12 +5,12 @@ import math
 import jax
 import jax.numpy as jnp
 
-from ...detectors import checks
 from ...detectors.block.contract import Observed
 from ...detectors.cooperative.relay import Pilots
 from ...detectors.likelihood import linear_snr
-from ...detectors.small_matrices import times
-from ..streams import Stream
+from ...detectors.support import checks
+from ...detectors.support.small_matrices import times
+from ..montecarlo.streams import Stream
 from .scenario import BlockScenario, keyword
 
 

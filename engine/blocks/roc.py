@@ -9,16 +9,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...detectors import checks
 from ...detectors.block.contract import BlockDetector
-from ..checkpoints import run_key
-from ..curve import check_thresholds
-from ..driver import Run, stopping_rule
-from ..exact import exact_run
-from ..progress import Report, parts, stage
+from ...detectors.support import checks
+from ..montecarlo.checkpoints import run_key
+from ..montecarlo.driver import Run, stopping_rule
+from ..montecarlo.progress import Report, parts, stage
+from ..montecarlo.simulation import REPLICATE, as_float32
+from ..montecarlo.streams import check_seed, derived_seed
 from ..result import Result, joined
-from ..simulation import REPLICATE, as_float32
-from ..streams import check_seed, derived_seed
+from ..sequential.curve import check_thresholds
+from ..sequential.exact import exact_run
 from . import calibration
 from .calibration import exact_tails, read_at_rates
 from .scenario import BlockScenario

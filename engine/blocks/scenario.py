@@ -8,19 +8,19 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ...detectors import checks
 from ...detectors.block.contract import Block, Law, Observed
 from ...detectors.cooperative.fusion import MOST_RECEIVERS
 from ...detectors.likelihood import linear_snr
-from ...detectors.processor import total
-from ...detectors.shortcuts import Model, unknown
-from ...detectors.small_matrices import power
-from ...detectors.split import Split
-from ..link import Link
-from ..simulation import REPLICATE
-from ..strata import stratified_exponential
-from ..streams import Stream
-from .laws import BandLaw
+from ...detectors.support import checks
+from ...detectors.support.processor import total
+from ...detectors.support.shortcuts import Model, unknown
+from ...detectors.support.small_matrices import power
+from ...detectors.support.split import Split
+from ..models.link import Link
+from ..models.strata import stratified_exponential
+from ..montecarlo.simulation import REPLICATE
+from ..montecarlo.streams import Stream
+from ..theory.laws import BandLaw
 
 MOST_SAMPLES = 2**22
 _RECEIVER, _NOISE, _REST, _SIGNAL = range(1, 5)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ...detectors import checks
+from ...detectors.support import checks
 from ..tables import read_columns
 from .scenario import Band
 

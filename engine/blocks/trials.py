@@ -9,15 +9,15 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ...detectors import checks
 from ...detectors.block.contract import BlockDetector, check_block_detector, judge
 from ...detectors.contract import not_a_number
-from ...detectors.processor import is_gpu, map_trials, stored
-from .. import driver
-from ..lanes_last import map_lanes
-from ..moments import UNSEEN_EVENTS, Estimate
-from ..simulation import Lanes, Simulation, Tally, Workload
-from ..streams import Stream
+from ...detectors.support import checks
+from ...detectors.support.processor import is_gpu, map_trials, stored
+from ..kernels.lanes_last import map_lanes
+from ..montecarlo import driver
+from ..montecarlo.moments import UNSEEN_EVENTS, Estimate
+from ..montecarlo.simulation import Lanes, Simulation, Tally, Workload
+from ..montecarlo.streams import Stream
 from .scenario import BlockScenario
 
 GRID, _FEW = 128, 8

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from ...detectors import checks
+from ...detectors.support import checks
 from .matrices import Matrix, coherence
 
 _BITS, _KEPT_BITS = 96, 52

@@ -4,11 +4,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ...detectors import checks
 from ...detectors.compressive.solver import product
 from ...detectors.contract import Named
-from ...detectors.fingerprint import stamped
-from ..streams import Stream, seed_stream
+from ...detectors.support import checks
+from ...detectors.support.fingerprint import stamped
+from ..montecarlo.streams import Stream, seed_stream
 
 LONGEST = 2**13
 

@@ -10,18 +10,18 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from ...detectors import checks
 from ...detectors.compressive.solver import Measured, Solver, product
 from ...detectors.contract import blaming
-from ...detectors.processor import map_trials
-from ...detectors.small_matrices import power
-from .. import driver
-from ..moments import UNSEEN_EVENTS, Estimate
-from ..progress import Report, parts
+from ...detectors.support import checks
+from ...detectors.support.processor import map_trials
+from ...detectors.support.small_matrices import power
+from ..montecarlo import driver
+from ..montecarlo.moments import UNSEEN_EVENTS, Estimate
+from ..montecarlo.progress import Report, parts
+from ..montecarlo.simulation import REPLICATE, Lanes, Simulation, Tally, Workload, as_float32
+from ..montecarlo.streams import Stream, seed_stream
+from ..montecarlo.workers import available_workers
 from ..result import Result
-from ..simulation import REPLICATE, Lanes, Simulation, Tally, Workload, as_float32
-from ..streams import Stream, seed_stream
-from ..workers import available_workers
 from .matrices import Matrix, check_size, coherence
 from .scenarios import Spikes
 

@@ -10,13 +10,13 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from ...detectors import checks
 from ...detectors.block.contract import Block, Law
-from ...detectors.processor import total
-from ...detectors.pytree import Pytree
-from ..blocks.laws import noncentral_tail
+from ...detectors.support import checks
+from ...detectors.support.processor import total
+from ...detectors.support.pytree import Pytree
 from ..blocks.scenario import Receivers, keyword
-from ..streams import Stream
+from ..montecarlo.streams import Stream
+from ..theory.laws import noncentral_tail
 from .matrices import LONGEST
 
 _PLACES, _VALUES, _NOISE = range(11, 14)

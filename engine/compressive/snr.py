@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy
 
-from ...detectors import checks
+from ...detectors.support import checks
 
 
 class SnrEstimate(NamedTuple):

@@ -10,23 +10,23 @@ import jax.numpy as jnp
 import numpy as np
 import scipy
 
-from ...detectors import checks
 from ...detectors.compressive.detection import Compressed
 from ...detectors.compressive.omp import Omp
 from ...detectors.compressive.solver import Solver, product
 from ...detectors.contract import not_a_number
-from ...detectors.processor import map_trials
-from ...detectors.pytree import Pytree
-from ...detectors.small_matrices import power
-from .. import driver
+from ...detectors.support import checks
+from ...detectors.support.processor import map_trials
+from ...detectors.support.pytree import Pytree
+from ...detectors.support.small_matrices import power
 from ..blocks.calibration import needed_realizations, read_at_rates
 from ..blocks.trials import Tails
-from ..moments import UNSEEN_EVENTS
-from ..progress import Report
+from ..montecarlo import driver
+from ..montecarlo.moments import UNSEEN_EVENTS
+from ..montecarlo.progress import Report
+from ..montecarlo.simulation import Lanes, Simulation, Tally, Workload, as_float32
+from ..montecarlo.streams import Stream, check_seed, derived_seed
+from ..montecarlo.workers import available_workers
 from ..result import Result
-from ..simulation import Lanes, Simulation, Tally, Workload, as_float32
-from ..streams import Stream, check_seed, derived_seed
-from ..workers import available_workers
 from .matrices import Gaussian, Matrix, sensing_matrix
 from .snr import estimate_snr
 

@@ -7,16 +7,16 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ...detectors import checks
 from ...detectors.contract import Detector
-from .. import driver
-from ..curve import check_thresholds
-from ..exact import exact_precision, exact_run
-from ..moments import UNSEEN_EVENTS, Estimate
+from ...detectors.support import checks
+from ..models.strata import early_weight
+from ..montecarlo import driver
+from ..montecarlo.moments import UNSEEN_EVENTS, Estimate
+from ..montecarlo.progress import Progress, Report, parts, reporting
 from ..penalties import DEFAULT_PENALTIES, Penalties
-from ..progress import Progress, Report, parts, reporting
 from ..result import Result
-from ..strata import early_weight
+from ..sequential.curve import check_thresholds
+from ..sequential.exact import exact_precision, exact_run
 from . import exact
 from .radio import Scheme
 from .scenario import Switching

@@ -13,9 +13,9 @@ import numpy as np
 import scipy
 
 from ...detectors.change.cusum import Cusum
-from ...detectors.checks import InputError
-from ...detectors.shortcuts import behaves_like
-from .. import markov
+from ...detectors.support.checks import InputError
+from ...detectors.support.shortcuts import behaves_like
+from ..theory import markov
 from .radio import Scheme
 from .scenario import Switching
 

@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 
-from ...detectors import checks
 from ...detectors.contract import Detector, Observation
-from ...detectors.pytree import Pytree
+from ...detectors.support import checks
+from ...detectors.support.pytree import Pytree
 from ...detectors.switch import Mode, Switch, choose
-from ..lanes_last import map_lanes, spread_like
+from ..kernels.lanes_last import map_lanes, spread_like
 from .scenario import Channel, Switching
 
 

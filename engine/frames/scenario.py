@@ -8,12 +8,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from ...detectors import checks, fastmath
 from ...detectors.likelihood import linear_snr
-from ...detectors.processor import running_total
-from ...detectors.shortcuts import Model, unknown
-from ..simulation import REPLICATE, Lanes
-from ..strata import stratified_wait
+from ...detectors.support import checks, fastmath
+from ...detectors.support.processor import running_total
+from ...detectors.support.shortcuts import Model, unknown
+from ..models.strata import stratified_wait
+from ..montecarlo.simulation import REPLICATE, Lanes
 
 LONGEST_HORIZON = 1_000_000
 _FIRST_SWITCH_INDEX = 2**30

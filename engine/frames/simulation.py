@@ -9,14 +9,14 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from ...detectors.processor import is_gpu, repeat
+from ...detectors.support.processor import is_gpu, repeat
 from ...detectors.switch import first_mode
-from ..fused.scalars import Unsupported
-from ..fused.threads import can_fuse, lane_of, map_threads
-from ..one_kernel import in_one_kernel
-from ..paths import BLOCK, row_of
+from ..kernels.one_kernel import in_one_kernel
+from ..kernels.scalars import Unsupported
+from ..kernels.threads import can_fuse, lane_of, map_threads
+from ..montecarlo.simulation import Lanes, Simulation, Tally, Workload, as_float32
 from ..penalties import Penalties
-from ..simulation import Lanes, Simulation, Tally, Workload, as_float32
+from ..sequential.paths import BLOCK, row_of
 from .radio import Progress, Radio, Scheme
 from .scenario import Channel
 

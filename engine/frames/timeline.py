@@ -7,11 +7,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from ...detectors import checks
 from ...detectors.contract import Detector
-from ..simulation import REPLICATE, Lanes, as_float32
-from ..streams import Stream, seed_stream
-from ..workers import available_workers
+from ...detectors.support import checks
+from ..montecarlo.simulation import REPLICATE, Lanes, as_float32
+from ..montecarlo.streams import Stream, seed_stream
+from ..montecarlo.workers import available_workers
 from .costs import check_frames, durations
 from .radio import Progress, Radio, Scheme
 from .scenario import Switching

@@ -7,14 +7,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ... import engine, optim
-from ...detectors import checks
 from ...detectors.change.adaptive import Adaptive
 from ...detectors.change.m_shiryaev import MOST_CHARTS
 from ...detectors.contract import Detector
-from ...engine.link import Link
-from ...engine.progress import parts, stage
-from ..building import build, build_detectors, build_scenario
-from ..outcome import (
+from ...detectors.support import checks
+from ...engine.models.link import Link
+from ...engine.montecarlo.progress import parts, stage
+from ..cli.building import build, build_detectors, build_scenario
+from ..cli.scenario_keys import refuse_fading
+from ..runs.outcome import (
     Outcome,
     aligned,
     for_each,
@@ -23,7 +24,6 @@ from ..outcome import (
     rows_by_detector,
     with_error,
 )
-from ..scenario_keys import refuse_fading
 
 
 class _Study(NamedTuple):
@@ -84,8 +84,8 @@ def run(
             )
 
     def draw() -> dict[str, Any]:
-        from ..figures import title_of
-        from ..study_figures import estimate_errors, penalty_against_snr
+        from ..figures.study_figures import estimate_errors, penalty_against_snr
+        from ..figures.style import title_of
 
         return {"gp_against_snr": penalty_against_snr(rules, f"{title}; 95% intervals")} | {
             f"estimate_error_{number}": estimate_errors(

@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 
 from ... import engine, hardware
-from ...detectors import BlockDetector, Detector, checks
+from ...detectors import BlockDetector, Detector
+from ...detectors.support import checks
 from ...engine.blocks.scenario import MOST_SAMPLES
-from ...hardware.sigmf_files import annotated, description_of
-from ...hardware.watchers import Setting
-from ..building import build_one, call
-from ..captures import open_capture
-from ..outcome import Outcome, aligned, headline, rows_of, with_error
-from ..requested import given, refuse_unused
+from ...hardware.formats.sigmf_files import annotated, description_of
+from ...hardware.scanning.watchers import Setting
+from ..cli.building import build_one, call
+from ..cli.captures import open_capture
+from ..cli.requested import given, refuse_unused
+from ..runs.outcome import Outcome, aligned, headline, rows_of, with_error
 
 _COLUMNS = ("segment", "start", "stop", "alarm", "release")
 _MOST_LISTED = 10
@@ -73,7 +74,7 @@ def run(
         lines += ["", ", ".join(f"{key.replace('_', ' ')} {x:g}" for key, x in counts.items())]
 
     def draw() -> dict[str, Any]:
-        from ..capture_figures import intervals
+        from ..figures.capture_figures import intervals
 
         return {"intervals": intervals(found, detector.name)}
 

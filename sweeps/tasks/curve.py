@@ -3,12 +3,12 @@
 from typing import Any
 
 from ... import engine, optim
-from ...detectors import checks
 from ...detectors.contract import Detector
-from ...engine.curve import check_thresholds
-from ..building import build, build_detectors, build_scenario
-from ..optima import describe, optima_answer, optima_headline, optimum_table, penalty_floor
-from ..outcome import Outcome, for_each, rows_by_detector
+from ...detectors.support import checks
+from ...engine.sequential.curve import check_thresholds
+from ..cli.building import build, build_detectors, build_scenario
+from ..runs.outcome import Outcome, for_each, rows_by_detector
+from .optima import describe, optima_answer, optima_headline, optimum_table, penalty_floor
 
 
 def run(
@@ -41,7 +41,7 @@ def run(
         return optim.Optimum(each, curve, int(curve.gp.argmin()))
 
     def draw() -> dict[str, Any]:
-        from ..curve_figures import delay_against_false_alarms, penalty_against_threshold
+        from ..figures.curve_figures import delay_against_false_alarms, penalty_against_threshold
 
         title, floor = f"{describe(scenario)}; 95% bands", penalty_floor(scenario, penalties)
         return {

@@ -3,10 +3,18 @@
 from typing import Any
 
 from ... import engine
-from ...engine.link import Link
-from ..building import build_detectors, build_scenario
-from ..outcome import MTFA_LABEL, Outcome, aligned, for_each, headline, rows_by_detector, with_error
-from ..scenario_keys import refuse_beyond_noise
+from ...engine.models.link import Link
+from ..cli.building import build_detectors, build_scenario
+from ..cli.scenario_keys import refuse_beyond_noise
+from ..runs.outcome import (
+    MTFA_LABEL,
+    Outcome,
+    aligned,
+    for_each,
+    headline,
+    rows_by_detector,
+    with_error,
+)
 
 
 def run(
@@ -36,7 +44,7 @@ def run(
     )
 
     def draw() -> dict[str, Any]:
-        from ..study_figures import false_alarm_times
+        from ..figures.study_figures import false_alarm_times
 
         is_linear = all(each.scale == "linear" for each in detectors.values())
         return {"mtfa_against_threshold": false_alarm_times(results, is_linear)}

@@ -5,9 +5,10 @@ from typing import Any
 from ... import engine, optim
 from ...detectors.contract import Detector
 from ...engine.frames.costs import COORDINATES
-from ...optim.joint import JointOptimum
-from ..building import build, build_detectors, build_scenario, call, listed
-from ..outcome import (
+from ...optim.frames.joint import JointOptimum
+from ..cli.building import build, build_detectors, build_scenario, call, listed
+from ..cli.requested import refuse_unused
+from ..runs.outcome import (
     GC_LABEL,
     Outcome,
     aligned,
@@ -17,7 +18,6 @@ from ..outcome import (
     rows_by_detector,
     with_error,
 )
-from ..requested import refuse_unused
 
 
 def run(
@@ -85,7 +85,7 @@ def run(
     surfaces = {label: x.surface for label, x in optima.items() if x.surface is not None}
 
     def draw() -> dict[str, Any]:
-        from .. import frame_figures
+        from ..figures import frame_figures
 
         best = optima[winner]
         point = (getattr(best, name) for name in COORDINATES)

@@ -6,10 +6,10 @@ import numpy as np
 
 from ... import optim
 from ...detectors.contract import Detector
-from ..building import build, build_detectors, build_scenario
-from ..optima import describe
-from ..outcome import Outcome, aligned, for_each, headline, rows_by_detector, with_error
-from ..requested import refuse_unused
+from ..cli.building import build, build_detectors, build_scenario
+from ..cli.requested import refuse_unused
+from ..runs.outcome import Outcome, aligned, for_each, headline, rows_by_detector, with_error
+from .optima import describe
 
 
 def run(
@@ -35,7 +35,7 @@ def run(
         return optim.misjudged_p(design, scenario, assumed_p, **options)
 
     def draw() -> dict[str, Any]:
-        from ..study_figures import penalty_against_assumed_p
+        from ..figures.study_figures import penalty_against_assumed_p
 
         title = f"{describe(scenario)}; 95% intervals"
         return {"gp_against_assumed_p": penalty_against_assumed_p(results, scenario.p, title)}

@@ -5,10 +5,10 @@ import shlex
 from typing import Any
 
 from ... import hardware
-from ..building import call
-from ..messages import quoted
-from ..outcome import Outcome, headline
-from ..requested import refuse_unused
+from ..cli.building import call
+from ..cli.messages import quoted
+from ..cli.requested import refuse_unused
+from ..runs.outcome import Outcome, headline
 
 
 def run(

@@ -5,8 +5,8 @@ from typing import Any
 from ... import engine
 from ...detectors import InputError, Solver
 from ...engine.compressive.chaos import Chaotic
-from ..building import build_each, build_scenario, call, listed
-from ..outcome import Outcome, aligned, for_each, headline, result_rows, with_error
+from ..cli.building import build_each, build_scenario, call, listed
+from ..runs.outcome import Outcome, aligned, for_each, headline, result_rows, with_error
 
 _USUAL_RATIOS = (0.26, 0.31, 0.4, 0.5)
 _SHOWN = {"error": "error", "mse": "MSE", "spike_errors": "spikes missed", "coherence": "coherence"}
@@ -63,7 +63,7 @@ def run(
     title += "".join(f", recovered with {key} = {value}" for key, value in wrong.items())
 
     def draw() -> dict[str, Any]:
-        from .. import compressive_figures
+        from ..figures import compressive_figures
 
         label, found = next(iter(results.items()))
         most = int(found.measurements.max())

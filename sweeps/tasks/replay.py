@@ -8,12 +8,12 @@ from ... import engine, hardware, optim
 from ...detectors import Detector
 from ...detectors.contract import design_snr_db
 from ...hardware.replay import noise_beside, recorded_parts, signal_snr_db
-from ..building import build, build_one, call, listed
-from ..captures import open_capture
-from ..optima import describe, optima_answer, optima_headline, optimum_table
-from ..outcome import Outcome, result_rows
-from ..requested import refuse_unused, resolved_with
-from ..scenario_keys import refuse_dormant
+from ..cli.building import build, build_one, call, listed
+from ..cli.captures import open_capture
+from ..cli.requested import refuse_unused, resolved_with
+from ..cli.scenario_keys import refuse_dormant
+from ..runs.outcome import Outcome, result_rows
+from .optima import describe, optima_answer, optima_headline, optimum_table
 
 _SEARCH_REALIZATIONS = 20_000
 
@@ -60,7 +60,7 @@ def run(
     title += describe(model)
 
     def draw() -> dict[str, Any]:
-        from ..curve_figures import delay_against_false_alarms, penalty_against_threshold
+        from ..figures.curve_figures import delay_against_false_alarms, penalty_against_threshold
 
         return {
             "dd_against_dfa": delay_against_false_alarms(optima, f"{title}; 95% bands"),

@@ -6,14 +6,15 @@ from typing import Any
 import numpy as np
 
 from ... import engine
-from ...detectors import BlockDetector, InputError, checks
+from ...detectors import BlockDetector, InputError
+from ...detectors.support import checks
 from ...engine.blocks.trials import check_pair
-from ...engine.link import Link
-from ..building import build_each, build_scenario, listed
-from ..optima import describe_link
-from ..outcome import Outcome, aligned, for_each, headline, result_rows, with_error
-from ..requested import refuse_unused
-from ..storage import Row
+from ...engine.models.link import Link
+from ..cli.building import build_each, build_scenario, listed
+from ..cli.requested import refuse_unused
+from ..runs.outcome import Outcome, aligned, for_each, headline, result_rows, with_error
+from ..runs.storage import Row
+from .optima import describe_link
 
 _WHOLE_CURVE = (
     0.01,
@@ -93,7 +94,7 @@ def run(
     title = _describe(scenario, first_snr if len(snrs) == 1 else None)
 
     def draw() -> dict[str, Any]:
-        from ..roc_figures import roc_figures
+        from ..figures.roc_figures import roc_figures
 
         return roc_figures(results, title)
 

@@ -4,10 +4,10 @@ from typing import Any
 
 from ... import engine, hardware
 from ...detectors import Solver
-from ..building import build_one, call, listed
-from ..captures import open_capture
-from ..outcome import Outcome, aligned, headline, result_rows, with_error
-from ..requested import refuse_unused
+from ..cli.building import build_one, call, listed
+from ..cli.captures import open_capture
+from ..cli.requested import refuse_unused
+from ..runs.outcome import Outcome, aligned, headline, result_rows, with_error
 
 
 def run(
@@ -70,7 +70,7 @@ def run(
     )
 
     def draw() -> dict[str, Any]:
-        from ..compressive_figures import occupancy
+        from ..figures.compressive_figures import occupancy
 
         return {"occupancy": occupancy(scan, title)}
 

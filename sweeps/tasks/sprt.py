@@ -4,9 +4,9 @@ import math
 from typing import Any
 
 from ... import engine
-from ...detectors import checks
-from ..building import call
-from ..outcome import Outcome, aligned, headline, result_rows, with_error
+from ...detectors.support import checks
+from ..cli.building import call
+from ..runs.outcome import Outcome, aligned, headline, result_rows, with_error
 
 
 def run(

@@ -5,16 +5,16 @@ from pathlib import Path
 from typing import Any
 
 from ... import optim
-from ...detectors import checks
 from ...detectors.contract import Detector
-from ...engine.exact import has_fixed_snr
+from ...detectors.support import checks
+from ...engine.sequential.exact import has_fixed_snr
 from ...optim.saving import FILE_NAME, Saved
-from ..building import build, build_detectors, build_scenario, call
-from ..config_files import packaged_config
-from ..optima import describe, optima_answer, optima_headline, optimum_table, penalty_floor
-from ..outcome import Outcome, aligned, effort, for_each, headline, result_rows, with_error
-from ..requested import refuse_unused
-from ..scenario_keys import refuse_beyond_noise
+from ..cli.building import build, build_detectors, build_scenario, call
+from ..cli.config_files import packaged_config
+from ..cli.requested import refuse_unused
+from ..cli.scenario_keys import refuse_beyond_noise
+from ..runs.outcome import Outcome, aligned, effort, for_each, headline, result_rows, with_error
+from .optima import describe, optima_answer, optima_headline, optimum_table, penalty_floor
 
 _USER_DETECTORS = Path("configs", "detector")
 
@@ -142,7 +142,7 @@ def _minimise(
         return optim.best_threshold(each, scenario, **options)
 
     def draw() -> dict[str, Any]:
-        from ..curve_figures import convergence, penalty_against_threshold
+        from ..figures.curve_figures import convergence, penalty_against_threshold
 
         title = f"{describe(scenario)}; 95% bands"
         figures = {"gp_against_threshold": penalty_against_threshold(optima, title, floor)}

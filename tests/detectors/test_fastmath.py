@@ -2,7 +2,7 @@ import jax
 import numpy as np
 import pytest
 
-from quicksense.detectors import fastmath
+from quicksense.detectors.support import fastmath
 
 
 def test_log_is_accurate_over_the_whole_range():

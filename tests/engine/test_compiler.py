@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from packaging.requirements import Requirement
 
-from quicksense.engine.workers import available_workers
+from quicksense.engine.montecarlo.workers import available_workers
 
 FAULTY = ["0.10.2", "0.11.0", "0.11.1", "0.11.2", "0.12.0", "0.12.0.1"]
 

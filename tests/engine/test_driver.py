@@ -8,8 +8,8 @@ from hypothesis import given, strategies as st
 from reference import find
 
 from quicksense import detectors, engine
-from quicksense.engine.layout import Layout, split, with_short_start
-from quicksense.engine.moments import Moments
+from quicksense.engine.montecarlo.layout import Layout, split, with_short_start
+from quicksense.engine.montecarlo.moments import Moments
 
 
 def cusum_curve(**options):

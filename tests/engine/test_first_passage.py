@@ -5,8 +5,8 @@ import obvious
 import pytest
 
 from quicksense import detectors, engine
-from quicksense.engine.simulation import Lanes
-from quicksense.engine.streams import seed_stream
+from quicksense.engine.montecarlo.simulation import Lanes
+from quicksense.engine.montecarlo.streams import seed_stream
 
 
 def samples(scenario, seed, count=1000):

@@ -9,9 +9,9 @@ import pytest
 from emulated_gpu import emulated
 from jax import lax
 
-from quicksense.engine.fused.scalars import Unsupported
-from quicksense.engine.fused.threads import lane_of, map_threads
-from quicksense.engine.workers import available_workers
+from quicksense.engine.kernels.scalars import Unsupported
+from quicksense.engine.kernels.threads import lane_of, map_threads
+from quicksense.engine.montecarlo.workers import available_workers
 
 EDGES = [0, -0.0, 0.5, -0.5, 1.5, 2.5, -2.5, 1, -1, 3e9, -3e9, 1e35, np.inf, -np.inf, np.nan]
 FLOATS = np.array([*EDGES, *np.random.default_rng(0).normal(0, 3, 185)], np.float32)

@@ -14,11 +14,11 @@ from gpu_jobs import JOBS, largest_gap
 from hypothesis import given, strategies as st
 
 from quicksense import detectors, engine
-from quicksense.engine import workers
-from quicksense.engine.batches import Batches
-from quicksense.engine.first_passage import FirstPassage
-from quicksense.engine.layout import choose_layout, largest_batch, split, workload_on
-from quicksense.engine.smoothed import SmoothedPassage
+from quicksense.engine.montecarlo import workers
+from quicksense.engine.montecarlo.batches import Batches
+from quicksense.engine.montecarlo.layout import choose_layout, largest_batch, split, workload_on
+from quicksense.engine.sequential.first_passage import FirstPassage
+from quicksense.engine.sequential.smoothed import SmoothedPassage
 
 QUICK = [("cusum", "fused"), ("plain", "gpu")]
 FORMS = [(name, "gpu") for name in JOBS] + [(name, "fused") for name in JOBS if JOBS[name].fuses]
@@ -140,7 +140,7 @@ def test_each_thread_keeps_to_a_device_and_recordings_use_them_all(python, tmp_p
     script = """
 import collections, json, threading, jax
 from quicksense import hardware
-from quicksense.engine import workers
+from quicksense.engine.montecarlo import workers
 used, real = collections.defaultdict(set), workers.Workers.kernel
 def kernel(self, *arguments):
     def call(*inputs, **static):

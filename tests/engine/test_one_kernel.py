@@ -10,8 +10,8 @@ from gpu_jobs import JOBS, largest_gap
 from jax import lax
 
 from quicksense import detectors, engine
-from quicksense.engine import one_kernel
-from quicksense.engine.workers import available_workers
+from quicksense.engine.kernels import one_kernel
+from quicksense.engine.montecarlo.workers import available_workers
 
 STEPS = {
     "nested loops": lambda x, e: lax.fori_loop(

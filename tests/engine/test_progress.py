@@ -4,7 +4,7 @@ import re
 import pytest
 
 from quicksense import detectors, engine, optim
-from quicksense.engine import progress
+from quicksense.engine.montecarlo import progress
 
 
 @pytest.fixture

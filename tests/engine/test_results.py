@@ -7,7 +7,7 @@ import pytest
 import xarray
 
 from quicksense import detectors, engine, optim
-from quicksense.engine import markov
+from quicksense.engine.theory import markov
 
 CUSUM, ENERGY = detectors.cusum(0), detectors.energy()
 

@@ -6,8 +6,8 @@ from scipy import optimize, stats
 
 from quicksense import detectors, engine, optim
 from quicksense.detectors.cooperative import relay
-from quicksense.engine.link import Link
-from quicksense.engine.streams import seed_stream
+from quicksense.engine.models.link import Link
+from quicksense.engine.montecarlo.streams import seed_stream
 
 ENERGY, MATCHED = detectors.energy(), detectors.matched_filter()
 FADED = engine.Band(fading="rayleigh")

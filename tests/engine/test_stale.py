@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from quicksense import detectors, engine, optim
-from quicksense.detectors.fingerprint import fingerprint
+from quicksense.detectors.support.fingerprint import fingerprint
 
 SOURCE = """
 import collections, dataclasses, functools, pathlib, types

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from quicksense.engine.streams import derived_seed, seed_stream
+from quicksense.engine.montecarlo.streams import derived_seed, seed_stream
 
 INDEX = np.arange(1, 1001)[:, None]
 

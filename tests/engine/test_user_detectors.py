@@ -6,7 +6,7 @@ from jax import lax
 from scipy import stats
 
 from quicksense import detectors, engine
-from quicksense.engine.lanes_last import map_lanes, spread_like
+from quicksense.engine.kernels.lanes_last import map_lanes, spread_like
 
 SCENARIO = engine.Appearance(snr_db=3, p=0.02, horizon=200)
 

@@ -8,9 +8,9 @@ import scipy
 from recordings import bursty
 
 from quicksense import detectors, engine, hardware
-from quicksense.hardware import scan
 from quicksense.hardware.recording import Recording, Segment, Stretch
-from quicksense.hardware.scan import PIECE
+from quicksense.hardware.scanning import scan
+from quicksense.hardware.scanning.scan import PIECE
 
 CAPTURES = Path(__file__).parents[3] / "shared" / "captures"
 

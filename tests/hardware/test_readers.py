@@ -12,7 +12,7 @@ from scipy.io import wavfile
 
 from quicksense import hardware
 from quicksense.engine import InputError
-from quicksense.hardware.sample_types import TYPES, likelier_type
+from quicksense.hardware.formats.sample_types import TYPES, likelier_type
 
 PAIRS = bursty()
 SAMPLES = joined(PAIRS)

@@ -94,8 +94,8 @@ def test_ctrl_c_keeps_the_results(tmp_path, run):
     script = (
         # A test runner in the background ignores Ctrl-C, and so would its children.
         "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)\n"
-        "from quicksense.engine import progress; progress._LOG_SECONDS = 0, 1\n"
-        "from quicksense.sweeps.command import main; main()"
+        "from quicksense.engine.montecarlo import progress; progress._LOG_SECONDS = 0, 1\n"
+        "from quicksense.sweeps.cli.command import main; main()"
     )
     arguments = ["detector=cusum", "thresholds=[4.8819]", "realizations=1e10", "hydra.run.dir=out"]
     with subprocess.Popen(

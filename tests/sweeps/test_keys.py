@@ -17,7 +17,8 @@ from omegaconf import OmegaConf
 from recordings import BURSTS, bursty, joined, write_sigmf
 
 from quicksense import detectors, engine, hardware, optim
-from quicksense.sweeps import launch, tasks
+from quicksense.sweeps import tasks
+from quicksense.sweeps.runs import launch
 
 CONF = Path(__file__).parents[2] / "conf"
 # No task sees these keys, and `test_the_reporting_keys_act` covers them.

@@ -5,7 +5,7 @@ import filelock
 import pytest
 
 from quicksense import sweeps
-from quicksense.sweeps import job
+from quicksense.sweeps.runs import job
 
 EXACT = "detector=cusum estimator=exact thresholds=[1] precision=0.1 figures=false"
 

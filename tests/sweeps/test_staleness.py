@@ -11,7 +11,7 @@ import pytest
 from recordings import bursty, write_sigmf
 
 from quicksense import engine, sweeps
-from quicksense.sweeps import job, stamps, storage
+from quicksense.sweeps.runs import job, stamps, storage
 
 # A scenario or a detector would be compiled anew for each edit, and penalties need no kernel.
 EXACT = "detector=cusum estimator=exact thresholds=[1] precision=0.1 figures=false"

@@ -12,7 +12,7 @@ import pytest
 from hypothesis import given, strategies as st
 
 from quicksense import detectors, engine, sweeps
-from quicksense.sweeps import machine, storage
+from quicksense.sweeps.runs import machine, storage
 
 SMALL = "thresholds=[2,5] realizations=2000"
 DETECTOR = """
@@ -109,7 +109,8 @@ def test_a_killed_run_resumes_to_the_same_numbers(quicksense, tmp_path):
         "hydra.run.dir=out",
     ]
     script = (
-        "import functools; from quicksense.sweeps import command, job\n"
+        "import functools; from quicksense.sweeps.cli import command\n"
+        "from quicksense.sweeps.runs import job\n"
         "job.checkpointing = functools.partial(job.checkpointing, seconds=0); command.main()"
     )
     checkpoint = tmp_path / "out/checkpoint.npz"

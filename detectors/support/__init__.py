@@ -1,0 +1,1 @@
+"""What detectors and the engine are built from: checks, pytrees and fast arithmetic."""

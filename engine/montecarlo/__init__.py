@@ -1,0 +1,1 @@
+"""The driver under every evaluation: streams, batches, devices, moments and checkpoints."""

@@ -1,0 +1,74 @@
+"""Running one batch on a worker's device, and redoing what fails there."""
+
+import functools
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import numpy as np
+
+from ...detectors.support.checks import InputError
+from .batch import batch_totals, replicate_sums
+from .layout import Layout, choose_layout, workload_on
+from .moments import Moments
+from .simulation import REPLICATE, Simulation, as_float32
+from .streams import Stream
+from .workers import Workers
+
+
+class Batches:
+    """The batches of one simulation and seed. The methods run on worker threads."""
+
+    def __init__(self, simulation: Simulation, root: Stream, workers: Workers) -> None:
+        self.simulation, self.root, self.workers = simulation, root, workers
+        self.inputs = as_float32(simulation)
+        self.workload = workload_on(workers, simulation)
+        self.too_large: set[Layout] = set()
+
+    def totals(self, replicates: Sequence[int], layout: Layout) -> Any:
+        """The kernel's `BatchTotals`, as NumPy arrays."""
+        numbers = np.zeros(layout.width, np.uint32)
+        numbers[: len(replicates)] = replicates
+        kernel, count = self.workers.kernel(replicate_sums, "layout"), np.int32(len(replicates))
+        sums, failed = kernel(self.inputs, self.root, numbers, count, layout=layout)
+        return jax.device_get(self.workers.kernel(batch_totals)(sums, failed, count))
+
+    def moments(self, replicates: Sequence[int], layout: Layout) -> Moments:
+        """Run the replicates, in smaller tiles if the device runs out of memory."""
+        while layout in self.too_large:
+            layout = self._halved(layout)
+        if len(replicates) > layout.width:
+            starts = range(0, len(replicates), layout.width)
+            parts = (self.moments(replicates[n : n + layout.width], layout) for n in starts)
+            return functools.reduce(Moments.merge, parts)
+        try:
+            totals = self.totals(replicates, layout)
+        except jax.errors.JaxRuntimeError as error:
+            if not _is_out_of_memory(error):
+                raise
+            self.too_large.add(layout)
+            return self.moments(replicates, layout)
+        failed = list(itertools.compress(replicates, totals.failed)) if totals.failed.any() else []
+        scale = totals.scale.astype(np.float64) / REPLICATE
+        scatter = totals.scatter * scale[:, :, None] * scale[:, None, :]
+        mean = totals.mean.astype(np.float64) / REPLICATE
+        moments = Moments(len(replicates) - len(failed), mean, scatter)
+        return moments.merge(self._redone(failed)) if failed else moments
+
+    def _redone(self, failed: list[int]) -> Moments:
+        """Failed replicates are run again on the same samples."""
+        larger = Batches(self.simulation.retry(), self.root, self.workers)
+        return larger.moments(failed, choose_layout(larger.workload, self.workers, len(failed)))
+
+    def _halved(self, layout: Layout) -> Layout:
+        if (smaller := layout.halved()) is None:
+            raise InputError(
+                f"{self.workers.description} ran out of memory on {layout.lanes} realization(s) at "
+                "a time. Free some of it, or make the problem smaller."
+            )
+        return smaller
+
+
+def _is_out_of_memory(error: Exception) -> bool:
+    return "RESOURCE_EXHAUSTED" in str(error) or "out of memory" in str(error).lower()

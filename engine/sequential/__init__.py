@@ -1,0 +1,1 @@
+"""Quickest detection: delay curves, false-alarm times and their estimators."""

@@ -1,0 +1,179 @@
+"""Delay, false-alarm duration and global penalty against the threshold."""
+
+import dataclasses
+from typing import Any, ClassVar
+
+import numpy as np
+
+from ...detectors.contract import Detector, check_detector
+from ...detectors.support import checks
+from ..models.scenarios import Scenario
+from ..montecarlo import driver
+from ..montecarlo.moments import UNSEEN_EVENTS, Estimate
+from ..montecarlo.progress import Report
+from ..penalties import DEFAULT_PENALTIES, Penalties
+from ..result import Result
+from . import rare_alarms as rare
+from .estimators import FIELDS
+from .first_passage import FirstPassage
+
+LARGEST_THRESHOLD = 1e30
+MOST_THRESHOLDS = 4096
+THRESHOLD_GROUP = 64
+"""Thresholds are padded to this count, or a power of two above it, to share compiled code."""
+
+
+@dataclasses.dataclass(frozen=True)
+class DelayCurve(Result):
+    """One value per threshold, in the order given. Times are in samples."""
+
+    axes: ClassVar = {"threshold": "thresholds"}
+
+    detector: str
+    estimator: str
+    thresholds: np.ndarray
+    dd: np.ndarray
+    """Detection delay: the time spent interfering."""
+    dd_se: np.ndarray
+    dfa: np.ndarray
+    """False-alarm duration: the time for which free spectrum goes unused."""
+    dfa_se: np.ndarray
+    gp: np.ndarray
+    """Global penalty, in bits."""
+    gp_se: np.ndarray
+    pfa: np.ndarray
+    """The probability of an alarm before the change."""
+    pfa_se: np.ndarray
+    conditional_delay: np.ndarray
+    """DD among the runs that reach the change. NaN if none does."""
+    conditional_delay_se: np.ndarray
+    censored: np.ndarray
+    """The share of runs that reach the horizon with no alarm."""
+    censored_se: np.ndarray
+
+
+def delay_curve(
+    detector: Detector,
+    scenario: Scenario,
+    thresholds: Any,
+    *,
+    realizations: int | float | None = None,
+    precision: float | None = None,
+    precision_of: str = "gp",
+    seed: int = 0,
+    estimator: str = "auto",
+    penalties: Penalties = DEFAULT_PENALTIES,
+    progress: bool | Report = True,
+    batch_size: int | None = None,
+    rare_alarms: bool = True,
+) -> DelayCurve:
+    """Estimate DD, DFA and GP at every threshold from one set of paths.
+
+    Args:
+        thresholds: Up to 4096 values in any order, on the detector's own scale.
+        realizations: Stop at this count, rounded up to a multiple of 100 and to at least 1000.
+        precision: Stop once `gp_se / gp` is at most this at every threshold. With both limits the
+            first to be met stops the run; with neither, they are 0.003 and 10^7.
+        precision_of: The column that `precision` applies to: "gp", "dd", "dfa" or "pfa".
+        seed: Detectors that share a seed and a scenario see the same samples.
+        estimator: "posterior", "plain", or "auto" for the first that the scenario allows.
+        progress: Whether a slow run draws a bar, or a function to call with each `Progress`.
+        batch_size: The most realizations in one batch. It changes results only by rounding.
+        rare_alarms: Whether a second run resolves the false-alarm rates that are too low for the
+            first. Without it, they have the error of an event that was never seen.
+
+    Ctrl-C returns what has been gathered, with `stopped == "interrupted"` and a warning.
+    """
+    checks.instance("penalties", penalties, Penalties, "engine.Penalties(0.5, 0.14)")
+    checks.choice("precision_of", precision_of, ("gp", "dd", "dfa", "pfa"))
+    checks.choice("estimator", estimator, ("auto", "plain", "posterior"))
+    check_detector(detector)
+    levels = check_thresholds(thresholds, detector.scale)
+    simulation = FirstPassage(detector, scenario, estimator, padded(levels))
+
+    rarity = rare.Rarity.of(detector, scenario, simulation.estimator)
+    can_resolve = rare_alarms and estimator != "plain" and rare.has_proposal(scenario)
+    of_alarms = precision_of in ("dfa", "pfa")
+    weight = scenario.usual_weight
+
+    def covering(estimate: Estimate, count: int) -> Estimate:
+        unpadded = Estimate(*(x[: len(levels)] for x in estimate))
+        return _allow_for_unseen(unpadded, rarity, count / weight)
+
+    def relative_error(estimate: Estimate, count: int) -> float:
+        found = curve_columns(covering(estimate, count), penalties)
+        is_left = can_resolve and of_alarms and rare.is_rare(found["pfa"], count / weight)
+        return _worst_error(found, precision_of, is_left)
+
+    options = {"realizations": realizations, "progress": progress, "batch_size": batch_size}
+    estimate, run = driver.run(
+        simulation, relative_error, precision=precision, seed=seed, label=detector.name, **options
+    )
+    estimate = covering(estimate, run.realizations)
+    if can_resolve and run.stopped != "interrupted":
+        asked = driver.stopping_rule(realizations, precision)[1] if of_alarms else None
+        if asked:
+            options["realizations"] = realizations or driver.DEFAULT_MOST_REALIZATIONS
+        estimate, run = rare.resolved(estimate, run, simulation, asked, **options)
+    columns = curve_columns(estimate, penalties)
+    return DelayCurve(
+        detector=detector.name,
+        estimator=simulation.estimator,
+        thresholds=levels,
+        **vars(run) | columns,
+    )
+
+
+def check_thresholds(thresholds: Any, scale: str) -> np.ndarray:
+    """Return the thresholds as a vector, if they suit a detector on this scale."""
+    lowest = 1 / LARGEST_THRESHOLD if scale == "linear" else -LARGEST_THRESHOLD
+    return checks.number_list("thresholds", thresholds, lowest, LARGEST_THRESHOLD, MOST_THRESHOLDS)
+
+
+def padded(levels: np.ndarray) -> np.ndarray:
+    """Repeat the last threshold up to a count that shares its compiled code with other runs."""
+    size = max(THRESHOLD_GROUP, 2 ** (len(levels) - 1).bit_length())
+    # A threshold just above 0 must stay above it in float32, where a CUSUM often equals 0.
+    levels = np.where(levels > 0, np.maximum(levels, np.finfo(np.float32).tiny), levels)
+    return np.pad(levels, (0, size - len(levels)), mode="edge")
+
+
+def _worst_error(columns: dict[str, Any], name: str, is_left_out: Any = False) -> float:
+    # A value too rare to have been seen has no relative error to wait for.
+    counts = (columns[name] > 0) & ~np.asarray(is_left_out)
+    return float(np.max(columns[f"{name}_se"][counts] / columns[name][counts], initial=0))
+
+
+def _allow_for_unseen(estimate: Estimate, rarity: rare.Rarity, count: float) -> Estimate:
+    """Give an event that seldom happened, or nearly always did, the error of those never drawn."""
+    scenario = rarity.scenario
+    wait, ceiling = min(1 / scenario.p, scenario.horizon), np.array([np.inf, np.inf, 1, 1, 1])
+    # Weights add up to 1 only within float32's rounding.
+    mean = np.where(estimate.mean > ceiling - 3e-7, ceiling, np.maximum(estimate.mean, 0))
+    dd, _, _, reached, censored = mean.T
+    unseen = UNSEEN_EVENTS / count
+    alarms, weight = rarity.unseen(estimate, count), scenario.early_weight
+    delay = np.divide(dd, reached, out=np.full(len(dd), float(wait)), where=reached > 0)
+    changes = weight * unseen * rare.is_rare(reached / weight, count)
+    ends = unseen * (rare.is_rare(censored, count) | rare.is_rare(1 - censored, count))
+    errors = np.column_stack([delay * changes, wait * alarms, alarms, changes, ends])
+    return Estimate(mean, estimate.covariance).widened(np.where(mean == ceiling, unseen, errors))
+
+
+def curve_columns(estimate: Estimate, penalties: Penalties) -> dict[str, Any]:
+    """The arrays of a `DelayCurve`, from an estimate of FIELDS."""
+    mean = dict(zip(FIELDS, estimate.mean.T, strict=True))
+    unit = dict(zip(FIELDS, np.eye(len(FIELDS)), strict=True))
+    reached = np.where(mean["reached"] > 0, mean["reached"], np.nan)
+    conditional = mean["dd"] / reached
+    # Each column's value, and its gradient in the fields, which carries their errors over to it.
+    columns = {name: (mean[name], unit[name]) for name in ("dd", "dfa", "pfa", "censored")} | {
+        "gp": (penalties.total(mean["dd"], mean["dfa"]), penalties.total(unit["dd"], unit["dfa"])),
+        "conditional_delay": (
+            conditional,
+            (unit["dd"] - conditional[:, None] * unit["reached"]) / reached[:, None],
+        ),
+    }
+    return {name: value for name, (value, _) in columns.items()} | {
+        f"{name}_se": estimate.error(gradient) for name, (_, gradient) in columns.items()
+    }

@@ -1,0 +1,195 @@
+"""Advancing a detector and an estimator together over many lanes, a block of samples at a time."""
+
+import copy
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+
+from ...detectors.contract import (
+    Detector,
+    Extras,
+    Observation,
+    advance,
+    example_observation,
+    initial_state,
+)
+from ...detectors.support.checks import InputError
+from ...detectors.support.processor import is_gpu
+from ..kernels.jaxprs import hoisted
+from ..kernels.lanes_last import map_lanes, settle, spread_like
+from ..kernels.threads import can_fuse
+from ..models.scenarios import Scenario, Truth
+from ..montecarlo.simulation import Lanes, as_float32
+from .estimators import ESTIMATORS, Record
+
+BLOCK = 16
+"""Samples between checks of whether every lane has finished."""
+
+STRETCH = 1024
+"""Samples between restarts of the record's sums, which keeps their digits in float32."""
+_LARGEST_UNROLLED_STATE = 300
+
+Notes = TypeVar("Notes")
+
+
+class Paths(NamedTuple):
+    """Every lane's progress after `time` samples."""
+
+    time: jax.Array
+    state: Any
+    peak: jax.Array
+    """The statistic's running maximum. It stands still from the lane's end: at the top threshold,
+    at the horizon or at a NaN. What a detector does after that cannot touch a result."""
+    record: Record
+    extras: Extras
+
+
+Note = Callable[[Notes, Any, Paths], Notes]
+"""Called after each step with the notes so far, the step's place in its block, and the paths."""
+
+
+def state_size(detector: Detector) -> int:
+    return sum(leaf.size for leaf in jax.tree.leaves(_first_state.eval_shape(as_float32(detector))))
+
+
+@jax.jit
+def _first_state(detector: Detector) -> object:
+    return initial_state(detector, example_observation(detector.needs_iq))
+
+
+def unrolls(detector: Detector) -> bool:
+    """Whether a block's steps are written out. A GPU then fuses them, and launches few kernels."""
+    return is_gpu() and state_size(detector) <= _LARGEST_UNROLLED_STATE
+
+
+class Walk:
+    """Runs one detector on the lanes of one tile until they pass `top` or reach the horizon."""
+
+    def __init__(
+        self,
+        detector: Detector,
+        scenario: Scenario,
+        estimator: str,
+        lanes: Lanes,
+        top: jax.Array,
+        extras: tuple[str, ...] = (),
+    ) -> None:
+        self.detector, self.scenario, self.top, self.extras = detector, scenario, top, extras
+        self.horizon = jnp.asarray(scenario.horizon).astype(jnp.int32)
+        self._estimator_kind = ESTIMATORS[estimator]
+        example = example_observation(detector.needs_iq)
+        self.first_state = initial_state(detector, example)
+        self.step_lanes = map_lanes(
+            lambda state, seen: _step(detector, state, seen, extras),
+            self.first_state,
+            jax.tree.map(jnp.asarray, example),
+        )
+        self._take(lanes, scenario.draw(lanes))
+
+    def _take(self, lanes: Lanes, truth: Truth) -> None:
+        self.lanes, self.truth = lanes, truth
+        self.estimator = self._estimator_kind(self.scenario, truth)
+        # A lane with a thread to itself need not wait for others.
+        self.block = 1 if can_fuse() and len(lanes.stratum) == 1 else BLOCK
+        self.unrolls = self.block == 1 or unrolls(self.detector)
+
+    def of_lanes(self, choose: Callable[[Any], Any]) -> "Walk":
+        """The same walk on the lanes that `choose` picks from a pytree of arrays."""
+        chosen = copy.copy(self)
+        chosen._take(*choose((self.lanes, self.truth)))
+        return chosen
+
+    def start(self) -> Paths:
+        peak = jnp.full(self.lanes.stratum.shape, -jnp.inf, jnp.float32)
+        state = settle(
+            lambda state: self.step_lanes(state, self._observe_one(jnp.int32(1)))[0],
+            self.first_state,
+        )
+        extras = dict.fromkeys(self.extras, jnp.zeros_like(peak))
+        paths = Paths(jnp.int32(0), state, peak, self.estimator.start(), extras)
+        if self.unrolls:
+            self._draw_and_step = hoisted(
+                lambda old, row: self._step(old, row, self._observe_one(old.time + row + 1)),
+                paths,
+                jnp.int32(0),
+            )
+        return paths
+
+    def finish(self, notes: Notes, note: Note[Notes]) -> tuple[Paths, Notes]:
+        """Walk from the start until every lane has finished."""
+        return lax.while_loop(
+            lambda carry: self.unfinished(carry[0]),
+            lambda carry: self.advance_block(*carry, note),
+            (self.start(), notes),
+        )
+
+    def unfinished(self, paths: Paths) -> jax.Array:
+        return (paths.time < self.horizon) & (paths.peak < self.top).any()
+
+    def advance_block(self, paths: Paths, notes: Notes, note: Note[Notes]) -> tuple[Paths, Notes]:
+        """Take BLOCK steps. `paths.time` moves on only at the end."""
+        if self.unrolls:
+            for row in range(self.block):
+                paths = self._draw_and_step(paths, jnp.int32(row))
+                notes = note(notes, row, paths)
+        else:
+            index = paths.time + jnp.arange(1, BLOCK + 1, dtype=jnp.int32)
+            block = self.observe(index[:, None])
+
+            def step_and_note(row: jax.Array, carry: tuple[Paths, Notes]) -> tuple[Paths, Notes]:
+                new = self._step(carry[0], row, _observation_in(block, row))
+                return new, note(carry[1], row, new)
+
+            paths, notes = lax.fori_loop(0, BLOCK, step_and_note, (paths, notes))
+        return paths._replace(time=paths.time + self.block), notes
+
+    def observe(self, index: jax.Array) -> Observation:
+        """The scenario's samples, in which each array is a table or else one number for all."""
+        block = self.scenario.observe(self.lanes, self.truth, index, self.detector.needs_iq)
+        block = block if self.detector.needs_iq else block._replace(iq=None)
+
+        def table(values: Any) -> jax.Array:
+            dtype = jnp.complex64 if jnp.iscomplexobj(values) else jnp.float32
+            shape = jnp.shape(block.energy) if jnp.ndim(values) else ()
+            return jnp.broadcast_to(jnp.asarray(values, dtype), shape)
+
+        return jax.tree.map(table, block)
+
+    def _observe_one(self, index: jax.Array) -> Observation:
+        seen = jax.tree.map(lambda x: x[0] if x.ndim else x, self.observe(index.reshape(1, 1)))
+        # XLA fuses the drawing with the step only if it ends with an operation on the lanes' shape.
+        return seen._replace(energy=jnp.where(self.lanes.stratum < 0, 0, seen.energy))
+
+    def _step(self, old: Paths, row: jax.Array, seen: Observation) -> Paths:
+        state, statistic, extras = spread_like(
+            self.step_lanes(old.state, seen), (old.state, old.peak, old.extras)
+        )
+        running = old.peak < jnp.where(old.time + row < self.horizon, self.top, -jnp.inf)
+        peak = jnp.maximum(old.peak, jnp.where(running, statistic, -jnp.inf))
+        record = self.estimator.update(old.record, seen)
+        return Paths(old.time, state, peak, record, extras)
+
+
+def _observation_in(block: Observation, row: jax.Array) -> Observation:
+    return jax.tree.map(lambda values: row_of(values, row) if values.ndim else values, block)
+
+
+def row_of(tables: Any, row: jax.Array) -> Any:
+    """One row of every array in a pytree."""
+    return jax.tree.map(
+        lambda rows: lax.dynamic_index_in_dim(rows, row, 0, False, allow_negative_indices=False),
+        tables,
+    )
+
+
+def _step(
+    detector: Detector, state: Any, observation: Observation, wanted: tuple[str, ...]
+) -> tuple[Any, jax.Array, Extras]:
+    new_state, statistic, extras = advance(detector, state, observation)
+    for name in set(wanted) - extras.keys():
+        raise InputError(f"{detector.name} must return the extra {name!r} from its step.")
+    new_state = jax.tree.map(lambda new, old: jnp.asarray(new, old.dtype), new_state, state)
+    return new_state, statistic, {name: jnp.asarray(extras[name], jnp.float32) for name in wanted}

@@ -1,0 +1,1 @@
+"""Markov chains and tail laws, in float64."""

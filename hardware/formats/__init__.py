@@ -1,0 +1,1 @@
+"""The files that radios and their tools write."""

@@ -1,0 +1,1 @@
+"""Finding where a recording's channel is busy."""

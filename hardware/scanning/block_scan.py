@@ -1,0 +1,96 @@
+"""A block detector's way through a recording, one block after another."""
+
+import functools
+from collections.abc import Iterator
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from ...detectors.block.contract import Block, BlockDetector, judge
+from ...detectors.contract import not_a_number
+from ...detectors.support import checks
+from ...detectors.support.processor import map_trials
+from ...engine.blocks.calibration import threshold_at
+from ...engine.blocks.scenario import BlockScenario, keyword
+from ...engine.montecarlo.simulation import as_float32
+from ...engine.montecarlo.streams import Stream
+from ...engine.montecarlo.workers import Threads, available_workers
+from ..noise import Noise
+from ..recording import Recording, Stretch
+from ..replay import Replay
+from .calibration import Thresholds, noise_replays
+from .scan import Chunk
+
+_CHUNK_SAMPLES = 2**19
+_MOST_CALIBRATED_MTFA = 1e8
+
+
+class _NoiseBlocks(BlockScenario):
+    replay: Replay = keyword(None)
+    samples: int = keyword(0)
+
+    @property
+    def size(self) -> int:
+        return self.samples
+
+    def draw(self, stream: Stream, stratum: jax.Array, needs_iq: bool) -> Block:
+        return Block.of(
+            self.replay.gain(stream) * self.replay.noise_at(stream, jnp.arange(self.samples))
+        )
+
+
+def calibrate_blocks(
+    detector: BlockDetector, noise: Noise, samples: int, mtfa: float, seed: int
+) -> Thresholds:
+    mtfa = checks.number(
+        "mtfa", mtfa, 2 * samples, _MOST_CALIBRATED_MTFA, " for blocks of this length"
+    )
+    scenarios = (
+        _NoiseBlocks(replay=x, samples=samples, is_occupied=False) for x in noise_replays(noise)
+    )
+    return Thresholds(*(threshold_at(detector, each, samples / mtfa, seed) for each in scenarios))
+
+
+class BlockScan:
+    """A run of blocks that reach the threshold is one interval. A partial block is free."""
+
+    def __init__(
+        self, detector: BlockDetector, samples: int, threshold: float, noise: Noise
+    ) -> None:
+        self.detector, self.samples, self.threshold, self.noise = (
+            detector,
+            samples,
+            threshold,
+            noise,
+        )
+        self.count = 2 ** (max(_CHUNK_SAMPLES // samples, 1).bit_length() - 1)
+
+    def chunks(self, recording: Recording, stretch: Stretch) -> Iterator[Chunk]:
+        """Flips are at the first sample of a block, and each sample has its block's statistic."""
+        workers, span, was_busy = available_workers(), self.count * self.samples, False
+        kernel = functools.partial(workers.kernel(_statistics), as_float32(self.detector))
+
+        def measure(start: int) -> tuple[int, int, np.ndarray]:
+            stop = min(start + span, stretch.stop)
+            samples = self.noise.normalised(recording.read(stretch.segment, start, stop))
+            whole, spare = divmod(stop - start, self.samples)
+            statistics = np.asarray(kernel(np.resize(samples, (self.count, self.samples))))[:whole]
+            if np.isnan(statistics).any():
+                raise not_a_number(self.detector.name)
+            return start, stop, np.append(statistics, [np.nan] * int(spare > 0))
+
+        with Threads(workers) as threads:
+            for start, stop, statistics in threads.map(measure, range(*stretch[1:], span)):
+                is_busy = statistics >= self.threshold
+                flips = start + self.samples * np.flatnonzero(np.diff(is_busy, prepend=was_busy))
+                was_busy = is_busy[-1]
+                per_sample = np.broadcast_to(statistics[:, None], (len(statistics), self.samples))
+                yield Chunk(start, stop, flips, per_sample)
+
+
+def _statistics(detector: BlockDetector, blocks: jax.Array) -> jax.Array:
+    def statistic(iq: jax.Array) -> jax.Array:
+        return judge(detector, Block.of(iq))[0]
+
+    return map_trials(statistic, blocks, blocks.shape[1], detector.in_lockstep)

@@ -1,0 +1,115 @@
+"""The threshold that gives a wanted rate of false alarms on a recording's own noise."""
+
+import functools
+import math
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from ...detectors.contract import Detector, not_a_number
+from ...detectors.likelihood import CEILING
+from ...detectors.support.checks import InputError
+from ...engine.kernels.one_kernel import in_one_kernel
+from ...engine.montecarlo.simulation import Lanes, as_float32
+from ...engine.montecarlo.streams import Stream, seed_stream
+from ...engine.montecarlo.workers import Threads, available_workers
+from ...engine.sequential.paths import Walk
+from ..noise import Noise
+from ..replay import Replay
+
+_RUNS = {2**12: 2048, 2**14: 1024, 2**16: 512, 2**18: 256, 2**20: 256}
+"""How many runs there are of each length."""
+_CPU_LANES = 128
+_HIGHEST = 48
+_IDEAL_SAMPLES = 2**18
+
+
+class Thresholds(NamedTuple):
+    ideal: float
+    """For white Gaussian noise whose power is as uncertain as the estimate is."""
+    recorded: float
+    """For random blocks of the recorded noise, with the same uncertainty."""
+
+
+def calibrate(detector: Detector, noise: Noise, mtfa: float, seed: int) -> Thresholds:
+    """The thresholds at which noise alarms once in `mtfa` samples."""
+    ideal, recorded = noise_replays(noise)
+    length, peaks = _settled_peaks(detector, ideal, mtfa, seed)
+    both = peaks, _peaks(detector, recorded, length, len(peaks), seed)
+    return Thresholds(*(_level(each, detector.scale, length / mtfa) for each in both))
+
+
+def noise_replays(noise: Noise) -> list[Replay]:
+    """Ideal noise and the recorded one, both with the uncertainty of the power's estimate."""
+    white = np.random.default_rng(0).standard_normal(2 * _IDEAL_SAMPLES, np.float32)
+    return [
+        Replay.of(samples).replace(power_error=noise.power_error, is_silent=True)
+        for samples in (white.view(np.complex64), noise.samples)
+    ]
+
+
+def _settled_peaks(
+    detector: Detector, replay: Replay, mtfa: float, seed: int
+) -> tuple[int, np.ndarray]:
+    """The length and the peaks of runs that outlast the detector's memory, or else `mtfa`."""
+    for length, runs in _RUNS.items():
+        early, peaks = (_peaks(detector, replay, n, runs, seed) for n in (length // 4, length))
+        if np.median(peaks) >= np.float32(CEILING):
+            break
+        has_moved = np.ptp(peaks) > 0 or length == max(_RUNS)
+        if length >= mtfa or (has_moved and _has_settled(early, peaks)):
+            return length, peaks
+    raise InputError(
+        f"On noise alone, {detector.name} keeps rising, so no threshold can be found for "
+        f"mtfa={mtfa:g}. Set a threshold, or lower mtfa."
+    )
+
+
+def _has_settled(early: np.ndarray, peaks: np.ndarray) -> bool:
+    """Whether a quarter of the highest peaks come in their run's first quarter, within chance.
+
+    Lower peaks would not do, since a statistic that is still spreading has many early ones.
+    """
+    is_early = (early == peaks)[peaks.argsort()[-len(peaks) // 4 :]]
+    return is_early.mean() >= 1 / 4 - 3 * math.sqrt(3 / 16 / len(is_early))
+
+
+def _level(peaks: np.ndarray, scale: str, alarms: float) -> float:
+    """The level that gives a mean of `alarms` in a run.
+
+    It is read off the runs' peaks, or follows their exponential tail to a rate too low to see.
+    """
+    fewest = -math.log1p(-_HIGHEST / len(peaks))
+    if alarms >= fewest:
+        level = float(np.quantile(peaks, math.exp(-alarms)))
+    else:
+        top = np.sort(np.log(peaks) if scale == "linear" else peaks)[-_HIGHEST - 1 :]
+        level = float(top[0] + (top[1:] - top[0]).mean() * math.log(fewest / alarms))
+        level = math.exp(min(level, 70)) if scale == "linear" else level
+    # A peak that keeps recurring must not itself alarm.
+    return level + 1e-5 * abs(level)
+
+
+def _peaks(detector: Detector, replay: Replay, length: int, count: int, seed: int) -> np.ndarray:
+    workers, replay = available_workers(), replay.replace(horizon=length)
+    lanes = _CPU_LANES if workers.platform == "cpu" else count
+    kernel = workers.kernel(_tile_peaks)
+    # JAX would copy the noise again for every tile.
+    inputs = jax.tree.map(jnp.asarray, as_float32((detector, replay)))
+    tile = functools.partial(kernel, *inputs, seed_stream(seed))
+    with Threads(workers) as threads:
+        runs = np.arange(count, dtype=np.uint32).reshape(-1, lanes)
+        peaks = np.concatenate(list(threads.map(lambda numbers: np.asarray(tile(numbers)), runs)))
+    if not np.isnan(peaks).any():
+        return peaks.astype(np.float64)
+    if (larger := detector.enlarged()) is None:
+        raise not_a_number(detector.name)
+    return _peaks(larger, replay, length, count, seed)
+
+
+def _tile_peaks(detector: Detector, replay: Replay, root: Stream, runs: jax.Array) -> jax.Array:
+    lanes = Lanes(root.fork(runs), jnp.zeros(len(runs), jnp.int32))
+    walk = Walk(detector, replay, "plain", lanes, jnp.float32(jnp.inf))
+    return in_one_kernel(lambda: walk.finish(None, lambda *_: None)[0].peak)

@@ -1,0 +1,1 @@
+"""Detectors whose parameters follow from a scenario."""

@@ -1,0 +1,1 @@
+"""Choosing a frame's timing and thresholds."""

@@ -1,0 +1,158 @@
+"""The sensing time, transmission time and thresholds of least global cost."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+from ...detectors.contract import Detector
+from ...detectors.support import checks
+from ...engine.frames.costs import ESTIMATORS, FramePoints
+from ...engine.frames.radio import Scheme
+from ...engine.frames.scenario import Switching
+from ...engine.montecarlo.driver import stopping_rule
+from ...engine.montecarlo.streams import check_seed, derived_seed
+from ...engine.penalties import DEFAULT_PENALTIES, Penalties
+from ...engine.sequential.exact import EXACT_PRECISION
+from .blind import best_blind, blind_points
+from .joint_methods import ROUGH, Search
+from .lattice import Index
+from .space import FrameSpace
+
+METHODS = ("zoom", "exhaustive", "alternating")
+DEFAULT_PRECISION = 0.0025
+
+
+@dataclasses.dataclass(frozen=True)
+class JointOptimum:
+    """The winner of a search, and its cost on samples that took no part in choosing it."""
+
+    t_se: int
+    t_tr: int
+    threshold: float
+    resume_threshold: float
+    gc: float
+    gc_se: float
+    exact_gc: float | None
+    """From the Markov chain, for CUSUM."""
+    sensing_pays: bool
+    """Whether the winner beats every radio that transmits once and is then silent."""
+    blind_t_tr: int
+    """How long the best such radio transmits. If the times are free, it may be the winner."""
+    blind_gc: float
+    ties: FramePoints = dataclasses.field(repr=False)
+    """The winner, then each nearby timing that those samples cannot tell from it."""
+    surface: FramePoints | None = dataclasses.field(repr=False)
+    """Every point of an exhaustive search, or those around the winner if `surface` was set."""
+
+    @property
+    def interrupted(self) -> bool:
+        return _is_interrupted(self.ties) or _is_interrupted(self.surface)
+
+
+def joint_search(
+    detector: Detector,
+    scenario: Switching,
+    *,
+    t_se: Any = None,
+    t_tr: Any = None,
+    frame: int | None = None,
+    thresholds: Any = None,
+    resume_thresholds: Any = None,
+    method: str = "zoom",
+    surface: bool = False,
+    resume: Detector | None = None,
+    sample_by_sample: bool = False,
+    guard: int = 1,
+    realizations: int | float | None = None,
+    precision: float | None = None,
+    seed: int = 0,
+    search_seed: int = 0,
+    estimator: str = "auto",
+    penalties: Penalties = DEFAULT_PENALTIES,
+    progress: bool = True,
+) -> JointOptimum:
+    """Find the frame timing and thresholds of least GC.
+
+    Args:
+        t_se, t_tr, thresholds, resume_thresholds: A number holds one fixed, a list gives its
+            candidates, and None leaves it free, with no range to choose.
+        frame: Holds the frame size fixed, in place of `t_tr`.
+        method: "zoom" closes in on shared random numbers, and for CUSUM ends on the exact cost.
+            "exhaustive" measures every point. "alternating" searches one axis at a time.
+        surface: Whether to measure the cost around the winner too, for a figure.
+        seed: That of the samples that measure the winner. `search_seed` gives those that choose it.
+
+    The other keywords are those of `engine.frame_costs`. The default precision is 0.0025.
+    """
+    checks.choice("method", method, METHODS)
+    checks.choice("estimator", estimator, ESTIMATORS)
+    checks.instance("penalties", penalties, Penalties, "engine.Penalties(0.5, 0.14)")
+    stopping_rule(realizations, precision)
+    check_seed(seed)
+    scheme = Scheme.of(detector, scenario, guard, sample_by_sample, resume)
+    space = FrameSpace.of(scheme, t_se, t_tr, frame, thresholds, resume_thresholds)
+    limits = {"realizations": realizations, "precision": precision}
+    if realizations is None and precision is None and estimator != "exact":
+        limits = {"realizations": 10**6, "precision": DEFAULT_PRECISION}
+    options = {
+        "estimator": estimator,
+        "penalties": penalties,
+        "progress": progress,
+        "of_least": True,
+    }
+    options |= limits | {"seed": derived_seed(search_seed, 0)}
+    search = Search(space.within_a_stay() if space.allows_one_frame else space, options)
+    best, whole = search.run(method)
+    single = None
+    if space.allows_one_frame and not _is_interrupted(whole):
+        times = space.times[1] if space.is_given[1] else None
+        single, single_gc = _best_single_frame(search, best, times)
+        if search.beats(best, single_gc):
+            single = None
+            # Sensing pays, and the cost still falls at the longest block that was tried.
+            if best[0] == search.space.sizes[0] - 1 < space.sizes[0] - 1:
+                search = Search(space, options)
+                best, whole = search.run(method)
+
+    winner = search.point(best) if single is None else single
+    haste = ROUGH if _is_interrupted(whole) else {}
+    blind, blind_gc = _best_single_frame(search, best, None, **haste)
+    sensing_pays = single is None and search.beats(best, blind_gc)
+    final = haste | {"seed": seed}
+    ties = search.ties(best, final) if single is None else search.at(single[None], final)[0]
+    if surface and whole is None and ties.stopped != "interrupted":
+        whole = search.sketch(best)
+    return JointOptimum(
+        t_se=int(ties.t_se[0]),
+        t_tr=int(ties.t_tr[0]),
+        threshold=float(ties.threshold[0]),
+        resume_threshold=float(ties.resume_threshold[0]),
+        gc=float(ties.gc[0]),
+        gc_se=float(ties.gc_se[0]),
+        exact_gc=search.exact_at(winner, EXACT_PRECISION) if search.is_solvable else None,
+        sensing_pays=sensing_pays,
+        blind_t_tr=int(blind[1]),
+        blind_gc=blind_gc,
+        ties=ties,
+        surface=whole,
+    )
+
+
+def _is_interrupted(points: FramePoints | None) -> bool:
+    return points is not None and points.stopped == "interrupted"
+
+
+def _best_single_frame(
+    search: Search, like: Index, times: np.ndarray | None, **options: Any
+) -> tuple[np.ndarray, float]:
+    """The point and cost of the best of `times`, or of all. Its thresholds are those of `like`."""
+    scheme, levels = search.space.scheme, search.point(like)[2:]
+    if times is None:
+        times = np.arange(1, scheme.scenario.horizon - 2 * scheme.guard)
+
+    def simulate(t_tr: np.ndarray) -> np.ndarray:
+        return search.finished(blind_points(scheme, t_tr, levels), **options)[0].gc
+
+    t_tr, cost = best_blind(scheme, times, search.options["penalties"], simulate)
+    return blind_points(scheme, np.array([t_tr]), levels)[0], cost

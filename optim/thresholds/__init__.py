@@ -1,0 +1,1 @@
+"""Choosing a sequential detector's threshold and parameters."""

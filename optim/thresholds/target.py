@@ -1,0 +1,157 @@
+"""The lowest threshold that meets a limit on false alarms."""
+
+import functools
+import math
+from typing import Any
+
+import numpy as np
+
+from ...detectors.contract import Detector, check_detector
+from ...detectors.support import checks
+from ...engine.models.noise import NoiseCases, noise_cases
+from ...engine.models.scenarios import Appearance, Scenario
+from ...engine.montecarlo.driver import stopping_rule
+from ...engine.montecarlo.progress import Report
+from ...engine.montecarlo.simulation import REPLICATE
+from ...engine.montecarlo.streams import derived_seed
+from ...engine.result import Result, joined
+from ...engine.sequential.curve import delay_curve
+from ...engine.sequential.exact import exact_curve, has_fixed_snr
+from ...engine.sequential.false_alarms import (
+    LONGEST_SIMULATED_MEAN,
+    RunLengths,
+    has_exact_times,
+    is_exact,
+    mean_time_to_false_alarm,
+)
+from .exact_search import ChainAxis
+from .survey import PILOT_REALIZATIONS
+from .target_search import Goal, Rarity, TargetThreshold
+
+_DEFAULT_PRECISION = 0.01
+_EXACT_PRECISION = 0.001
+_DEFAULT_MOST_REALIZATIONS = 10**6
+_PILOT = 3
+_CLEARLY_WORSE = 0.005
+
+
+def threshold_for(
+    detector: Detector,
+    scenario: Scenario | None = None,
+    *,
+    dfa: float | None = None,
+    pfa: float | None = None,
+    mtfa: float | None = None,
+    method: str = "auto",
+    realizations: int | float | None = None,
+    precision: float | None = None,
+    seed: int = 0,
+    estimator: str = "auto",
+    progress: bool | Report = True,
+) -> TargetThreshold:
+    """The threshold with a given false-alarm duration, probability or mean time to false alarm.
+
+    Give one of `dfa`, `pfa` and `mtfa`; only the last needs no scenario. If the scenario's noise
+    power is uncertain, the target is met at the worse end of its range. `method` is "exact",
+    "simulation", or "auto" for the first that is possible. A simulation stops by default when the
+    measure is within 1%, or at 10^6 realizations. A target that no threshold meets, or that the
+    simulation cannot resolve, raises `InputError`.
+    """
+    given = {name: x for name, x in {"dfa": dfa, "pfa": pfa, "mtfa": mtfa}.items() if x is not None}
+    if len(given) != 1:
+        raise checks.InputError(f"Give exactly one target of dfa, pfa and mtfa, not {len(given)}.")
+    ((name, target),) = given.items()
+    target = checks.number(
+        name, target, 1 if name == "mtfa" else 1e-25, 1 if name == "pfa" else 1e25
+    )
+    check_detector(detector)
+    setting: Any = Appearance() if scenario is None and name == "mtfa" else scenario
+    cases, goal = noise_cases(detector, setting), Goal(name, target, detector.scale)
+    estimators = ("auto", "plain") if name == "mtfa" else ("auto", "plain", "posterior")
+    if checks.choice("estimator", estimator, estimators) != "auto" and method == "exact":
+        raise checks.InputError(f"estimator={estimator} simulates, but method is exact. Drop one.")
+    has_theory = has_exact_times(cases) and (name == "mtfa" or has_fixed_snr(cases.scenario))
+    times = functools.partial(
+        mean_time_to_false_alarm, detector, scenario=setting, seed=seed, progress=progress
+    )
+
+    if is_exact(method, has_theory and estimator == "auto"):
+        precision = _EXACT_PRECISION if precision is None else precision
+
+        def solve(levels: np.ndarray) -> Rarity:
+            if name == "mtfa":
+                return _worst(goal, [times(levels, method="exact", precision=precision)])
+            problem = cases.detectors[0], cases.scenario, levels
+            return _worst(
+                goal,
+                [exact_curve(*problem, precision=precision, precision_of=name, progress=False)],
+            )
+
+        return goal.solve(solve, ChainAxis.of(detector))
+
+    if realizations is None and precision is None:
+        realizations, precision = _DEFAULT_MOST_REALIZATIONS, _DEFAULT_PRECISION
+    most, precision = stopping_rule(realizations, precision)
+    limits: dict[str, Any] = {"realizations": most * REPLICATE, "precision": precision}
+    if name != "mtfa":
+        options = {"precision_of": name, "estimator": estimator, "progress": progress}
+        return _simulate_curves(goal, cases, seed, options, limits)
+    if target > LONGEST_SIMULATED_MEAN / 3:
+        raise checks.InputError(
+            f"mtfa = {target:g} is too long to simulate; the limit is "
+            f"{LONGEST_SIMULATED_MEAN // 3:,}. Use cusum or shiryaev, whose times in white noise "
+            "are exact."
+        )
+    runs = RunLengths(cases, derived_seed(seed, _PILOT), progress)
+    return goal.simulate(
+        lambda levels: _worst(goal, [times(levels, method="simulation", **limits)]),
+        goal.bracket(functools.partial(_capped_times, goal, runs)),
+    )
+
+
+def _capped_times(goal: Goal, runs: RunLengths, levels: np.ndarray) -> Rarity:
+    """Runs end soon after the target, so that a threshold which is far too high costs little."""
+    pilots = runs.pilots(levels, horizon=math.ceil(2 * goal.target) + 64)
+    mean = np.min([each.uncapped for each in pilots], 0)
+    alarms = np.max([(1 - each.censored) * each.run.realizations for each in pilots], 0)
+    error = 1 / np.sqrt(np.maximum(alarms, 1))
+    return Rarity(levels, np.log(mean / goal.target), error, pilots[0].run, "plain")
+
+
+def _simulate_curves(
+    goal: Goal, cases: NoiseCases, seed: int, options: dict[str, Any], limits: dict[str, Any]
+) -> TargetThreshold:
+    def measure(detectors: list[Detector], levels: np.ndarray, **budget: Any) -> Rarity:
+        curves = []
+        for detector in detectors:
+            if curves and curves[-1].stopped == "interrupted":
+                raise KeyboardInterrupt
+            curves.append(delay_curve(detector, cases.scenario, levels, **options, **budget))
+        return _worst(goal, curves)
+
+    def pilot(levels: np.ndarray, detectors: list[Detector] = cases.detectors) -> Rarity:
+        count = min(PILOT_REALIZATIONS, limits["realizations"])
+        found = measure(detectors, levels, realizations=count, seed=derived_seed(seed, _PILOT))
+        if found.run.stopped == "interrupted":
+            raise KeyboardInterrupt
+        return found
+
+    thresholds, contenders = goal.bracket(pilot), cases.detectors
+    if len(contenders) > 1:
+        # False alarms at the better end may be too rare ever to reach the precision.
+        louder, quieter = (pilot(thresholds, [each]).excess for each in contenders)
+        if np.all(quieter > louder - _CLEARLY_WORSE):
+            contenders = contenders[:1]
+        elif np.all(louder > quieter - _CLEARLY_WORSE):
+            contenders = contenders[1:]
+    return goal.simulate(functools.partial(measure, contenders, seed=seed, **limits), thresholds)
+
+
+def _worst(goal: Goal, results: list[Result]) -> Rarity:
+    """At each threshold, the result whose false alarms are the most frequent."""
+    values = np.maximum([getattr(each, goal.name) for each in results], 1e-300)
+    errors = np.array([getattr(each, f"{goal.name}_se") for each in results]) / values
+    excess = goal.sign * np.log(values / goal.target)
+    worst = excess.argmin(0), np.arange(excess.shape[1])
+    first: Any = results[0]
+    return Rarity(first.thresholds, excess[worst], errors[worst], joined(results), first.estimator)

@@ -1,0 +1,1 @@
+"""Run folders: saving, resuming, merging, loading and tracking."""

@@ -1,0 +1,114 @@
+"""What a task hands back to be printed and saved."""
+
+import dataclasses
+import functools
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from ...engine.montecarlo.driver import Run, compiling_ahead
+from ...engine.montecarlo.progress import parts
+from ...engine.result import Result
+from ...optim.saving import Saved
+from .storage import Row
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+Found = TypeVar("Found")
+Judged = TypeVar("Judged")
+GP_LABEL = "Global penalty GP (bits)"
+GC_LABEL = "Global cost GC (bits)"
+MTFA_LABEL = "Mean time to false alarm (samples)"
+
+
+@dataclasses.dataclass(frozen=True)
+class Outcome:
+    text: str
+    rows: list[Row]
+    """The rows of results.csv."""
+    answer: dict[str, Any]
+    """The task's own keys of summary.json."""
+    headline: dict[str, Any]
+    """What a sweep compares between its jobs: see `headline`."""
+    draw: Callable[[], dict[str, "Figure"]]
+    """Matplotlib takes longer than many tasks do, so it is loaded only for this call."""
+    interrupted: bool
+    tables: dict[str, list[Row]] = dataclasses.field(default_factory=dict)
+    detectors: dict[str, Saved] = dataclasses.field(default_factory=dict)
+    """Tuned detectors by file name."""
+    documents: dict[str, str] = dataclasses.field(default_factory=dict)
+    """Other text files by name."""
+    columns: Sequence[str] = ()
+    """The header of results.csv, for a task that may find no rows."""
+
+
+def headline(label: str, values: Mapping[str, tuple[Any, Any]]) -> dict[str, Any]:
+    """An axis label, and a value with its error for each series."""
+    return {
+        "label": label,
+        "values": {name: [float(x) for x in pair] for name, pair in values.items()},
+    }
+
+
+def for_each(
+    detectors: dict[str, Judged],
+    evaluate: Callable[[Judged], Found],
+    run_of: Callable[[Found], Run],
+    simulates: bool = False,
+) -> tuple[dict[str, Found], bool]:
+    """Evaluate each detector in turn, and say whether Ctrl-C cut the list short.
+
+    If each `simulates`, the kernels of the later ones are compiled while the first run.
+    """
+    later = list(detectors.values())[1:] if simulates else []
+    found: dict[str, Found] = {}
+    try:
+        with compiling_ahead(functools.partial(evaluate, detector) for detector in later):
+            for label, detector in parts(detectors.items()):
+                found[label] = evaluate(detector)
+                if run_of(found[label]).stopped == "interrupted":
+                    return found, True
+    except KeyboardInterrupt:
+        if not found:
+            raise
+    return found, len(found) < len(detectors)
+
+
+def rows_by_detector(results: Mapping[str, Result]) -> list[Row]:
+    return [row for label, result in results.items() for row in result_rows(result, detector=label)]
+
+
+def result_rows(result: Result, **labels: Any) -> list[Row]:
+    """One row per point of a result, after the labels and before the count of realizations."""
+    count = {"realizations": result.realizations}
+    return [labels | row | count for row in rows_of(result.to_table())]
+
+
+def rows_of(columns: Mapping[str, Any]) -> list[Row]:
+    """From arrays of equal length."""
+    points = zip(*(column.tolist() for column in columns.values()), strict=True)
+    return [dict(zip(columns, point, strict=True)) for point in points]
+
+
+def with_error(value: float, error: float) -> str:
+    """Such as "9.754 +- 0.011": the error to two digits, and the value to match."""
+    if not (0 < error < math.inf):
+        return f"{value:.6g}"
+    if not 1e-3 <= max(abs(value), error) < 1e7:
+        return f"{value:.5g} +- {error:.2g}"
+    if error < 1e-6 * abs(value):
+        return f"{value:.7g}"
+    decimals = max(0, 1 - math.floor(math.log10(error)))
+    return f"{value:.{decimals}f} +- {error:.{decimals}f}"
+
+
+def effort(run: Run) -> str:
+    return f"{run.realizations:,}" if run.realizations else "exact"
+
+
+def aligned(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    """A text table."""
+    lines = [header, *rows]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
