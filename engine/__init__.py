@@ -8,9 +8,10 @@ from .blocks.site import band_at
 from .compressive.chaos import Chebyshev, Logistic, Quadratic
 from .compressive.matrices import Gaussian, Matrix, Toeplitz, coherence, sensing_matrix
 from .compressive.recovery import RecoveryErrors, recovery_errors, recovery_example
+from .compressive.scanner import Scanner
 from .compressive.scenarios import SparseBand, Spikes
 from .compressive.snr import estimate_snr
-from .compressive.wideband import Scan, Scanner, wideband_scan
+from .compressive.wideband import Scan, wideband_scan
 from .frames.costs import FrameCosts, FramePoints, frame_costs
 from .frames.scenario import Switching
 from .frames.timeline import Timeline, frame_timeline

@@ -195,7 +195,7 @@ ACTS = {
     ],
     "scan": [
         *LIMITS,
-        *(f"{CAPTURE} {case}" for case in (*FILE, "seed=1", "realizations=50")),
+        *(f"{CAPTURE} {case}" for case in (*FILE, "seed=1", "realizations=50", "floor=white")),
         CAPTURE,
         "solver=basis_pursuit",
         "matrix=toeplitz",
@@ -288,6 +288,8 @@ REFUSED = {
         "capture.rate=1e6",
         f"{CAPTURE} capture.rate=1e6",
         f"{CAPTURE} precision=0.01",
+        "floor=white",
+        f"{CAPTURE} capture.noise=[0,2000] floor=white",
         f"{CAPTURE} scenario.occupied=[2]",
         f"{CAPTURE} scenario.snr_db=0",
         "solver=basis_pursuit scenario.spikes=4",

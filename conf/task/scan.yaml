@@ -10,6 +10,7 @@ channels: 16 # a count of equal ones, or a list of [low, high] in shares of the 
 ratio: 0.5 # measurements per sample
 length: 512 # samples per block
 pfa: 0.01
+floor: auto # a recording's noise across the band: auto follows filters and colour, white is flat
 
 # The simulated band. With capture.path, the recording is scanned in its place.
 scenario:

@@ -2,22 +2,16 @@
 
 import dataclasses
 import time
-from collections.abc import Sequence
 from typing import Any, ClassVar, Self
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-import scipy
 
 from ...detectors.compressive.detection import Compressed
-from ...detectors.compressive.omp import Omp
-from ...detectors.compressive.solver import Solver, product
 from ...detectors.contract import not_a_number
 from ...detectors.support import checks
 from ...detectors.support.processor import map_trials
-from ...detectors.support.pytree import Pytree
-from ...detectors.support.small_matrices import power
 from ..blocks.calibration import needed_realizations, read_at_rates
 from ..blocks.trials import Tails
 from ..montecarlo import driver
@@ -27,74 +21,15 @@ from ..montecarlo.simulation import Lanes, Simulation, Tally, Workload, as_float
 from ..montecarlo.streams import Stream, check_seed, derived_seed
 from ..montecarlo.workers import available_workers
 from ..result import Result
-from .matrices import Gaussian, Matrix, sensing_matrix
+from .scanner import Powers, Scanner
 from .snr import estimate_snr
+from .spectra import window
 
 LEVELS = np.geomspace(1e-4, 100, 160)
 """Thresholds on the mean recovered power in a channel's bins."""
-_MOST_CHANNELS = 512
 _DEFAULT_REALIZATIONS = 1000
 _BLOCKS_FOR_SNR = 64
-
-
-class Scanner(Pytree):
-    """A channel plan and a compressive receiver. Build it with `Scanner.of`."""
-
-    edges: np.ndarray
-    """Each channel's lowest and highest frequency, from the centre and as a share of the rate."""
-    members: np.ndarray
-    """Of shape (bins, channels): 1 where a bin of the DFT lies in a channel."""
-    receiver: Compressed
-
-    @classmethod
-    def of(
-        cls,
-        channels: Any = 16,
-        ratio: float = 0.5,
-        length: int = 512,
-        matrix: Matrix | None = None,
-        solver: Solver | None = None,
-    ) -> Self:
-        """`channels` is a count of equal ones, or a list of [low, high] between -0.5 and 0.5.
-
-        Each block of `length` samples gives `ratio` as many measurements. The default solver
-        is OMP, and the default matrix Gaussian.
-        """
-        length = checks.whole_number("length", length, 64, 2**13)
-        if isinstance(channels, Sequence | np.ndarray):
-            pairs = [checks.number_list("Each of channels", x, -0.5, 0.5, 2) for x in channels]
-            if not 0 < len(pairs) <= _MOST_CHANNELS or any(len(pair) != 2 for pair in pairs):
-                raise checks.InputError(
-                    f"channels must be a count, or up to {_MOST_CHANNELS} of [low, high]."
-                )
-            edges = np.array(pairs)
-        else:
-            ends = np.linspace(
-                -0.5, 0.5, checks.whole_number("channels", channels, 1, _MOST_CHANNELS) + 1
-            )
-            edges = np.column_stack([ends[:-1], ends[1:]])
-        frequencies = np.fft.fftfreq(length)[:, None] + 1e-9
-        members = (edges[:, 0] <= frequencies) & (frequencies < edges[:, 1])
-        if not members.any(0).all():
-            raise checks.InputError(
-                f"Channel {members.any(0).argmin()} holds none of the {length} frequency bins. "
-                "Widen it, or raise length."
-            )
-        count = max(round(checks.number("ratio", ratio, 0, 1) * length), 1)
-        measuring = sensing_matrix(matrix or Gaussian(), count, length)
-        return cls(edges, members.astype(np.float32), Compressed.of(measuring, solver or Omp()))
-
-    def powers(self, spectrum: jax.Array) -> tuple[jax.Array, jax.Array, jax.Array]:
-        """Each channel's mean power, from all bins and as recovered, and if that was capped."""
-        recovered, is_capped = self.receiver.estimate(self.receiver.measure(spectrum))
-        whole, partial = (
-            product(power(x), self.members) / self.members.sum(0) for x in (spectrum, recovered)
-        )
-        return whole, partial, is_capped
-
-    def nyquist_levels(self, pfa: float) -> np.ndarray:
-        bins = self.members.sum(0, dtype=np.float64)
-        return scipy.special.gammainccinv(bins, pfa) / bins
+_LOUD_SNR = 1000
 
 
 @dataclasses.dataclass(frozen=True)
@@ -111,10 +46,12 @@ class Scan(Result):
     compressed: np.ndarray
     compressed_se: np.ndarray
     snr_db: float
-    """Of the whole band, estimated from the covariance's eigenvalues."""
+    """Of the whole band, as estimated from the samples."""
     capped: float
     example: tuple[np.ndarray, np.ndarray] = dataclasses.field(repr=False)
     """One block's spectrum over the noise, and what is recovered of it."""
+    notes: tuple[str, ...] = ()
+    """How a recording was read where it is ambiguous."""
 
     def occupied(self, pfa: float) -> dict[str, list[int]]:
         """The channels that alarm clearly more often than `pfa` allows, by each method."""
@@ -133,6 +70,8 @@ class _Blocks(Simulation):
     sizes: np.ndarray
     """Each bin's standard deviation."""
     nyquist_levels: np.ndarray
+    of_leakage: np.ndarray
+    """Whether LEVELS apply to the recovered power per unit of unexplained power."""
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -144,14 +83,14 @@ class _Blocks(Simulation):
         return Workload(bins, bins, stored, whole_replicate=True)
 
     def add_tile(self, tally: Tally, lanes: Lanes) -> Tally:
-        def block(stream: Stream) -> tuple[jax.Array, ...]:
-            return self.scanner.powers(
-                stream.complex_normal(jnp.arange(len(self.sizes))) * self.sizes
-            )
+        def block(stream: Stream) -> Powers:
+            bins = stream.complex_normal(jnp.arange(len(self.sizes))) * self.sizes
+            return self.scanner.powers(self.scanner.spectrum(jnp.fft.ifft(bins, norm="ortho")))
 
-        whole, partial, capped = map_trials(
+        whole, partial, unexplained, capped = map_trials(
             block, lanes.stream, 1, self.scanner.receiver.in_lockstep
         )
+        partial /= jnp.where(self.of_leakage, jnp.maximum(unexplained, 1e-30), 1)[:, None]
         reached = (partial[:, :, None] >= LEVELS[None, None]).reshape(len(partial), -1)
         flags = jnp.concatenate([reached, whole >= self.nyquist_levels[None], capped[:, None]], 1)
         return tally.plus([flags.T]).failing(jnp.isnan(partial).any(1))
@@ -161,10 +100,11 @@ class _Blocks(Simulation):
 
 
 def channel_tails(
-    scanner: Scanner, snrs: np.ndarray, pfa: float, **options: Any
+    scanner: Scanner, snrs: np.ndarray, pfa: float, of_leakage: bool = False, **options: Any
 ) -> tuple[list[Tails], Tails, driver.Run]:
     """Each channel's tails at LEVELS when compressed, and all channels' at the Nyquist rate."""
-    simulation = _Blocks(scanner, np.sqrt(1 + scanner.members @ snrs), scanner.nyquist_levels(pfa))
+    sizes = np.sqrt(1 + scanner.members @ snrs)
+    simulation = _Blocks(scanner, sizes, scanner.nyquist_levels(pfa), np.array(of_leakage))
     estimate, run = driver.run(
         simulation, lambda found, _: found.error(np.ones(1)).max(), **options
     )
@@ -181,19 +121,31 @@ def channel_tails(
     )
 
 
-def noise_tails(
-    scanner: Scanner, pfa: float, realizations: Any, seed: int, progress: bool | Report
-) -> list[Tails]:
-    """What sets each channel's compressed threshold."""
-    needed = needed_realizations(scanner.receiver, np.array([pfa]), realizations)
-    count = needed // 4 if realizations is None else realizations
-    options = {"realizations": count, "seed": derived_seed(seed, 0), "progress": progress}
-    tails, _, run = channel_tails(
-        scanner, np.zeros(len(scanner.edges)), pfa, label="noise", **options
-    )
-    if run.stopped == "interrupted":
-        raise KeyboardInterrupt
-    return tails
+def calibrated(
+    scanner: Scanner, pfa: float, seed: int, progress: bool | Report
+) -> tuple[Scanner, list[Tails]]:
+    """The scanner with its `leakage`, and the tails on noise that set its compressed thresholds.
+
+    Users leak the most when they fill the band, so the leakage is measured on loud white noise.
+    """
+    needed = needed_realizations(scanner.receiver, np.array([pfa]), None)
+
+    def tails(scanner: Scanner, snr: float, count: int, label: str) -> list[Tails]:
+        options = {"realizations": count, "seed": derived_seed(seed, 0), "progress": progress}
+        found, _, run = channel_tails(
+            scanner, np.full(len(scanner.edges), snr), pfa, snr > 0, label=label, **options
+        )
+        if run.stopped == "interrupted":
+            raise KeyboardInterrupt
+        return found
+
+    scanner = scanner.replace(leakage=0 * scanner.leakage)
+    loud = np.array([each.value for each in tails(scanner, _LOUD_SNR, needed // 10, "leakage")])
+    # Channels of one width share their counts.
+    widths = scanner.judged.sum(0)
+    leakage = [np.interp(-pfa, -loud[widths == width].mean(0), LEVELS) for width in widths]
+    scanner = scanner.replace(leakage=np.array(leakage, np.float32))
+    return scanner, tails(scanner, 0, needed // 4, "noise")
 
 
 def read_channels(
@@ -224,7 +176,8 @@ def wideband_scan(
 ) -> Scan:
     """Simulate Gaussian signals in the `occupied` channels, at one `snr_db` or one for each.
 
-    The SNR is that within the channel. `pfa` is each channel's rate when the whole band is free.
+    The SNR is that within the channel. `pfa` is each channel's rate when the whole band is free,
+    and a bound on a free channel's rate when it is not.
     """
     started, count = time.perf_counter(), len(scanner.edges)
     pfa, snrs = checks.probability("pfa", pfa), np.zeros(count)
@@ -240,7 +193,7 @@ def wideband_scan(
         levels / 10
     )
     driver.stopping_rule(realizations, precision)
-    alarms = noise_tails(scanner, pfa, None, check_seed(seed), progress)
+    scanner, alarms = calibrated(scanner, pfa, check_seed(seed), progress)
     if realizations is None and precision is None:
         realizations = _DEFAULT_REALIZATIONS
     limits = {
@@ -255,9 +208,11 @@ def wideband_scan(
         .standard_normal((_BLOCKS_FOR_SNR, 2 * len(scanner.members)))
         .view(complex)
     )
-    spectra = noise * np.sqrt((1 + scanner.members @ snrs) / 2)
+    blocks = np.fft.ifft(noise * np.sqrt((1 + scanner.members @ snrs) / 2), norm="ortho")
+    spectra = np.fft.fft(blocks * window(len(scanner.members)))
+    snr_db = estimate_snr(blocks, floor="white").snr_db
     run = dataclasses.replace(run, seconds=time.perf_counter() - started)
-    return scan_of(scanner, run, nyquist, read_channels(alarms, detections, pfa), spectra)
+    return scan_of(scanner, run, nyquist, read_channels(alarms, detections, pfa), spectra, snr_db)
 
 
 def scan_of(
@@ -266,8 +221,9 @@ def scan_of(
     nyquist: Tails,
     compressed: tuple[np.ndarray, np.ndarray],
     spectra: np.ndarray,
+    snr_db: float,
 ) -> Scan:
-    """`spectra` are some of the blocks, for the SNR and the example."""
+    """`spectra` are some of the blocks, for the example."""
     example = spectra[np.argmax(np.abs(spectra).sum(1))].astype(np.complex64)
     recover = available_workers().kernel(_recovered)
     return Scan(
@@ -279,7 +235,7 @@ def scan_of(
         nyquist_se=nyquist.error,
         compressed=compressed[0],
         compressed_se=compressed[1],
-        snr_db=estimate_snr(np.fft.ifft(spectra)).snr_db,
+        snr_db=snr_db,
         capped=float(nyquist.capped),
         example=(example, np.asarray(recover(as_float32(scanner.receiver), example))),
     )

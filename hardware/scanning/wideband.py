@@ -1,31 +1,26 @@
 """The wideband scan of a recording."""
 
+import dataclasses
 import time
 from typing import Any
 
 import jax
 import numpy as np
-import scipy
 
 from ...detectors.support import checks
 from ...detectors.support.processor import map_trials
 from ...engine.blocks.trials import Tails
-from ...engine.compressive.wideband import (
-    LEVELS,
-    Scan,
-    Scanner,
-    noise_tails,
-    read_channels,
-    scan_of,
-)
+from ...engine.compressive.scanner import Scanner
+from ...engine.compressive.spectra import window
+from ...engine.compressive.wideband import LEVELS, Scan, calibrated, read_channels, scan_of
 from ...engine.montecarlo.driver import Run
 from ...engine.montecarlo.moments import UNSEEN_EVENTS
 from ...engine.montecarlo.progress import Report
 from ...engine.montecarlo.simulation import as_float32
 from ...engine.montecarlo.streams import check_seed
 from ...engine.montecarlo.workers import Threads, available_workers
-from ..noise import whole_segments
-from ..recording import Recording, Stretch
+from ..recording import Recording
+from ..spectrum.background import background, spread_blocks, whole
 
 _AT_ONCE_ON_CPU, _AT_ONCE_ON_GPU = 25, 500
 _MOST_SAMPLES = 2**24
@@ -36,6 +31,7 @@ def scan_recording(
     recording: Recording,
     *,
     noise: Any = None,
+    floor: str = "auto",
     pfa: float = 0.01,
     blocks: int = 1000,
     seed: int = 0,
@@ -43,60 +39,38 @@ def scan_recording(
 ) -> Scan:
     """Compress and judge up to `blocks` blocks, spread evenly over the recording.
 
-    Each channel's noise power comes from the stretches in `noise`. Without them it is the median
-    over the band, which needs half of the band to be free. Errors treat blocks as independent.
+    Each bin's noise power comes from the stretches in `noise`, or else from under the signals, with
+    `floor="white"` as one level for the whole band. Errors treat blocks as independent.
     """
     started, pfa, length = time.perf_counter(), checks.probability("pfa", pfa), len(scanner.members)
     blocks = checks.whole_number("blocks", blocks, 1, _MOST_SAMPLES // length)
-    if (
-        len(
-            {
-                (segment.frequency, 0 if recording.has_rows else segment.channel)
-                for segment in recording.segments
-            }
-        )
-        > 1
-    ):
+    tunings = {(x.frequency, 0 if recording.has_rows else x.channel) for x in recording.segments}
+    if len(tunings) > 1:
         raise checks.InputError(
             f"{recording.path} has several channels or centre frequencies, and a scan takes one. "
             "Set channel, or record one frequency."
         )
-    spectra = _spectra(
-        recording, whole_segments(recording, range(len(recording.segments))), length, blocks
-    )
-    quiet = (
-        spectra
-        if noise is None
-        else _spectra(recording, recording.stretches("noise", noise), length, blocks)
-    )
-    spectra[:, 0] -= (dc := np.median(np.real(quiet[:, 0])) + 1j * np.median(np.imag(quiet[:, 0])))
-    quiet = spectra if noise is None else quiet - dc * (np.arange(length) == 0)
-    floor = np.mean(np.abs(quiet) ** 2, 0)
-    typical = np.median(floor) * len(quiet) / scipy.special.gammaincinv(len(quiet), 0.5)
-    if not typical > 0:
-        raise checks.InputError(
-            f"{recording.path} has no noise to measure against. Set noise to a stretch that has."
-        )
-    # A receiver's filters make the noise uneven across the band.
-    shares = scanner.members / scanner.members.sum(0)
-    levelled = (scanner.members @ (floor @ shares)) / np.maximum(scanner.members.sum(1), 1)
-    scale = np.full(length, typical) if noise is None else np.where(levelled > 0, levelled, typical)
-    spectra, quiet = spectra / np.sqrt(scale), quiet / np.sqrt(scale)
+    everything = whole(recording, range(len(recording.segments)))
+    given = [] if noise is None else recording.stretches("noise", noise)
+    measured = background(recording, everything, given, length, floor)
 
-    whole, partial, capped = _powers(scanner, spectra)
-    alarms, levels = (
-        noise_tails(scanner, pfa, None, check_seed(seed), progress),
-        scanner.nyquist_levels(pfa),
-    )
-    if noise is not None and len(quiet) * pfa >= 1:
-        quiet_whole, quiet_partial, _ = _powers(scanner, quiet)
+    def spectra_of(stretches: Any) -> np.ndarray:
+        samples = measured.normalised(spread_blocks(recording, stretches, length, blocks))
+        return np.fft.fft(samples * window(length)) / np.sqrt(measured.floor.power)
+
+    spectra = spectra_of(everything)
+    scanner, alarms = calibrated(scanner, pfa, check_seed(seed), progress)
+    all_samples, partial, _, capped = _powers(scanner, spectra)
+    levels = scanner.nyquist_levels(pfa)
+    if given and len(quiet := spectra_of(given)) * pfa >= 1:
+        quiet_whole, quiet_partial, *_ = _powers(scanner, quiet)
         levels = np.maximum(levels, np.quantile(quiet_whole, 1 - pfa, axis=0))
         alarms = [
             _higher(ideal, _shares(x[:, None] >= LEVELS))
             for ideal, x in zip(alarms, quiet_partial.T, strict=True)
         ]
     detections = [_shares(channel[:, None] >= LEVELS) for channel in partial.T]
-    nyquist = _shares(whole >= levels)._replace(capped=capped.mean())
+    nyquist = _shares(all_samples >= levels)._replace(capped=capped.mean())
     run = Run(
         len(spectra),
         "realizations",
@@ -104,22 +78,9 @@ def scan_recording(
         available_workers().description,
         time.perf_counter() - started,
     )
-    return scan_of(scanner, run, nyquist, read_channels(alarms, detections, pfa), spectra)
-
-
-def _spectra(recording: Recording, stretches: list[Stretch], length: int, most: int) -> np.ndarray:
-    counts = np.array([(stop - start) // length for _, start, stop in stretches])
-    if not counts.any():
-        raise checks.InputError(
-            f"No stretch of {recording.path} holds a whole block of {length} samples. Lower length."
-        )
-    ends = counts.cumsum()
-    chosen = np.unique(np.linspace(0, ends[-1] - 1, most).round().astype(np.int64))
-    blocks = []
-    for block, owner in zip(chosen, ends.searchsorted(chosen, "right"), strict=True):
-        start = stretches[owner].start + int(block - ends[owner] + counts[owner]) * length
-        blocks.append(recording.read(stretches[owner].segment, start, start + length))
-    return np.fft.fft(blocks, norm="ortho")
+    compressed = read_channels(alarms, detections, pfa)
+    scan = scan_of(scanner, run, nyquist, compressed, spectra, measured.snr_db)
+    return dataclasses.replace(scan, notes=tuple(measured.floor.notes()))
 
 
 def _shares(flags: np.ndarray) -> Tails:

@@ -1,5 +1,6 @@
 """task=scan: which channels of a wide band are occupied, compressed and at the Nyquist rate."""
 
+import math
 from typing import Any
 
 from ... import engine, hardware
@@ -19,6 +20,7 @@ def run(
     ratio: float,
     length: int,
     pfa: float,
+    floor: str,
     realizations: int | None,
     precision: float | None,
     seed: int,
@@ -34,6 +36,7 @@ def run(
     if capture["path"] is None:
         refuse_unused(
             "capture.*",
+            "floor",
             reason="a simulated band is scanned",
             remedy="set capture.path",
             depends_on=["capture.path"],
@@ -55,7 +58,7 @@ def run(
         recording, noise = open_capture(capture)
         limits = {} if realizations is None else {"blocks": realizations}
         scan = hardware.scan_recording(
-            scanner, recording, noise=noise, pfa=pfa, seed=seed, **limits
+            scanner, recording, noise=noise, floor=floor, pfa=pfa, seed=seed, **limits
         )
         source = recording.path.name
     title = f"{source}; {ratio:.0%} of {length} samples, Pfa {pfa:g}"
@@ -74,19 +77,25 @@ def run(
 
         return {"occupancy": occupancy(scan, title)}
 
+    notes = list(scan.notes)
+    if lost := sorted({*occupied["nyquist"]} - {*occupied["compressed"]}):
+        notes.append(f"Channels {lost} are too weak or too crowded to be recovered. Raise ratio.")
     text = [
         f"{title}\nThe share of {scan.realizations:,} blocks that raise an alarm:\n",
         aligned(["channel", "frequency / rate", "Nyquist rate", "compressed"], lines),
         f"\nOccupied at the Nyquist rate: {occupied['nyquist']}",
         f"Occupied when compressed: {occupied['compressed']}",
-        f"SNR of the whole band, from the covariance's eigenvalues: {scan.snr_db:.1f} dB.",
+        f"SNR of the whole band: {scan.snr_db:.1f} dB."
+        if scan.snr_db > -math.inf
+        else "No signal stands out from the noise.",
+        *notes,
         *[f"The solver hit a limit on {scan.capped:.1%} of the blocks."] * (scan.capped > 0),
     ]
     agreement = abs(scan.compressed - scan.nyquist)
     return Outcome(
         text="\n".join(text),
         rows=rows,
-        answer={"occupied": occupied, "snr_db": scan.snr_db, "capped": scan.capped},
+        answer={"occupied": occupied, "snr_db": scan.snr_db, "capped": scan.capped, "notes": notes},
         headline=headline(
             "Largest gap to the Nyquist-rate share",
             {"scan": (agreement.max(), scan.compressed_se[agreement.argmax()])},

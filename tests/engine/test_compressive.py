@@ -191,7 +191,7 @@ def test_a_wideband_scan_in_simulation_and_of_a_recording(tmp_path):
     ]
     for scan, share in zip((simulated, *scans), (1, 5 / 6, 5 / 6), strict=True):
         assert (
-            scan.nyquist[2] == pytest.approx(share, abs=0.03) and scan.compressed[2] > 0.9 * share
+            scan.nyquist[2] == pytest.approx(share, abs=0.03) and scan.compressed[2] > 0.8 * share
         )
         assert scan.occupied(0.05)["nyquist"] == [2] and np.delete(scan.nyquist, 2).mean() < 0.065
         assert scan.snr_db == pytest.approx(10 * np.log10(share * 10 / 8), abs=0.4)

@@ -1,0 +1,87 @@
+"""A recording's noise across the band, from blocks spread evenly over it."""
+
+import math
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from ...detectors.support import checks
+from ...engine.compressive.floor import SHAPES, Floor, floor_of_noise, floor_under_signals
+from ...engine.compressive.spectra import periodograms
+from ..recording import Recording, Stretch
+
+_MOST_SAMPLES = 2**22
+_FRAMES = 3
+"""Frames that overlap by half, in a block of twice their length."""
+
+
+class Background(NamedTuple):
+    dc: complex
+    scale: float
+    """Brings the samples near 1, so that their squares fit float32 in any unit."""
+    floor: Floor
+    """Of the normalised samples."""
+    snr_db: float
+    """Of the whole band and time."""
+
+    def normalised(self, samples: np.ndarray) -> np.ndarray:
+        return ((samples - self.dc) * self.scale).astype(np.complex64)
+
+
+def whole(recording: Recording, numbers: Iterable[int]) -> list[Stretch]:
+    return [Stretch(n, recording.segments[n].first, recording.segments[n].stop) for n in numbers]
+
+
+def spread_blocks(
+    recording: Recording, stretches: list[Stretch], length: int, most: int
+) -> np.ndarray:
+    """Up to `most` blocks, one in each row, from equal parts of the stretches."""
+    counts = np.array([(stop - start) // length for _, start, stop in stretches])
+    if not counts.any():
+        raise checks.InputError(
+            f"No stretch of {recording.path} holds a whole block of {length} samples. Lower length."
+        )
+    ends = counts.cumsum()
+    # Even steps could fall in step with a periodic user.
+    parts = np.unique(np.linspace(0, ends[-1], most + 1).astype(np.int64))
+    chosen = np.random.default_rng(0).integers(parts[:-1], parts[1:])
+    blocks = []
+    for block, owner in zip(chosen, ends.searchsorted(chosen, "right"), strict=True):
+        start = stretches[owner].start + int(block - ends[owner] + counts[owner]) * length
+        blocks.append(recording.read(stretches[owner].segment, start, start + length))
+    return np.array(blocks)
+
+
+def background(
+    recording: Recording, stretches: list[Stretch], noise: list[Stretch], bins: int, shape: str
+) -> Background:
+    """The noise under the signals in `stretches`, or that of the `noise` stretches if given."""
+    if checks.choice("floor", shape, SHAPES) != "auto" and noise:
+        raise checks.InputError(f"floor={shape} has no effect, as noise is given. Drop one.")
+    blocks = _live_blocks(recording, stretches, bins)
+    quiet = _live_blocks(recording, noise, bins) if noise else blocks
+    centres = quiet.mean(1)
+    dc = complex(np.median(centres.real), np.median(centres.imag))
+    scale = 1 / math.sqrt(np.median(quiet.var(1)))
+
+    def cells(samples: np.ndarray) -> tuple[np.ndarray, int]:
+        frames = periodograms(((samples - dc) * scale).astype(np.complex64), bins)
+        return frames.mean(1), frames.shape[1]
+
+    power, frames = cells(blocks)
+    floor = floor_of_noise(*cells(quiet)) if noise else floor_under_signals(power, frames, shape)
+    return Background(dc, scale, floor, floor.snr_db(power.mean(0), len(power) * frames))
+
+
+def _live_blocks(recording: Recording, stretches: list[Stretch], bins: int) -> np.ndarray:
+    """Without those in which the receiver gave a constant, as when it starts or drops samples."""
+    length = bins // 2 * (_FRAMES - 1) + bins
+    if all(stop - start < length for _, start, stop in stretches):
+        length = bins
+    blocks = spread_blocks(recording, stretches, length, _MOST_SAMPLES // length)
+    if not (is_live := (blocks != blocks[:, :1]).any(1)).any():
+        raise checks.InputError(
+            f"{recording.path} has no noise to measure against. Set noise to a stretch that has."
+        )
+    return blocks[is_live]
