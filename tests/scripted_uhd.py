@@ -1,9 +1,11 @@
 """A stand-in for the `uhd` module, whose radio follows a script.
 
-Sample n of channel c has the value n + cj, so a recording shows exactly what was kept.
+Sample n of channel c has the value n + cj, so a recording shows exactly what was kept. The clock
+and the tuning follow a B210's.
 """
 
 import enum
+import math
 import types
 
 import numpy as np
@@ -38,10 +40,14 @@ class StreamCMD:
 
 
 class TuneRequest:
-    __slots__ = ("target_freq",)
+    __slots__ = ("rf_freq", "target_freq")
 
     def __init__(self, target_freq, lo_offset):
-        self.target_freq = target_freq
+        self.target_freq, self.rf_freq = target_freq, target_freq + lo_offset
+
+
+class TuneResult:
+    __slots__ = ("clipped_rf_freq", "target_rf_freq")
 
 
 class RXMetadata:
@@ -100,10 +106,13 @@ class RXStreamer:
 
 class MultiUSRP:
     _events = ()
+    _rate_error = 1.25
+    _FASTEST_CLOCK, _BANDWIDTH, _LOWEST, _HIGHEST = 61.44e6, 56e6, 50e6, 6e9
 
     def __init__(self, args):
         assert args == "type=b200"
-        self._polls = 0
+        self._polls, self._channels = 0, 1
+        MultiUSRP._last = self
 
     def get_mboard_name(self):
         return "B210"
@@ -112,10 +121,26 @@ class MultiUSRP:
         return 2
 
     def set_rx_rate(self, rate, channel):
-        self._rate = rate * 1.25
+        self._rate = rate * self._rate_error
 
     def get_rx_rate(self, channel):
         return self._rate
+
+    def get_master_clock_rate(self):
+        """The rate times the largest power of 2 that fits, unless that is 2."""
+        fastest = self._FASTEST_CLOCK / self._channels
+        if self._rate > fastest:
+            raise RuntimeError("ValueError: the sampling rate exceeds the maximum tick rate")
+        factor = 2 ** int(math.log2(fastest / self._rate))
+        return self._rate * (1 if factor == 2 else factor)
+
+    def get_rx_bandwidth(self, channel):
+        return self._BANDWIDTH
+
+    def _share_lost(self):
+        """Of the band: what lies beyond the clock's or the filter's edge, seen from the LO."""
+        edge = min(self.get_master_clock_rate(), self._BANDWIDTH) / 2
+        return max(abs(self._lo_offset) + self._rate / 2 - edge, 0) / self._rate
 
     def set_rx_gain(self, gain, channel):
         self._gain = min(gain, 76)
@@ -127,7 +152,14 @@ class MultiUSRP:
         raise RuntimeError(f"ValueError: Invalid RX antenna option: {antenna}")
 
     def set_rx_freq(self, request, channel):
-        self._frequency, self._polls = request.target_freq + 0.5, 0
+        tuned, reach = TuneResult(), min(self.get_master_clock_rate(), self._BANDWIDTH) / 2
+        tuned.target_rf_freq = np.clip(request.rf_freq, self._LOWEST, self._HIGHEST)
+        tuned.clipped_rf_freq = np.clip(
+            request.target_freq, self._LOWEST - reach, self._HIGHEST + reach
+        )
+        self._frequency, self._polls = float(tuned.clipped_rf_freq) + 0.5, 0
+        self._lo_offset = tuned.target_rf_freq - tuned.clipped_rf_freq
+        return tuned
 
     def get_rx_freq(self, channel):
         assert self._polls > 1, "the oscillator has not locked"
@@ -144,6 +176,7 @@ class MultiUSRP:
         return TimeSpec(0.0)
 
     def get_rx_stream(self, stream_args):
+        self._channels = len(stream_args.channels)
         MultiUSRP._streamer = RXStreamer(self._events, self._rate, stream_args.channels)
         return MultiUSRP._streamer
 
@@ -155,6 +188,7 @@ CLASSES = {
         TimeSpec,
         StreamCMD,
         TuneRequest,
+        TuneResult,
         RXMetadata,
         SensorValue,
     ],

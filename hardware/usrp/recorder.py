@@ -17,6 +17,7 @@ from ...detectors.support import checks
 from ...engine.files import replacing
 from ...engine.montecarlo.progress import Progress, Report, reporting
 from ..formats.sigmf_files import DATA, META
+from .listener import OnSamples, listening
 from .stream import RadioError, Received, Receiver
 
 _MOST_FREQUENCIES = 100_000
@@ -31,6 +32,7 @@ class Recorded:
     """The metadata file, which `open_recording` takes."""
     rate: float
     gain: float
+    lo_offset: float
     captures: list[dict[str, Any]] = dataclasses.field(default_factory=list)
     """SigMF's entry for each unbroken run of samples."""
     samples: int = 0
@@ -52,6 +54,7 @@ def record(
     antenna: str | None = None,
     lo_offset: float | None = None,
     settle: int = 200_000,
+    on_samples: OnSamples | None = None,
     progress: bool | Report = True,
 ) -> Recorded:
     """Record `seconds` of samples at each centre frequency, in Hz. No file is ever overwritten.
@@ -59,8 +62,11 @@ def record(
     Args:
         args: UHD's device arguments, such as "addr=192.168.10.2". The default looks on USB alone.
         lo_offset: Hz by which the oscillator is moved off the centre, so that its leak is filtered
-            out. By default it is 0.6 of the rate, and at most 10 MHz.
+            out. By default it is 0.6 of the rate, or 0 if the radio has no room for that.
         settle: Samples to drop after each tuning.
+        on_samples: Gets every chunk that is written, in order and on a thread of its own, as
+            complex64 of shape (channels, samples). If it is slow, `record` waits for it at the
+            end. If it fails, its error is raised once the recording is complete.
 
     An overflow starts a new capture. Ctrl-C, or a radio that fails, keeps all that was received.
     """
@@ -70,27 +76,36 @@ def record(
     numbers = checks.number_list("channels", channels, 0, 255, 256)
     channels = [checks.whole_number("channels", number, 0, 255) for number in numbers]
     settle = checks.whole_number("settle", settle, 0, 10**10)
-    offset = (
-        min(0.6 * rate, 1e7)
-        if lo_offset is None
-        else checks.number("lo_offset", lo_offset, -1e9, 1e9)
-    )
+    if lo_offset is not None:
+        lo_offset = checks.number("lo_offset", lo_offset, -1e9, 1e9)
+    if on_samples is not None and not callable(on_samples):
+        raise checks.InputError(f"on_samples must be a function, but it is {on_samples!r}.")
     stem = str(Path(str(path)).expanduser()).removesuffix(META).removesuffix(DATA)
     meta, data = Path(stem + META), Path(stem + DATA)
     if meta.exists() or data.exists():
         raise checks.InputError(f"The recording {stem} exists already. Choose another name.")
 
     receiver = Receiver(str(args), channels, rate, checks.number("gain", gain, -200, 200), antenna)
+    offset = receiver.lo_offset(lo_offset)
+    if len(frequencies) > 1:
+        # A list that leaves the radio's range is refused before any of it is recorded.
+        for each in (frequencies.min(), frequencies.max()):
+            receiver.tune(each, offset)
     wanted = max(round(seconds * receiver.rate), 1)
     total = wanted * len(frequencies)
     meta.parent.mkdir(parents=True, exist_ok=True)
-    with data.open("xb") as file, reporting(progress, "record", "samples") as report:
-        writer = _Writer(receiver, file, Recorded(meta, receiver.rate, receiver.gain))
+    with (
+        listening(on_samples, data, len(channels)) as announce,
+        data.open("xb") as file,
+        reporting(progress, "record", "samples") as report,
+    ):
+        writer = _Writer(receiver, file, Recorded(meta, receiver.rate, receiver.gain, offset))
         try:
             for each in frequencies:
                 actual = receiver.tune(each, offset)
                 with receiver.streaming() as reads:
-                    for _ in writer.take(reads, actual, settle, wanted):
+                    for count in writer.take(reads, actual, settle, wanted):
+                        announce(count)
                         report(Progress(writer.done.samples, total, writer.seconds()))
         except KeyboardInterrupt:
             writer.done.interrupted = True
@@ -115,8 +130,8 @@ class _Writer:
 
     def take(
         self, reads: Iterator[Received], frequency: float, settle: int, wanted: int
-    ) -> Iterator[None]:
-        """Write `wanted` samples, yielding after each read."""
+    ) -> Iterator[int]:
+        """Write `wanted` samples, yielding the length of each chunk once it is in the file."""
         done, expected, is_first = self.done, None, True
         for samples, tick, follows_overflow in reads:
             dropped = min(settle, samples.shape[1])
@@ -131,6 +146,7 @@ class _Writer:
                 self._begin_capture(frequency, tick)
                 done.gaps, done.lost = done.gaps + is_gap, done.lost + max(lost, 0)
             self.file.write(np.ascontiguousarray(samples.T, "<c8").data)
+            self.file.flush()
             count, is_first = samples.shape[1], False
             done.samples, wanted = done.samples + count, wanted - count
             expected = None if tick is None else tick + count
@@ -138,9 +154,8 @@ class _Writer:
                 self.saved_captures < len(done.captures)
                 and self.seconds() - self.saved_at > _SAVE_SECONDS
             ):
-                self.file.flush()
                 self._describe(is_durable=False)
-            yield
+            yield count
             if not wanted:
                 return
 
@@ -177,7 +192,10 @@ class _Writer:
             "core:version": self.version,
             "core:sample_rate": self.done.rate,
             "core:num_channels": len(self.receiver.channels),
-            "core:hw": f"USRP {self.radio}, gain {self.done.gain:g} dB",
+            "core:hw": (
+                f"USRP {self.radio}, gain {self.done.gain:g} dB, "
+                f"LO offset {self.done.lo_offset:g} Hz"
+            ),
             "core:recorder": "quicksense",
         }
         metadata = {"global": overall, "captures": self.done.captures, "annotations": []}

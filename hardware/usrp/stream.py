@@ -18,6 +18,10 @@ _MOST_OVERFLOWS = 1000
 _LOCK_SECONDS = 2.0
 _START_SECONDS = 0.1
 _DRAIN_SECONDS = 2.0
+_FLAT_SHARE = 0.8
+"""The share of the master clock's band that the converter's filters pass."""
+_LO_OFFSET = 0.6
+_TUNING_ERROR_HZ = 10
 
 
 class RadioError(OSError):
@@ -69,6 +73,11 @@ class Receiver:
             # The attribute gives a copy, so appending to it would do nothing.
             stream_args.channels = channels
             self.streamer = self.usrp.get_rx_stream(stream_args)
+            # A B200 sets its clock anew for the stream's number of channels.
+            clock = self.usrp.get_master_clock_rate()
+            passed = min(_FLAT_SHARE * clock, *map(self.usrp.get_rx_bandwidth, channels))
+        self.room = max((passed - self.rate) / 2, 0)
+        """How far the oscillator can be from the centre. Beyond it, UHD loses part of the band."""
         self.metadata = self.uhd.types.RXMetadata()
         # `recv` writes into the buffer without checking its type or layout.
         self.buffer = np.empty((len(channels), _BUFFER_SAMPLES), np.complex64)
@@ -77,17 +86,42 @@ class Receiver:
     def name(self) -> str:
         return self.usrp.get_mboard_name()
 
+    def lo_offset(self, wanted: float | None) -> float:
+        """Check the offset, or choose one that puts the oscillator's leak outside the band."""
+        if wanted is None:
+            # Inside the band the leak does least harm at the centre, where it is removed as DC.
+            return min(_LO_OFFSET * self.rate, self.room) if self.room > self.rate / 2 else 0.0
+        if abs(wanted) > self.room:
+            raise InputError(
+                f"lo_offset is {wanted:g} Hz, which would lose part of the band: at {self.rate:g} "
+                f"samples per second this radio has room for {self.room:g} Hz. Drop lo_offset, or "
+                "lower it or the rate."
+            )
+        return wanted
+
     def tune(self, frequency: float, lo_offset: float) -> float:
         """Return the frequency that the radio took, once its oscillators have locked."""
         with _reporting(f"Cannot tune to {frequency:g} Hz"):
             for channel in self.channels:
-                self.usrp.set_rx_freq(self.uhd.types.TuneRequest(frequency, lo_offset), channel)
+                request = self.uhd.types.TuneRequest(frequency, lo_offset)
+                self._refuse_clipped(frequency, self.usrp.set_rx_freq(request, channel))
             deadline = time.monotonic() + _LOCK_SECONDS
             while not all(map(self._is_locked, self.channels)):
                 if time.monotonic() > deadline:
                     raise RadioError(f"The oscillator did not lock at {frequency:g} Hz.")
                 time.sleep(0.01)
             return self.usrp.get_rx_freq(self.channels[0])
+
+    def _refuse_clipped(self, frequency: float, tuned: Any) -> None:
+        """UHD clips the centre and the oscillator to their ranges without an error."""
+        if (
+            abs(tuned.clipped_rf_freq - frequency) > _TUNING_ERROR_HZ
+            or abs(tuned.target_rf_freq - frequency) > self.room + _TUNING_ERROR_HZ
+        ):
+            raise InputError(
+                f"frequency is {frequency:g} Hz, which this radio cannot reach: its oscillator "
+                f"stops at {tuned.target_rf_freq:g} Hz. Give one in its range, in Hz, as in 868e6."
+            )
 
     def _is_locked(self, channel: int) -> bool:
         has_sensor = "lo_locked" in self.usrp.get_rx_sensor_names(channel)

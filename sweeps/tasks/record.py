@@ -10,6 +10,8 @@ from ..cli.messages import quoted
 from ..cli.requested import refuse_unused
 from ..runs.outcome import Outcome, headline
 
+_ANSWER = ("rate", "gain", "lo_offset", "samples", "gaps", "lost")
+
 
 def run(
     output: str, usrp: Any, realizations: int | None, precision: float | None, seed: int
@@ -35,8 +37,7 @@ def run(
             f"quicksense task=capture {shlex.quote('capture.path=' + quoted(str(done.path)))}"
         ),
         rows=rows,
-        answer={name: getattr(done, name) for name in ("rate", "gain", "samples", "gaps", "lost")}
-        | {"path": str(done.path)},
+        answer={name: getattr(done, name) for name in _ANSWER} | {"path": str(done.path)},
         headline=headline("Samples lost to overflows", {"record": (done.lost, 0)}),
         draw=dict,
         interrupted=done.interrupted,

@@ -3,6 +3,7 @@ import json
 import os
 import subprocess
 import sys
+import threading
 
 import numpy as np
 import pytest
@@ -85,6 +86,66 @@ def test_mistakes_leave_no_file(radio, tmp_path, monkeypatch):
     with pytest.raises(InputError, match=r"conda env create -f environment\.yml"):
         hardware.record(tmp_path / "a", 1e9, 1e6, 1)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.fixture
+def exact_radio(radio, monkeypatch):
+    monkeypatch.setattr(scripted_uhd.MultiUSRP, "_rate_error", 1)
+    radio(100)
+
+
+@pytest.mark.parametrize(
+    ("rate", "channels", "has_room"),
+    [
+        *((rate, 0, rate <= 15.36e6) for rate in (1e6, 15.36e6, 15.4e6, 20e6, 40e6, 56e6)),
+        *((rate, [0, 1], rate <= 7.68e6) for rate in (7.68e6, 8e6, 15.36e6, 30e6)),
+    ],
+)
+def test_the_default_lo_offset_keeps_the_band(exact_radio, tmp_path, rate, channels, has_room):
+    done = hardware.record(tmp_path / "a", 1e9, rate, 10 / rate, channels=channels, settle=0)
+    usrp = scripted_uhd.MultiUSRP._last
+    assert usrp._share_lost() == 0 and usrp._lo_offset == pytest.approx(done.lo_offset)
+    assert done.lo_offset > rate / 2 if has_room else done.lo_offset == 0
+
+
+def test_what_would_lose_the_band_is_refused(exact_radio, tmp_path):
+    with pytest.raises(InputError, match=r"lo_offset is 1e\+07 Hz.*room for 0 Hz"):
+        hardware.record(tmp_path / "a", 1e9, 20e6, 1, lo_offset=10e6)
+    usrp = scripted_uhd.MultiUSRP._last
+    usrp.set_rx_freq(scripted_uhd.TuneRequest(1e9, 10e6), 0)
+    assert usrp._share_lost() == 0.5
+    # UHD accepts 45 MHz, by a shift for which this rate leaves no room.
+    for frequency in (868, 45e6, [1e9, 7e9, 2e9]):
+        with pytest.raises(InputError, match="cannot reach"):
+            hardware.record(tmp_path / "a", frequency, 20e6, 1e-6, settle=0)
+    assert not list(tmp_path.iterdir())
+    assert hardware.record(tmp_path / "a", 6e9, 1e6, 1e-5, settle=0).samples == 10
+
+
+def test_a_slow_listener_gets_every_sample_and_holds_nothing_up(radio, tmp_path):
+    radio(300, ("overflow", 5), 300, 900)
+    chunks, is_received = [], threading.Event()
+
+    def listen(chunk):
+        assert is_received.wait(30)
+        chunks.append(chunk)
+
+    def report(progress):
+        if progress.realizations == progress.planned:
+            is_received.set()
+
+    options = {"channels": [0, 1], "settle": 10, "on_samples": listen, "progress": report}
+    done = hardware.record(tmp_path / "a", 1e9, 800, 1, **options)
+    assert [(x.shape, x.dtype) for x in chunks] == [((2, n), "c8") for n in (290, 300, 410)]
+    written = np.fromfile(done.path.with_suffix(".sigmf-data"), "<c8").reshape(-1, 2).T
+    np.testing.assert_array_equal(np.concatenate(chunks, 1), written)
+
+
+def test_a_failing_listener_loses_nothing(radio, tmp_path):
+    radio(300, 300, 900)
+    with pytest.raises(ZeroDivisionError, match="The recording went on"):
+        hardware.record(tmp_path / "a", 1e9, 800, 1, settle=0, on_samples=lambda _: 1 / 0)
+    assert kept(tmp_path / "a.sigmf-meta") == [(0, 999)]
 
 
 CHECK = """
