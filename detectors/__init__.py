@@ -39,6 +39,7 @@ from .cooperative.relay import (
     MomentMatched as moment_matched,
     RelayEnergy as relay_energy,
 )
+from .cooperative.sequential import Fused, OneBitFusion as one_bit_fusion
 from .cooperative.votes import ChairVarshney as chair_varshney, Hopfield as hopfield
 from .likelihood import linear_snr, log_likelihood_ratio, saturate
 from .serial import trajectory
@@ -51,6 +52,7 @@ __all__ = [
     "Chain",
     "Compressed",
     "Detector",
+    "Fused",
     "Fusion",
     "InputError",
     "Measured",
@@ -83,6 +85,7 @@ __all__ = [
     "mismatched",
     "moment_matched",
     "omp",
+    "one_bit_fusion",
     "pilot_search",
     "relay_energy",
     "saturate",

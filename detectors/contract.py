@@ -27,6 +27,14 @@ class Observation(NamedTuple):
     elapsed: jax.Array | float = 1.0
     """Samples of time since the last observation, sensed or not: the frame size, in frames."""
 
+    def pooled(self) -> "Observation":
+        """The energy summed over the receivers, as that many more samples."""
+        if not jnp.ndim(self.energy):
+            return self
+        receivers = len(self.energy)
+        iq = self.iq[0] if self.iq is not None and receivers == 1 else None
+        return Observation(self.energy.sum(0), self.samples * receivers, iq, self.elapsed)
+
 
 class Chain(NamedTuple):
     """A statistic that is Markov in one number: x <- max(floor, carry(x) + ln L + drift).
@@ -64,6 +72,8 @@ class Detector(Named):
     bounded: ClassVar[bool] = True
     """Whether the state and the cost of a step stay bounded as the stream grows."""
     needs_iq: ClassVar[bool] = False
+    per_receiver: ClassVar[bool] = False
+    """Whether `energy` and `iq` hold one value for each receiver. Otherwise energies are summed."""
     tuned: ClassVar[tuple[str, ...]] = ()
     """The fields that `optim.tune` varies beside the threshold, unless it is told otherwise."""
     positive: ClassVar[tuple[str, ...]] = ()
@@ -108,6 +118,14 @@ def check_detector(value: Any) -> None:
     choice("A detector's scale", value.scale, ("log", "linear"))
 
 
+def check_receivers(detector: Detector, receivers: int) -> None:
+    if detector.needs_iq and receivers > 1 and not detector.per_receiver:
+        raise InputError(
+            f"{detector.name} reads one I/Q sample, but there are {receivers} receivers. Join one "
+            "for each with a rule such as fusion=soft, or set per_receiver = True in its class."
+        )
+
+
 def design_snr_db(detector: Detector) -> float | None:
     """The one SNR that a detector is designed for, if there is one."""
     snr_db = getattr(detector, "snr_db", None)
@@ -126,10 +144,7 @@ def advance(
 ) -> tuple[Any, jax.Array, Extras]:
     """Take one step and return `(state, statistic, extras)`, checking the detector's answer."""
     where = f"{type(detector).__name__}.step"
-    with blaming(where):
-        answer = detector.step(state, observation)
-    if not isinstance(answer, tuple) or len(answer) not in (2, 3):
-        raise InputError(f"{where} must return (state, statistic) or (state, statistic, extras).")
+    answer = _step(detector, state, observation)
     state_shapes, new_shapes = jax.tree.map(jnp.shape, (state, answer[0]))
     if state_shapes != new_shapes:
         raise InputError(
@@ -138,6 +153,20 @@ def advance(
         )
     extras = answer[2] if len(answer) == 3 else {}
     return answer[0], checked_statistic(where, answer[1]), extras
+
+
+def _step(detector: Detector, state: Any, observation: Observation) -> tuple[Any, ...]:
+    where = f"{type(detector).__name__}.step"
+    if not detector.per_receiver:
+        observation = observation.pooled()
+    elif not jnp.ndim(observation.energy):
+        energy, iq = jax.tree.map(jnp.atleast_1d, (observation.energy, observation.iq))
+        observation = observation._replace(energy=energy, iq=iq)
+    with report_user_error(where):
+        answer = detector.step(state, observation)
+    if not isinstance(answer, tuple) or len(answer) not in (2, 3):
+        raise InputError(f"{where} must return (state, statistic) or (state, statistic, extras).")
+    return answer
 
 
 def checked_statistic(where: str, statistic: Any) -> jax.Array:
@@ -149,21 +178,27 @@ def checked_statistic(where: str, statistic: Any) -> jax.Array:
     return jnp.asarray(statistic, jnp.float32)
 
 
-def example_observation(needs_iq: bool) -> Observation:
+def example_observation(needs_iq: bool, receivers: int = 1) -> Observation:
     """One that stands for all, where only types and shapes matter."""
-    return Observation(jnp.float32(1), iq=jnp.complex64(1) if needs_iq else None)
+    ones = jnp.ones(receivers if receivers > 1 else (), jnp.float32)
+    return Observation(ones, iq=ones.astype(jnp.complex64) if needs_iq else None)
 
 
 def initial_state(detector: Detector, observation: Observation) -> Any:
     """Return `detector.init()` in the types that `step` returns, so that `init` may say 0."""
-    with blaming(f"{type(detector).__name__}.init"):
+    with report_user_error(f"{type(detector).__name__}.init"):
         state = jax.tree.map(jnp.asarray, detector.init())
+    if detector.per_receiver:
+        # `init` does not know how many receivers there are, so it may give one value for all.
+        later = jax.eval_shape(lambda: _step(detector, state, observation)[0])
+        with contextlib.suppress(ValueError):
+            state = jax.tree.map(lambda x, like: jnp.broadcast_to(x, like.shape), state, later)
     stepped = jax.eval_shape(lambda: advance(detector, state, observation)[0])
     return jax.tree.map(lambda leaf, later: leaf.astype(later.dtype), state, stepped)
 
 
 @contextlib.contextmanager
-def blaming(method: str) -> Iterator[None]:
+def report_user_error(method: str) -> Iterator[None]:
     """Report a fault in a detector's own code in one line, in place of JAX's long trace."""
     try:
         yield

@@ -5,7 +5,15 @@ from typing import Any, Literal, Self
 import jax
 import jax.numpy as jnp
 
-from .contract import Chain, Detector, Extras, Observation, advance, blaming
+from .contract import (
+    Chain,
+    Detector,
+    Extras,
+    Observation,
+    advance,
+    initial_state,
+    report_user_error,
+)
 
 
 class Wrapper(Detector):
@@ -25,9 +33,19 @@ class Wrapper(Detector):
     def needs_iq(self) -> bool:  # pyright: ignore[reportIncompatibleVariableOverride]
         return self.detector.needs_iq
 
+    @property
+    def per_receiver(self) -> bool:  # pyright: ignore[reportIncompatibleVariableOverride]
+        return self.detector.per_receiver
+
     def init(self) -> Any:
-        with blaming(f"{type(self.detector).__name__}.init"):
+        with report_user_error(f"{type(self.detector).__name__}.init"):
             return self.detector.init()
+
+    def step_inner(self, state: Any, observation: Observation) -> tuple[Any, jax.Array, Extras]:
+        if self.per_receiver:
+            first = initial_state(self.detector, observation)
+            state = jax.tree.map(lambda x, like: jnp.broadcast_to(x, like.shape), state, first)
+        return advance(self.detector, state, observation)
 
     def for_horizon(self, horizon: int) -> Self:
         return self.unchecked(detector=self.detector.for_horizon(horizon))
@@ -49,7 +67,7 @@ class Amplified(Wrapper):
     def step(self, state: Any, observation: Observation) -> tuple[Any, jax.Array, Extras]:
         iq = None if observation.iq is None else jnp.sqrt(self.gain) * observation.iq
         amplified = observation._replace(energy=self.gain * observation.energy, iq=iq)
-        return advance(self.detector, state, amplified)
+        return self.step_inner(state, amplified)
 
     def chain(self) -> Chain | None:
         chain = self.detector.chain()
@@ -67,7 +85,7 @@ class Standardised(Wrapper):
         return self.detector.name
 
     def step(self, state: Any, observation: Observation) -> tuple[Any, jax.Array, Extras]:
-        state, statistic, extras = advance(self.detector, state, observation)
+        state, statistic, extras = self.step_inner(state, observation)
         return state, (statistic - self.origin) / self.unit, extras
 
     def threshold(self, height: Any) -> Any:

@@ -15,10 +15,13 @@ from .compressive.wideband import Scan, wideband_scan
 from .frames.costs import FrameCosts, FramePoints, frame_costs
 from .frames.scenario import Switching
 from .frames.timeline import Timeline, frame_timeline
-from .models.scenarios import Appearance, FixedChange, Scenario, mobile_change_probability
+from .models.parts import Channel, Draws, GaussianNoise, Noise, Signal
+from .models.scenarios import Appearance, FixedChange, Scenario, Truth, mobile_change_probability
+from .models.source import Source
 from .montecarlo.checkpoints import checkpointing
 from .montecarlo.driver import Interrupted
 from .montecarlo.progress import Progress
+from .montecarlo.simulation import Lanes
 from .penalties import Penalties
 from .result import Result
 from .sequential.curve import DelayCurve, delay_curve
@@ -32,17 +35,22 @@ __all__ = [
     "Appearance",
     "Band",
     "BlockScenario",
+    "Channel",
     "Chebyshev",
     "DelayCurve",
+    "Draws",
     "FalseAlarmTimes",
     "FixedChange",
     "FrameCosts",
     "FramePoints",
     "Gaussian",
+    "GaussianNoise",
     "InputError",
     "Interrupted",
+    "Lanes",
     "Logistic",
     "Matrix",
+    "Noise",
     "Penalties",
     "Progress",
     "Quadratic",
@@ -53,13 +61,16 @@ __all__ = [
     "Scan",
     "Scanner",
     "Scenario",
+    "Signal",
     "SnrError",
+    "Source",
     "SparseBand",
     "Spikes",
     "SprtErrors",
     "Switching",
     "Timeline",
     "Toeplitz",
+    "Truth",
     "band_at",
     "checkpointing",
     "coherence",

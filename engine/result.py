@@ -1,29 +1,14 @@
 """The shape that every result has."""
 
 import dataclasses
-from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from .montecarlo.driver import Run, Stopped
+from .montecarlo.runs import Run
 
 if TYPE_CHECKING:
     import xarray
-
-_REASONS: tuple[Stopped, ...] = ("precision", "realizations", "cells", "interrupted")
-"""Why a run stopped, from the reason that promises the most to the one that promises the least."""
-
-
-def joined(runs: Sequence[Run]) -> Run:
-    """Several runs as one, which claims no more than the weakest of them achieved."""
-    return Run(
-        min(run.realizations for run in runs),
-        _REASONS[max(_REASONS.index(run.stopped) for run in runs)],
-        runs[0].seed,
-        runs[0].device,
-        sum(run.seconds for run in runs),
-    )
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,6 +20,19 @@ class Result(Run):
 
     axes: ClassVar[dict[str, str]]
     """Each axis's name, and the field that holds its values. A list of points has none."""
+    in_samples: ClassVar[tuple[str, ...]] = ()
+    """The columns that are times. With a `rate`, each `x` also has `x_seconds`."""
+
+    rate: float | None = dataclasses.field(default=None, kw_only=True)
+    """The scenario's samples per second."""
+
+    def __getattr__(self, name: str) -> Any:
+        """Every column of the table is an attribute too."""
+        if not name.startswith("_") and name != "axes" and "rate" in vars(self):
+            coordinates, estimates, _ = self._parts()
+            if name in (columns := estimates | coordinates):
+                return columns[name]
+        raise AttributeError(f"{type(self).__name__} has no attribute {name!r}.")
 
     def to_table(self) -> dict[str, np.ndarray]:
         """Equal columns with one row per point, as `pandas.DataFrame` takes them."""
@@ -58,15 +56,21 @@ class Result(Run):
         }
         return xarray.Dataset(variables, coordinates, attributes)
 
+    def _fields(self) -> dict[str, Any]:
+        return dict(vars(self))
+
     def _parts(self) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray], dict[str, Any]]:
-        fields = dict(vars(self))
+        fields = self._fields()
         coordinates = {axis: fields.pop(field) for axis, field in self.axes.items()}
         estimates = {name: value for name, value in fields.items() if isinstance(value, np.ndarray)}
-        return (
-            coordinates,
-            estimates,
-            {name: fields[name] for name in fields if name not in estimates},
-        )
+        details = {name: fields[name] for name in fields if name not in estimates}
+        grids = np.meshgrid(*coordinates.values(), indexing="ij")
+        columns = dict(zip(coordinates, grids, strict=True)) | estimates
+        for name in self.in_samples if self.rate else ():
+            estimates[f"{name}_seconds"] = columns[name] / self.rate
+            if f"{name}_se" in columns:
+                estimates[f"{name}_seconds_se"] = columns[f"{name}_se"] / self.rate
+        return coordinates, estimates, details
 
 
 def _attribute(value: Any) -> Any:

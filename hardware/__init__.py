@@ -2,6 +2,7 @@
 
 from .formats.readers import open_recording, read_waveform
 from .noise import Noise, estimate_noise
+from .recorded_noise import RecordedNoise, recorded_noise
 from .recording import Recording
 from .replay import Replay
 from .scanning.intervals import BusyIntervals, busy_intervals
@@ -14,6 +15,7 @@ __all__ = [
     "BusyIntervals",
     "Noise",
     "Recorded",
+    "RecordedNoise",
     "Recording",
     "Replay",
     "ReplayedCurve",
@@ -24,6 +26,7 @@ __all__ = [
     "read_onsets",
     "read_waveform",
     "record",
+    "recorded_noise",
     "replayed_curve",
     "scan_recording",
     "score",

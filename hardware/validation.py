@@ -6,8 +6,11 @@ from typing import Any
 import numpy as np
 
 from ..detectors.contract import Detector
+from ..detectors.support.checks import InputError
+from ..engine.models.parts import Signal
+from ..engine.models.source import Source, source_keywords
 from ..engine.montecarlo import progress
-from ..engine.montecarlo.moments import UNSEEN_EVENTS
+from ..engine.montecarlo.moments import student_widening, unseen_error
 from ..engine.penalties import DEFAULT_PENALTIES
 from ..engine.sequential.curve import DelayCurve, delay_curve
 from .recording import Recording
@@ -35,6 +38,7 @@ def replayed_curve(
     *,
     noise: Any = None,
     signal: Any = None,
+    injected: str | Signal | None = None,
     snr_db: float = 0,
     p: float = 0.005,
     horizon: int = 1000,
@@ -43,10 +47,14 @@ def replayed_curve(
 ) -> ReplayedCurve:
     """`engine.delay_curve` on random blocks of a recording, with random change times.
 
-    `noise` and `signal` are stretches, as in `busy_intervals`. With no `signal`, a Gaussian one at
-    `snr_db` is injected into the noise. Errors come from a jackknife: the curve is measured again
-    with each eighth of the samples left out.
+    `noise` and `signal` are stretches, as in `busy_intervals`. With no `signal`, one is `injected`
+    at `snr_db`, by default a Gaussian one. The other keywords are those of `Appearance` and of
+    `delay_curve`. Errors come from a jackknife: the curve is measured again with each eighth of the
+    samples left out.
     """
+    source = {name: options.pop(name) for name in source_keywords(Source()) if name in options}
+    if injected is not None and signal is not None:
+        raise InputError("signal and injected are both set, but only one can be on. Drop one.")
     if signal is not None:
         noise = noise_beside(recording, noise, signal)
     parts = recorded_parts(recording, noise, signal)
@@ -54,19 +62,20 @@ def replayed_curve(
         realizations = _DEFAULT_REALIZATIONS
 
     def replay(parts: list[np.ndarray]) -> Replay:
-        return Replay.of(*parts, snr_db=snr_db, p=p, horizon=horizon)
+        noise, *recorded = parts
+        on_air = recorded[0] if recorded else injected
+        return Replay.of(noise, on_air, snr_db=snr_db, p=p, horizon=horizon, **source)
 
     whole = replay(parts)
     with progress.stage(0, 1 / (_PARTS + 1)):
         curve = delay_curve(detector, whole, thresholds, realizations=realizations, **options)
+    curve.finished()
     options = options | {"realizations": curve.realizations, "precision": None}
     reduced = []
     for eighth in range(_PARTS):
-        if (reduced[-1] if reduced else curve).stopped == "interrupted":
-            raise KeyboardInterrupt
         kept = [_without(part, eighth) for part in parts]
         with progress.stage((eighth + 1) / (_PARTS + 1), (eighth + 2) / (_PARTS + 1)):
-            reduced.append(delay_curve(detector, replay(kept), thresholds, **options))
+            reduced.append(delay_curve(detector, replay(kept), thresholds, **options).finished())
     # Each reduced curve has its own Monte Carlo error, which only widens the result.
     errors = {
         name: np.maximum(error, _jackknife_error([getattr(x, name[:-3]) for x in reduced]))
@@ -74,7 +83,7 @@ def replayed_curve(
         if name.endswith("_se")
     }
     # The noise cannot show a kind of false alarm that is rarer than one in its whole length.
-    unseen, wait = UNSEEN_EVENTS / len(parts[0]), min(1 / p, horizon)
+    unseen, wait = unseen_error(len(parts[0])), min(1 / p, horizon)
     wasted = unseen * np.maximum(wait - curve.dfa, 0) ** 2
     floors = {
         "dfa_se": wasted,
@@ -92,5 +101,4 @@ def _without(samples: np.ndarray, eighth: int) -> np.ndarray:
 
 
 def _jackknife_error(values: list[np.ndarray]) -> np.ndarray:
-    # Student's t over the normal at 97.5%, as there are only seven degrees of freedom.
-    return 1.207 * np.sqrt((_PARTS - 1) * np.var(values, axis=0))
+    return student_widening(_PARTS - 1) * np.sqrt((_PARTS - 1) * np.var(values, axis=0))

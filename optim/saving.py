@@ -14,7 +14,7 @@ import jax
 import numpy as np
 
 from .. import detectors
-from ..detectors.contract import Detector
+from ..detectors.contract import Detector, Named
 from ..detectors.support.checks import InputError
 from ..engine.files import FORMAT_VERSION, check_format, replacing
 
@@ -67,7 +67,7 @@ def restore_detector(format_version: int, threshold: float | None, saved: dict[s
 
 
 def _encode(value: Any) -> Any:
-    if isinstance(value, Detector):
+    if isinstance(value, Named):
         fields = dataclasses.fields(value)  # pyright: ignore[reportArgumentType]
         parameters = {field.name: _encode(getattr(value, field.name)) for field in fields}
         return {"class": _public_name(type(value)), "parameters": parameters}
@@ -105,7 +105,7 @@ def _public_name(kind: type) -> str:
     return f"{kind.__module__}:{kind.__qualname__}"
 
 
-def _detector_class(name: str) -> type[Detector]:
+def _detector_class(name: str) -> type[Named]:
     try:
         kind = pkgutil.resolve_name(name)
     except (ImportError, AttributeError, ValueError) as error:
@@ -113,6 +113,6 @@ def _detector_class(name: str) -> type[Detector]:
             f"The saved detector's class {name} cannot be imported: {error}. Install its module, "
             "or run from the folder that holds it."
         ) from error
-    if not (isinstance(kind, type) and issubclass(kind, Detector)):
+    if not (isinstance(kind, type) and issubclass(kind, Named)):
         raise InputError(f"The saved class {name} is not a Detector.")
     return kind

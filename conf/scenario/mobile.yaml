@@ -1,3 +1,7 @@
+defaults:
+  - /source@_here_
+  - _self_
+
 _target_: quicksense.engine.Appearance
 snr_db: 0
 p:
@@ -6,4 +10,3 @@ p:
   distance_m: 83
   period_s: 0.05
 horizon: 1000
-fading: none

@@ -2,6 +2,7 @@
 defaults:
   - /detector: all
   - /scenario: appearance
+  - /fusion: null
   - /penalties: thesis
 
 task: curve

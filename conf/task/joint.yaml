@@ -2,6 +2,7 @@
 defaults:
   - /detector: cusum
   - /scenario: switching
+  - /fusion: null
   - /penalties: thesis
 
 task: joint

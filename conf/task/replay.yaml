@@ -3,6 +3,8 @@ defaults:
   - /detector: cusum
   - /capture: file
   - /penalties: thesis
+  - /source@scenario
+  - _self_
 
 task: replay
 signal: null # stretches that hold the primary user; null injects one at scenario.snr_db

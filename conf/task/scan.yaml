@@ -3,6 +3,7 @@ defaults:
   - /solver: omp
   - /matrix: gaussian
   - /capture: file
+  - /source@scenario
   - _self_
 
 task: scan

@@ -2,6 +2,7 @@
 defaults:
   - /detector: cusum
   - /scenario: appearance
+  - /fusion: null
   - /penalties: thesis
 
 task: tune

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ..contract import Named, blaming, checked_statistic
+from ..contract import Named, checked_statistic, report_user_error
 from ..support.checks import InputError, instance
 from ..support.processor import total
 from ..support.pytree import Pytree
@@ -95,10 +95,10 @@ def check_block_detector(value: Any) -> None:
     instance("The detector", value, BlockDetector, "detectors.energy()")
 
 
-def judge(detector: BlockDetector, observation: Any) -> tuple[jax.Array, jax.Array]:
+def evaluate_statistic(detector: BlockDetector, observation: Any) -> tuple[jax.Array, jax.Array]:
     """Return the statistic and whether it was cut short, checking the detector's answer."""
     where = f"{type(detector).__name__}.statistic"
-    with blaming(where):
+    with report_user_error(where):
         answer = detector.statistic(observation)
     statistic, is_capped = answer if isinstance(answer, tuple) else (answer, False)
     return checked_statistic(where, statistic), jnp.asarray(is_capped, bool)

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ..contract import Detector, Extras, Observation, advance
+from ..contract import Detector, Extras, Observation
 from ..likelihood import linear_snr
 from ..support import checks
 from ..wrappers import Wrapper
@@ -59,7 +59,8 @@ class Adaptive(Wrapper):
         return Tracked(self.detector.init(), jnp.float32(0), jnp.float32(0))
 
     def step(self, state: Tracked, observation: Observation) -> tuple[Tracked, jax.Array, Extras]:
-        inner, statistic, extras = advance(self.detector, state.inner, observation)
+        inner, statistic, extras = self.step_inner(state.inner, observation)
+        observation = observation.pooled()
         if "snr" not in extras and self.estimate.endswith("term"):
             raise checks.InputError(
                 f"The estimate {self.estimate} needs the extra 'snr', which {self.detector.name} "

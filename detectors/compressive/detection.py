@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 import scipy
 
-from ..block.contract import Block, BlockDetector, Law, check_block_detector, judge
+from ..block.contract import Block, BlockDetector, Law, check_block_detector, evaluate_statistic
 from ..block.energy import Energy
 from ..support import checks
 from ..support.shortcuts import behaves_like
@@ -99,12 +99,12 @@ class Compressed(BlockDetector):
         # The least-norm estimate has the energy of the whitened measurements.
         has_shortcut = not self.then.needs_iq and behaves_like(self, Compressed)
         if self.solver is None and (self.whitener is None or has_shortcut):
-            return judge(self.then, Block.of(y))
+            return evaluate_statistic(self.then, Block.of(y))
         spectrum, is_capped = self.estimate(y)
         samples = (
             jnp.fft.ifft(spectrum, norm="ortho") if in_time and self.then.needs_iq else spectrum
         )
-        return judge(self.then, Block.of(samples))[0], is_capped
+        return evaluate_statistic(self.then, Block.of(samples))[0], is_capped
 
     def tail(self, thresholds: np.ndarray, law: Law) -> np.ndarray | None:
         if (

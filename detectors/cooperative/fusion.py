@@ -3,7 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -12,22 +12,41 @@ import scipy
 from jax import lax
 from jax.scipy.special import log_ndtr
 
-from ..block.contract import Block, BlockDetector, Law, check_block_detector, judge
+from ..block.contract import Block, BlockDetector, Law, check_block_detector, evaluate_statistic
 from ..block.energy import Energy
 from ..block.matched_filter import MatchedFilter
+from ..contract import Detector
 from ..likelihood import linear_snr
 from ..support import checks
 from ..support.shortcuts import behaves_like
+from .sequential import Fused
 
 MOST_RECEIVERS = 64
 
 
 class Fusion(BlockDetector):
-    """A rule over any single-receiver detector. A subclass writes `fuse`."""
+    """A rule over any single-receiver detector. A subclass writes `fuse`.
 
-    local: BlockDetector
+    Over a sequential detector it gives another, `Fused`.
+    """
+
+    local: Any
 
     observes = "receivers"
+    needs_blocks: ClassVar[bool] = False
+    """Whether the rule is built on each receiver's law over one block."""
+
+    def __new__(cls, *arguments: Any, **keywords: Any) -> Any:
+        local = keywords.pop("local", arguments[0] if arguments else None)
+        if not isinstance(local, Detector):
+            return super().__new__(cls)
+        if cls.needs_blocks:
+            raise checks.InputError(
+                f"{cls.__name__} joins block detectors, but {local.name} is sequential. Use "
+                "soft_fusion, k_out_of_n or one_bit_fusion."
+            )
+        # Only the rule's `fuse` is used, so any block detector can hold the place of its own.
+        return Fused(local, cls(Energy(), *arguments[1:], **keywords))
 
     def __post_init__(self) -> None:
         check_block_detector(self.local)
@@ -55,8 +74,11 @@ class Fusion(BlockDetector):
 
     def statistic(self, blocks: Block) -> tuple[jax.Array, jax.Array]:
         statistics, are_capped = local_statistics(self.local, blocks)
-        fused = self.fuse(statistics, blocks.samples)
-        return jnp.where(jnp.isnan(statistics.sum()), jnp.nan, fused), are_capped.any()
+        return self.joined(statistics, blocks.samples), are_capped.any()
+
+    def joined(self, statistics: jax.Array, samples: Any) -> jax.Array:
+        """`fuse`, or NaN if any statistic is."""
+        return jnp.where(jnp.isnan(statistics.sum()), jnp.nan, self.fuse(statistics, samples))
 
     def local_tails(self, thresholds: np.ndarray, law: Law) -> np.ndarray | None:
         """Of shape (receivers, thresholds)."""
@@ -66,8 +88,8 @@ class Fusion(BlockDetector):
 
 def local_statistics(local: BlockDetector, blocks: Block) -> tuple[jax.Array, jax.Array]:
     if local.in_lockstep:
-        return jax.vmap(lambda block: judge(local, block))(blocks)
-    return lax.map(lambda block: judge(local, block), blocks)
+        return jax.vmap(lambda block: evaluate_statistic(local, block))(blocks)
+    return lax.map(lambda block: evaluate_statistic(local, block), blocks)
 
 
 def _is_coherent_matched_filter(local: Any) -> bool:
@@ -105,8 +127,11 @@ class KOutOfN(Fusion):
         return count
 
     def fuse(self, statistics: jax.Array, samples: int) -> jax.Array:
+        count = self._count(len(statistics))
+        if count in (1, len(statistics)):
+            return statistics.max() if count == 1 else statistics.min()
         as_high = (statistics[:, None] >= statistics[None]).sum(0)
-        return jnp.where(as_high >= self._count(len(statistics)), statistics, -jnp.inf).max()
+        return jnp.where(as_high >= count, statistics, -jnp.inf).max()
 
     def tail(self, thresholds: np.ndarray, law: Law) -> np.ndarray | None:
         if (tails := self.local_tails(thresholds, law)) is None:
@@ -158,6 +183,7 @@ class LikelihoodFusion(Fusion):
     prior: float = 0.5
 
     own_threshold = 0.0
+    needs_blocks = True
 
     def __post_init__(self) -> None:
         super().__post_init__()

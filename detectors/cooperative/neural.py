@@ -19,6 +19,7 @@ class NeuralFusion(Fusion):
     local_threshold: float | None = None
 
     own_threshold = 0.0
+    needs_blocks = True
 
     def fuse(self, statistics: jax.Array, samples: int) -> jax.Array:
         inputs = (statistics - per_receiver("The network", self.centre, statistics)) / self.spread

@@ -21,6 +21,7 @@ class Vote(Fusion):
     local_threshold: float
 
     own_threshold = 0.0
+    needs_blocks = True
 
     def __post_init__(self) -> None:
         super().__post_init__()

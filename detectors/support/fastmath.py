@@ -61,6 +61,11 @@ def exp(x: jax.Array) -> jax.Array:
     return fraction / _two_to(-whole)
 
 
+def log1p(x: jax.Array) -> jax.Array:
+    """ln(1 + x) in float32, within 1e-5 relative for x of at least 0."""
+    return jnp.where(x < 0.02, x * (1 + x * (x * (1 / 3) - 1 / 2)), log(1 + x))
+
+
 def expm1(x: jax.Array) -> jax.Array:
     """e^x - 1 in float32, within 2e-6 relative for x under 1."""
     series = _polynomial([1 / math.factorial(n) for n in range(7, 0, -1)], x) * x

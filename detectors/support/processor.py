@@ -5,6 +5,7 @@ The engine says which processor it is tracing for, so a detector's mathematics n
 
 import contextlib
 import contextvars
+import functools
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
@@ -19,6 +20,7 @@ Carry = TypeVar("Carry")
 WIDEST_VECTOR = 128
 _SAMPLES_IN_CACHE = 2**14
 _LARGEST_BATCHED = 2**18
+_MOST_WRITTEN_OUT = 32
 
 _platform = contextvars.ContextVar[str | None]("platform", default=None)
 
@@ -53,18 +55,33 @@ def total(values: jax.Array) -> jax.Array:
     return jnp.matmul(values, jnp.ones(values.shape[-1], values.dtype), precision="highest")
 
 
-def running_total(term: Callable[..., jax.Array], *tables: jax.Array) -> jax.Array:
-    """The cumulative sum of `term(*row)` down the tables: in one pass, or on a GPU as a tree."""
-    if is_gpu():
-        terms = jax.vmap(term)(*tables)
-        return jnp.cumsum(terms, 0, terms.dtype)
-    first = jnp.zeros_like(jax.eval_shape(term, *(table[0] for table in tables)))
+def running(combine: Callable[[Carry, Carry], Carry], terms: Carry, none: Any) -> Carry:
+    """Join each row of `terms` to all before it: in one pass, or on a GPU as a tree.
 
-    def add(so_far: jax.Array, row: tuple[jax.Array, ...]) -> tuple[jax.Array, jax.Array]:
-        so_far += term(*row)
+    `combine` must be associative, and the numbers `none` must change nothing.
+    """
+    if is_gpu():
+        return lax.associative_scan(combine, terms)
+
+    def add(so_far: Carry, row: Carry) -> tuple[Carry, Carry]:
+        so_far = combine(so_far, row)
         return so_far, so_far
 
-    return lax.scan(add, first, tables)[1]
+    first = jax.tree.map(lambda table, x: jnp.full(table.shape[1:], x, table.dtype), terms, none)
+    return lax.scan(add, first, terms)[1]
+
+
+def short_total(rows: jax.Array) -> jax.Array:
+    """The sum over the first axis. A CPU fuses and vectorises it only if it is written out."""
+    return rows.sum(0) if len(rows) > _MOST_WRITTEN_OUT else functools.reduce(jnp.add, list(rows))
+
+
+def kept(values: jax.Array, one: jax.Array) -> jax.Array:
+    """Real `values`, worked out once inside a loop where `stored` cannot go. `one` is a traced 1.
+
+    The CPU's compiler stores a quotient, where it would work out a product again for every use.
+    """
+    return values if is_gpu() else values / one
 
 
 def repeat(count: Any, step: Callable[[jax.Array, Carry], Carry], first: Carry) -> Carry:

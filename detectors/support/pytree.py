@@ -20,6 +20,7 @@ class Pytree:
     Fields annotated `int`, `bool` or `str`, or declared with
     `dataclasses.field(metadata={"static": True})`, are static instead: they may set shapes and
     choose branches, and a new value compiles again. What `__post_init__` sets is kept likewise.
+    A field that is `{"static": "if text"}` may hold a name or a pytree.
     """
 
     _derived: ClassVar[tuple[tuple[str, bool], ...]] = ()
@@ -29,12 +30,14 @@ class Pytree:
     def __init_subclass__(cls) -> None:
         as_dataclass: Any = dataclasses.dataclass(frozen=True, eq=False)(cls)
         fields = dataclasses.fields(as_dataclass)
+        either = [field.name for field in fields if field.metadata.get("static") == "if text"]
         static = [
             field.name
             for field in fields
             if field.metadata.get("static", field.type in _STATIC_ANNOTATIONS)
+            and field.name not in either
         ]
-        leaves = [field.name for field in fields if field.name not in static]
+        leaves = [field.name for field in fields if field.name not in static + either]
         names = {field.name for field in fields} | {"_derived"}
         construct = as_dataclass.__init__
 
@@ -45,21 +48,27 @@ class Pytree:
             if added:
                 vars(self)["_derived"] = tuple(added)
 
-        def split(derived: tuple[tuple[str, bool], ...]) -> tuple[list[str], list[str]]:
+        def split(
+            derived: tuple[tuple[str, bool], ...], texts: tuple[str, ...]
+        ) -> tuple[list[str], list[str]]:
             """The names of the static values, and those of the leaves."""
-            fixed = [name for name, is_static in derived if is_static]
-            return static + fixed, leaves + [name for name, _ in derived if name not in fixed]
+            kinds = [*((name, name in texts) for name in either), *derived]
+            fixed = [name for name, is_static in kinds if is_static]
+            return static + fixed, leaves + [name for name, _ in kinds if name not in fixed]
 
         def flatten(tree: Self) -> tuple[list[tuple[Any, Any]], tuple[Any, ...]]:
-            fixed, traced = split(tree._derived)
+            texts = tuple(name for name in either if isinstance(getattr(tree, name), str))
+            fixed, traced = split(tree._derived, texts)
             keyed = [(jax.tree_util.GetAttrKey(name), getattr(tree, name)) for name in traced]
-            return keyed, (tree._derived, tree._fingerprint, *(getattr(tree, x) for x in fixed))
+            settings = tree._derived, texts, tree._fingerprint
+            return keyed, (*settings, *(getattr(tree, x) for x in fixed))
 
         def unflatten(static_values: tuple[Any, ...], leaf_values: Iterable[Any]) -> Self:
             # JAX rebuilds trees from gradients and placeholders, which must skip the checks.
-            tree, (fixed, traced) = object.__new__(cls), split(static_values[0])
+            derived, texts, *others = static_values
+            tree, (fixed, traced) = object.__new__(cls), split(derived, texts)
             order = "_derived", "_fingerprint", *fixed, *traced
-            vars(tree).update(zip(order, (*static_values, *leaf_values), strict=True))
+            vars(tree).update(zip(order, (derived, *others, *leaf_values), strict=True))
             return tree
 
         as_dataclass.__init__ = init

@@ -1,12 +1,13 @@
 """Thresholds around the wanted false-alarm rates, from the exact law or from pilot runs."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import scipy
 
-from ...detectors.block.contract import BlockDetector, Law
+from ...detectors.block.contract import BlockDetector
 from ...detectors.support.checks import InputError, number_list
 from ..montecarlo.streams import derived_seed
 from .scenario import BlockScenario
@@ -14,10 +15,10 @@ from .trials import GRID, Tails, simulate
 
 MOST_RATES = 256
 _FEWEST_EVENTS, _USUAL_EVENTS, _PILOT_EVENTS = 25, 100, 10
-_MOST_UNASKED = 10**7
+MAX_AUTO_REALIZATIONS = 10**7
 _MOST_PILOTS = 3
 _FLOAT32_MARGIN = 4e-6
-_SMALLEST_UNIT = 1e-30
+_SMALLEST_UNIT, _REACH = 1e-30, 70.0
 
 
 def check_rates(pfa: Any) -> np.ndarray:
@@ -27,31 +28,44 @@ def check_rates(pfa: Any) -> np.ndarray:
 def exact_tails(
     detector: BlockDetector, scenario: BlockScenario, thresholds: np.ndarray
 ) -> Tails | None:
-    law = scenario.law()
-    tail = None if law is None else detector.tail(thresholds, law)
-    return None if tail is None else Tails(tail, np.zeros(len(tail)))
+    found = []
+    for extreme in scenario.extremes():
+        law = extreme.law()
+        if law is None or (tail := detector.tail(thresholds, law)) is None:
+            return None
+        found.append(Tails(np.asarray(tail), np.zeros(len(tail))))
+    return Tails.worst(found, scenario.is_occupied)
 
 
 def exact_grid(
     detector: BlockDetector, absent: BlockScenario, rates: np.ndarray
 ) -> np.ndarray | None:
     """A close pair of thresholds around each rate's, which for a discrete statistic is a jump."""
-    if (law := absent.law()) is None or detector.tail(np.zeros(1), law) is None:
+    if exact_tails(detector, absent, np.zeros(1)) is None:
         return None
-    unit = _unit(detector, law)
-    low, high = np.full(len(rates), -70.0), np.full(len(rates), 70.0)
-    while (high - low).max() > _FLOAT32_MARGIN / 8:
-        middle = (low + high) / 2
-        is_low = np.asarray(detector.tail(unit * np.sinh(middle), law)) >= rates
-        low, high = np.where(is_low, middle, low), np.where(is_low, high, middle)
+
+    def tail(thresholds: np.ndarray) -> np.ndarray:
+        tails = exact_tails(detector, absent, thresholds)
+        assert tails is not None
+        return tails.value
+
+    def side(place: np.ndarray, rates: np.ndarray) -> np.ndarray:
+        """Only the sign counts, so that a rate on a flat step of the tail finds that step's end."""
+        is_low = tail(unit * np.sinh(place).ravel()).reshape(np.shape(place)) >= rates
+        return np.where((is_low | (place == -_REACH)) & (place < _REACH), 1.0, -1.0)
+
+    from scipy.optimize.elementwise import find_root
+
+    unit, limits = _unit(tail), {"xatol": _FLOAT32_MARGIN / 8, "xrtol": 0}
+    low, high = find_root(side, (-_REACH, _REACH), args=(rates,), tolerances=limits).bracket
     return np.unique(unit * np.sinh([low - _FLOAT32_MARGIN, high + _FLOAT32_MARGIN]))
 
 
-def _unit(detector: BlockDetector, law: Law) -> float:
+def _unit(tail: Callable[[np.ndarray], np.ndarray]) -> float:
     """1, or about the statistic's size if that is far smaller, as in watts."""
     unit = 1.0
     while unit > _SMALLEST_UNIT:
-        below, above = np.asarray(detector.tail(np.array([-unit, unit]) / 100, law))
+        below, above = tail(np.array([-unit, unit]) / 100)
         if below - above < 0.999:
             break
         unit /= 100
@@ -63,7 +77,7 @@ def needed_realizations(detector: BlockDetector, rates: np.ndarray, realizations
     rarest = float(np.minimum(rates, 1 - rates).min())
     usual = math.ceil(_USUAL_EVENTS / rarest * (1 - 1e-12))
     if (
-        (usual > _MOST_UNASKED)
+        (usual > MAX_AUTO_REALIZATIONS)
         if realizations is None
         else (realizations * rarest < _FEWEST_EVENTS * (1 - 1e-9))
     ):
@@ -83,8 +97,7 @@ def pilot_grid(
     def pilot(grid: np.ndarray, count: float) -> tuple[Tails, int]:
         options = {"seed": derived_seed(seed, 1), "progress": progress}
         tails, run = simulate(detector, absent, grid, realizations=math.ceil(count), **options)
-        if run.stopped == "interrupted":
-            raise KeyboardInterrupt
+        run.finished()
         return tails, run.realizations
 
     first, _ = pilot(np.zeros(GRID), 1)
@@ -115,8 +128,7 @@ def threshold_at(detector: BlockDetector, absent: BlockScenario, pfa: float, see
     alarms, run = simulate(
         detector, absent, grid, realizations=math.ceil(50 / pfa), seed=seed, progress=True
     )
-    if run.stopped == "interrupted":
-        raise KeyboardInterrupt
+    run.finished()
     return float(read_at_rates(grid, alarms, alarms, rates)["threshold"][0])
 
 

@@ -10,8 +10,9 @@ from ...detectors.cooperative.relay import Pilots
 from ...detectors.likelihood import linear_snr
 from ...detectors.support import checks
 from ...detectors.support.small_matrices import times
+from ..models.source import keyword
 from ..montecarlo.streams import Stream
-from .scenario import BlockScenario, keyword
+from .scenario import BlockScenario
 
 
 class RelayNetwork(BlockScenario):

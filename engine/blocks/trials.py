@@ -9,13 +9,16 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ...detectors.block.contract import BlockDetector, check_block_detector, judge
+from ...detectors.block.contract import BlockDetector, check_block_detector, evaluate_statistic
 from ...detectors.contract import not_a_number
 from ...detectors.support import checks
 from ...detectors.support.processor import is_gpu, map_trials, stored
 from ..kernels.lanes_last import map_lanes
+from ..models.fading import SINUSOIDS, SPANS_AT_ONCE
+from ..models.source import receivers_of, source_of
 from ..montecarlo import driver
-from ..montecarlo.moments import UNSEEN_EVENTS, Estimate
+from ..montecarlo.moments import Estimate
+from ..montecarlo.runs import Run, joined
 from ..montecarlo.simulation import Lanes, Simulation, Tally, Workload
 from ..montecarlo.streams import Stream
 from .scenario import BlockScenario
@@ -41,7 +44,7 @@ def check_pair(detector: BlockDetector, scenario: BlockScenario) -> None:
 
 
 class Exceedances(Simulation):
-    """One field, at each threshold and then at two more points: the statistic, and being capped."""
+    """Points are the thresholds, and then two more: the statistic itself, and being capped."""
 
     detector: BlockDetector
     scenario: BlockScenario
@@ -58,11 +61,17 @@ class Exceedances(Simulation):
         parts = 1 if scenario.observed == "pilots" else 8
         numbers = 16 * size + (1 if is_gpu() else 8) * len(self.thresholds)
         numbers += self.detector.scratch(size)
+        if source_of(scenario).doppler:
+            numbers += 4 * SINUSOIDS * min(size, SPANS_AT_ONCE * receivers_of(scenario))
         return Workload(math.ceil(size / parts), 32 * parts, numbers, whole_replicate=is_serial)
 
     @property
-    def shape(self) -> tuple[int, int]:
-        return 1, len(self.thresholds) + 2
+    def fields(self) -> tuple[str, ...]:
+        return ("value",)
+
+    @property
+    def points(self) -> int:
+        return len(self.thresholds) + 2
 
     def add_tile(self, tally: Tally, lanes: Lanes) -> Tally:
         detector, scenario = self.detector, self.scenario
@@ -70,7 +79,9 @@ class Exceedances(Simulation):
 
         def trial(lane: tuple[Stream, jax.Array]) -> jax.Array:
             draw = functools.partial(scenario.draw, *lane, detector.needs_iq)
-            statistic, is_capped = judge(detector, stored(draw, always) if makes_iq else draw())
+            statistic, is_capped = evaluate_statistic(
+                detector, stored(draw, always) if makes_iq else draw()
+            )
             return jnp.stack([jnp.clip(statistic, -1e30, 1e30), is_capped])
 
         inputs = lanes.stream, lanes.stratum
@@ -81,7 +92,7 @@ class Exceedances(Simulation):
             found = stored(lambda: mapped(inputs), always)
         reached = found[:1] >= jnp.asarray(self.thresholds)[:, None]
         values = jnp.concatenate([reached.astype(jnp.float32), found])
-        return tally.plus([values]).failing(jnp.isnan(found[0]))
+        return tally.plus({"value": values}).failing(jnp.isnan(found[0]))
 
     def retry(self) -> Self:
         raise not_a_number(self.detector.name)
@@ -99,12 +110,18 @@ class Tails(NamedTuple):
 
     @classmethod
     def of(cls, estimate: Estimate, count: int, thresholds: int) -> "Tails":
-        values, errors = estimate.mean[:, 0], estimate.error(np.ones(1))
+        *_, mean, capped = estimate["value"]
+        spread = estimate.error("value")[-2] * count**0.5
         # A count of a few events understates its own spread.
-        widened = np.hypot(errors[:thresholds], UNSEEN_EVENTS / count)
-        return cls(
-            values[:thresholds].clip(0, 1), widened, values[-2], errors[-2] * count**0.5, values[-1]
-        )
+        tails = estimate.at(slice(thresholds)).with_unseen({"value": 1}, count)
+        return cls(tails["value"].clip(0, 1), tails.error("value"), mean, spread, capped)
+
+    @classmethod
+    def worst(cls, of: list["Tails"], is_occupied: bool) -> "Tails":
+        """At each threshold, the fewest detections or the most false alarms."""
+        values, errors = (np.array([getattr(x, name) for x in of]) for name in ("value", "error"))
+        chosen = (values.argmin if is_occupied else values.argmax)(0), np.arange(values.shape[1])
+        return of[0]._replace(value=values[chosen], error=errors[chosen])
 
 
 def simulate(
@@ -113,15 +130,21 @@ def simulate(
     thresholds: np.ndarray,
     error: Callable[[Tails, int], float] = lambda *_: np.inf,
     **options: Any,
-) -> tuple[Tails, driver.Run]:
+) -> tuple[Tails, Run]:
     """Run the driver, until `error(tails, realizations)` meets the precision if there is one."""
     padded = np.pad(
         thresholds, (0, -len(thresholds) % (_FEW if len(thresholds) <= _FEW else GRID)), "edge"
     )
-    estimate, run = driver.run(
-        Exceedances(detector, scenario, padded),
-        lambda estimate, count: error(Tails.of(estimate, count, len(thresholds)), count),
-        label=f"{detector.name}, {'signal' if scenario.is_occupied else 'no signal'}",
-        **options,
-    )
-    return Tails.of(estimate, run.realizations, len(thresholds)), run
+    found, runs = [], []
+    for extreme in scenario.extremes():
+        estimate, run = driver.run(
+            Exceedances(detector, extreme, padded),
+            lambda estimate, count: error(Tails.of(estimate, count, len(thresholds)), count),
+            label=f"{detector.name}, {'signal' if scenario.is_occupied else 'no signal'}",
+            **options,
+        )
+        found.append(Tails.of(estimate, run.realizations, len(thresholds)))
+        runs.append(run)
+        if run.interrupted:
+            options["realizations"] = 1
+    return Tails.worst(found, scenario.is_occupied), joined(runs)

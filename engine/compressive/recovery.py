@@ -11,13 +11,14 @@ import numpy as np
 from jax import lax
 
 from ...detectors.compressive.solver import Measured, Solver, product
-from ...detectors.contract import blaming
+from ...detectors.contract import report_user_error
 from ...detectors.support import checks
 from ...detectors.support.processor import map_trials
 from ...detectors.support.small_matrices import power
 from ..montecarlo import driver
-from ..montecarlo.moments import UNSEEN_EVENTS, Estimate
-from ..montecarlo.progress import Report, parts
+from ..montecarlo.moments import Estimate
+from ..montecarlo.progress import Report
+from ..montecarlo.runs import Run, joined, until_interrupted
 from ..montecarlo.simulation import REPLICATE, Lanes, Simulation, Tally, Workload, as_float32
 from ..montecarlo.streams import Stream, seed_stream
 from ..montecarlo.workers import available_workers
@@ -74,8 +75,8 @@ class Recovery(Simulation):
     """In place of a random `kind`: the matrix, and any other that the solver assumes."""
 
     @property
-    def shape(self) -> tuple[int, int]:
-        return len(FIELDS), 1
+    def fields(self) -> tuple[str, ...]:
+        return FIELDS
 
     def workload(self) -> Workload:
         length = self.scenario.length
@@ -96,7 +97,7 @@ class Recovery(Simulation):
         noise = jax.vmap(lambda stream: scenario.noise(stream, self.rows) * is_measured)(streams)
 
         def recover(y: jax.Array) -> tuple[jax.Array, jax.Array]:
-            with blaming(f"{type(self.solver).__name__}.recover"):
+            with report_user_error(f"{type(self.solver).__name__}.recover"):
                 return self.solver.recover(
                     sensing, Measured(y, scenario.noise_std**2, jnp.asarray(self.count))
                 )
@@ -109,20 +110,24 @@ class Recovery(Simulation):
             lambda keys: keys.reshape(REPLICATE, -1).T, (lanes.shared, lanes.stream)
         )
         values = map_trials(lambda keys: self._scores(*keys), (shared, streams), 1, False)
-        error = values[0].T.ravel()
-        return tally.plus([field.T.reshape(1, -1) for field in values]).failing(
-            ~jnp.isfinite(error)
-        )
+        rows = {name: field.T.reshape(1, -1) for name, field in values.items()}
+        return tally.plus(rows).failing(~jnp.isfinite(rows["error"][0]))
 
-    def _scores(self, shared: Stream, streams: Stream) -> tuple[jax.Array, ...]:
+    def _scores(self, shared: Stream, streams: Stream) -> dict[str, jax.Array]:
         """FIELDS for each signal of one replicate."""
         matrix, truths, found, capped = self.recover(jax.tree.map(lambda x: x[0], shared), streams)
         squared, strength = power(found - truths).sum(1), power(found)
         error = jnp.sqrt(squared / power(truths).sum(1))
         least = jnp.maximum(lax.top_k(strength, self.scenario.spikes)[0][:, -1:], 1e-30)
         missed = ((truths != 0) & (strength < least)).sum(1) / self.scenario.spikes
-        coherences = jnp.broadcast_to(coherence(matrix), error.shape)
-        return error, squared / self.scenario.length, coherences, missed, error < _SUCCESS, capped
+        return {
+            "error": error,
+            "mse": squared / self.scenario.length,
+            "coherence": jnp.broadcast_to(coherence(matrix), error.shape),
+            "spike_errors": missed,
+            "success": error < _SUCCESS,
+            "capped": capped,
+        }
 
     def retry(self) -> Self:
         raise checks.InputError(
@@ -155,43 +160,36 @@ def recovery_errors(
     if realizations is None and precision is None:
         realizations = DEFAULT_REALIZATIONS
     limits = {"realizations": realizations, "precision": precision, "seed": seed}
-    found: list[tuple[Estimate, driver.Run, float]] = []
-    try:
-        for simulation in parts(simulations, progress):
-            found.append(_run(simulation, progress, limits))
-            if found[-1][1].stopped == "interrupted":
-                break
-    except KeyboardInterrupt:
-        if not found:
-            raise
-    estimates, runs, paces = zip(*found, strict=True)
-    columns: dict[str, Any] = vars(min(runs, key=lambda run: run.realizations)) | {
-        "stopped": runs[-1].stopped if len(runs) == len(simulations) else "interrupted",
-        "seconds": time.perf_counter() - started,
-        "measurements": np.array([round(each.count) for each in simulations[: len(runs)]]),
-    }
-    for place, name in enumerate(FIELDS):
-        columns[name] = np.array([each.mean[0, place] for each in estimates])
-        columns[f"{name}_se"] = np.sqrt([each.covariance[0, place, place] for each in estimates])
-    return RecoveryErrors(**columns, solver=solver.name, matrix=matrix.name, seconds_each=paces)
+    found, interrupted = until_interrupted(
+        simulations, lambda each: _run(each, progress, limits), lambda pair: pair[1], progress
+    )
+    estimates, runs = zip(*found, strict=True)
+    return RecoveryErrors(
+        **vars(joined(runs, interrupted, started)),
+        **Estimate.concatenated(estimates).columns(*FIELDS),
+        measurements=np.array([round(each.count) for each in simulations[: len(runs)]]),
+        solver=solver.name,
+        matrix=matrix.name,
+        seconds_each=tuple(run.seconds / run.realizations for run in runs),
+    )
 
 
 def _run(
     simulation: Recovery, progress: bool | Report, limits: dict[str, Any]
-) -> tuple[Estimate, driver.Run, float]:
+) -> tuple[Estimate, Run]:
     # A recovery may fail now and then, by far more than the usual error, and be missed.
     share = simulation.scenario.spikes / simulation.scenario.length
-    failure = np.array([_FAILED_ERROR, _FAILED_ERROR**2 * share, 0, _FAILED_ERROR, 1, 1])
+    failure = dict.fromkeys(("error", "spike_errors"), _FAILED_ERROR)
+    failure |= {"mse": _FAILED_ERROR**2 * share, "success": 1, "capped": 1}
 
     def relative_error(estimate: Estimate, count: int) -> float:
-        estimate = estimate.widened(failure * UNSEEN_EVENTS / count)
-        return math.sqrt(estimate.covariance[0, 0, 0]) / max(estimate.mean[0, 0], 1e-30)
+        error = estimate.with_unseen(failure, count).error("error")
+        return error[0] / max(estimate["error"][0], 1e-30)
 
     label = f"{simulation.solver.name}, M = {simulation.count:g}"
     driver.warm_up(simulation, limits["realizations"], limits["precision"])
     estimate, run = driver.run(simulation, relative_error, progress=progress, label=label, **limits)
-    estimate = estimate.widened(failure * UNSEEN_EVENTS / run.realizations)
-    return estimate, run, run.seconds / run.realizations
+    return estimate.with_unseen(failure, run.realizations), run
 
 
 def _simulations(

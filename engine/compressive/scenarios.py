@@ -1,6 +1,7 @@
 """Sparse spectra, to recover and to detect."""
 
 import dataclasses
+import functools
 import math
 from collections.abc import Sequence
 from typing import Self
@@ -11,10 +12,12 @@ import numpy as np
 from jax import lax
 
 from ...detectors.block.contract import Block, Law
+from ...detectors.likelihood import linear_snr
 from ...detectors.support import checks
 from ...detectors.support.processor import total
 from ...detectors.support.pytree import Pytree
-from ..blocks.scenario import Receivers, keyword
+from ..blocks.scenario import SensorBlocks
+from ..models.source import keyword
 from ..montecarlo.streams import Stream
 from ..theory.laws import noncentral_tail
 from .matrices import LONGEST
@@ -52,7 +55,7 @@ class Spikes(Pytree):
         return self.normal(stream.fork(_NOISE), count)
 
 
-class SparseBand(Receivers):
+class SparseBand(SensorBlocks):
     """A real spectrum of `length` bins, of which the primary user takes `spikes`.
 
     With `noise="white"` every bin has noise of power 1, and the SNR is the signal's energy over the
@@ -83,9 +86,13 @@ class SparseBand(Receivers):
     def law(self) -> Law | None:
         return _WhiteLaw(self, 0) if self.noise == "white" else None
 
-    def receive(
-        self, common: Stream, own: Stream, snr: jax.Array, scattered: jax.Array, needs_iq: bool
-    ) -> Block:
+    def draw(self, stream: Stream, stratum: jax.Array, needs_iq: bool) -> Block:
+        snrs = linear_snr(
+            self.snr_db + (0 if self.gains_db is None else jnp.asarray(self.gains_db))
+        )
+        return self.at_each(functools.partial(self._block, stream), stream, snrs)
+
+    def _block(self, common: Stream, own: Stream, snr: jax.Array) -> Block:
         source, snr = Spikes(length=self.length, spikes=self.spikes), snr * self.is_occupied
         noise = source.noise(own, self.length)
         if self.noise == "spikes_only":

@@ -14,16 +14,19 @@ from ...detectors.support import checks
 from ...detectors.support.processor import map_trials
 from ..blocks.calibration import needed_realizations, read_at_rates
 from ..blocks.trials import Tails
+from ..models.source import Source
 from ..montecarlo import driver
-from ..montecarlo.moments import UNSEEN_EVENTS
+from ..montecarlo.moments import Estimate
 from ..montecarlo.progress import Report
+from ..montecarlo.runs import Run
 from ..montecarlo.simulation import Lanes, Simulation, Tally, Workload, as_float32
-from ..montecarlo.streams import Stream, check_seed, derived_seed
+from ..montecarlo.streams import Stream, check_seed, derived_seed, seed_stream
 from ..montecarlo.workers import available_workers
 from ..result import Result
 from .scanner import Powers, Scanner
 from .snr import estimate_snr
 from .spectra import window
+from .users import Users
 
 LEVELS = np.geomspace(1e-4, 100, 160)
 """Thresholds on the mean recovered power in a channel's bins."""
@@ -67,25 +70,31 @@ class _Blocks(Simulation):
     """Points are each channel's LEVELS, each channel at the Nyquist rate, and being capped."""
 
     scanner: Scanner
-    sizes: np.ndarray
-    """Each bin's standard deviation."""
+    users: Users
     nyquist_levels: np.ndarray
     of_leakage: np.ndarray
     """Whether LEVELS apply to the recovered power per unit of unexplained power."""
 
     @property
-    def shape(self) -> tuple[int, int]:
-        return 1, len(self.nyquist_levels) * (len(LEVELS) + 1) + 1
+    def fields(self) -> tuple[str, ...]:
+        return ("share",)
+
+    @property
+    def points(self) -> int:
+        return len(self.nyquist_levels) * (len(LEVELS) + 1) + 1
 
     def workload(self) -> Workload:
-        bins = len(self.sizes)
-        stored = self.scanner.receiver.scratch(bins) + 16 * bins + self.shape[1]
+        bins = len(self.scanner.members)
+        stored = (
+            self.scanner.receiver.scratch(bins)
+            + 16 * bins * (1 + len(self.users.bins or ()))
+            + self.points
+        )
         return Workload(bins, bins, stored, whole_replicate=True)
 
     def add_tile(self, tally: Tally, lanes: Lanes) -> Tally:
         def block(stream: Stream) -> Powers:
-            bins = stream.complex_normal(jnp.arange(len(self.sizes))) * self.sizes
-            return self.scanner.powers(self.scanner.spectrum(jnp.fft.ifft(bins, norm="ortho")))
+            return self.scanner.powers(self.scanner.spectrum(self.users.block(stream)))
 
         whole, partial, unexplained, capped = map_trials(
             block, lanes.stream, 1, self.scanner.receiver.in_lockstep
@@ -93,27 +102,28 @@ class _Blocks(Simulation):
         partial /= jnp.where(self.of_leakage, jnp.maximum(unexplained, 1e-30), 1)[:, None]
         reached = (partial[:, :, None] >= LEVELS[None, None]).reshape(len(partial), -1)
         flags = jnp.concatenate([reached, whole >= self.nyquist_levels[None], capped[:, None]], 1)
-        return tally.plus([flags.T]).failing(jnp.isnan(partial).any(1))
+        return tally.plus({"share": flags.T}).failing(jnp.isnan(partial).any(1))
 
     def retry(self) -> Self:
         raise not_a_number(self.scanner.receiver.name)
 
 
 def channel_tails(
-    scanner: Scanner, snrs: np.ndarray, pfa: float, of_leakage: bool = False, **options: Any
-) -> tuple[list[Tails], Tails, driver.Run]:
+    scanner: Scanner, users: Users, pfa: float, of_leakage: bool = False, **options: Any
+) -> tuple[list[Tails], Tails, Run]:
     """Each channel's tails at LEVELS when compressed, and all channels' at the Nyquist rate."""
-    sizes = np.sqrt(1 + scanner.members @ snrs)
-    simulation = _Blocks(scanner, sizes, scanner.nyquist_levels(pfa), np.array(of_leakage))
-    estimate, run = driver.run(
-        simulation, lambda found, _: found.error(np.ones(1)).max(), **options
-    )
+    simulation = _Blocks(scanner, users, scanner.nyquist_levels(pfa), np.array(of_leakage))
+    split = len(scanner.edges) * len(LEVELS)
+
+    def relative_error(found: Estimate, _: int) -> float:
+        return found.error("share").max() / max(found["share"][split:-1].max(), pfa)
+
+    estimate, run = driver.run(simulation, relative_error, **options)
     values, errors = (
-        estimate.mean[:, 0],
-        np.hypot(estimate.error(np.ones(1)), UNSEEN_EVENTS / run.realizations),
+        estimate["share"],
+        estimate.with_unseen({"share": 1}, run.realizations).error("share"),
     )
-    split = len(snrs) * len(LEVELS)
-    rows = zip(*(x[:split].reshape(len(snrs), -1) for x in (values, errors)), strict=True)
+    rows = zip(*(x[:split].reshape(-1, len(LEVELS)) for x in (values, errors)), strict=True)
     return (
         [Tails(*row) for row in rows],
         Tails(values[split:-1], errors[split:-1], capped=values[-1]),
@@ -132,11 +142,9 @@ def calibrated(
 
     def tails(scanner: Scanner, snr: float, count: int, label: str) -> list[Tails]:
         options = {"realizations": count, "seed": derived_seed(seed, 0), "progress": progress}
-        found, _, run = channel_tails(
-            scanner, np.full(len(scanner.edges), snr), pfa, snr > 0, label=label, **options
-        )
-        if run.stopped == "interrupted":
-            raise KeyboardInterrupt
+        users = Users.of(scanner.members, np.full(len(scanner.edges), snr))
+        found, _, run = channel_tails(scanner, users, pfa, snr > 0, label=label, **options)
+        run.finished()
         return found
 
     scanner = scanner.replace(leakage=0 * scanner.leakage)
@@ -173,11 +181,13 @@ def wideband_scan(
     precision: float | None = None,
     seed: int = 0,
     progress: bool | Report = True,
+    **source: Any,
 ) -> Scan:
-    """Simulate Gaussian signals in the `occupied` channels, at one `snr_db` or one for each.
+    """Simulate users in the `occupied` channels, at one `snr_db` or one for each.
 
-    The SNR is that within the channel. `pfa` is each channel's rate when the whole band is free,
-    and a bound on a free channel's rate when it is not.
+    The SNR is that within the channel. `pfa` is each channel's rate when the whole band is free
+    and its noise ideal, and a bound on a free channel's rate when it is not free. `precision`
+    bounds the errors over the largest share. The other keywords are those of `Source`.
     """
     started, count = time.perf_counter(), len(scanner.edges)
     pfa, snrs = checks.probability("pfa", pfa), np.zeros(count)
@@ -193,6 +203,7 @@ def wideband_scan(
         levels / 10
     )
     driver.stopping_rule(realizations, precision)
+    users = Users.of(scanner.members, snrs, model := Source(**source))
     scanner, alarms = calibrated(scanner, pfa, check_seed(seed), progress)
     if realizations is None and precision is None:
         realizations = _DEFAULT_REALIZATIONS
@@ -202,22 +213,24 @@ def wideband_scan(
         "seed": seed,
         "progress": progress,
     }
-    detections, nyquist, run = channel_tails(scanner, snrs, pfa, label="signal", **limits)
-    noise = (
-        np.random.default_rng(seed)
-        .standard_normal((_BLOCKS_FOR_SNR, 2 * len(scanner.members)))
-        .view(complex)
+    detections, nyquist, run = channel_tails(scanner, users, pfa, label="signal", **limits)
+    blocks = np.asarray(
+        available_workers().kernel(_some_blocks)(as_float32(users), seed_stream(seed))
     )
-    blocks = np.fft.ifft(noise * np.sqrt((1 + scanner.members @ snrs) / 2), norm="ortho")
     spectra = np.fft.fft(blocks * window(len(scanner.members)))
     snr_db = estimate_snr(blocks, floor="white").snr_db
     run = dataclasses.replace(run, seconds=time.perf_counter() - started)
-    return scan_of(scanner, run, nyquist, read_channels(alarms, detections, pfa), spectra, snr_db)
+    scan = scan_of(scanner, run, nyquist, read_channels(alarms, detections, pfa), spectra, snr_db)
+    return dataclasses.replace(scan, rate=model.rate)
+
+
+def _some_blocks(users: Users, root: Stream) -> jax.Array:
+    return jax.vmap(users.block)(root.fork(jnp.arange(_BLOCKS_FOR_SNR)))
 
 
 def scan_of(
     scanner: Scanner,
-    run: driver.Run,
+    run: Run,
     nyquist: Tails,
     compressed: tuple[np.ndarray, np.ndarray],
     spectra: np.ndarray,

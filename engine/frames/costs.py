@@ -9,10 +9,12 @@ import numpy as np
 
 from ...detectors.contract import Detector
 from ...detectors.support import checks
-from ..models.strata import early_weight
+from ..methods import ESTIMATORS
+from ..models.strata import early_weight, usual_fade_weight
 from ..montecarlo import driver
-from ..montecarlo.moments import UNSEEN_EVENTS, Estimate
+from ..montecarlo.moments import Estimate
 from ..montecarlo.progress import Progress, Report, parts, reporting
+from ..montecarlo.runs import Run, joined, until_interrupted
 from ..penalties import DEFAULT_PENALTIES, Penalties
 from ..result import Result
 from ..sequential.curve import check_thresholds
@@ -23,7 +25,6 @@ from .scenario import Switching
 from .simulation import FIELDS, NARROW, ROWS, WIDE, Frames
 
 MOST_POINTS = 2_000_000
-ESTIMATORS = ("auto", "plain", "exact")
 COORDINATES = ("t_se", "t_tr", "threshold", "resume_threshold")
 _NATS_OF_RARE_ALARM = 12
 
@@ -33,6 +34,7 @@ class FramePoints(Result):
     """Times in samples and costs in bits, at each of a list of points."""
 
     axes: ClassVar = {}
+    in_samples: ClassVar = ("t_se", "t_tr", "t_int", "t_sow")
 
     detector: str
     t_se: np.ndarray
@@ -158,7 +160,6 @@ def measure(
     """
     checks.instance("penalties", penalties, Penalties, "engine.Penalties(0.5, 0.14)")
     check_frames(scheme, points)
-    weights = np.array([penalties.interference, penalties.waste, 0])
     if checks.choice("estimator", estimator, ESTIMATORS) == "exact":
         estimate, run = _solve(scheme, points, precision, progress)
     else:
@@ -172,18 +173,23 @@ def measure(
         with reporting(progress, scheme.switch.vacate.name) as report:
             estimate, run = _simulate(scheme, points, penalties, means, report, of_least, limits)
     columns = dict(zip(COORDINATES, (*points[:, :2].T.astype(int), *points[:, 2:].T), strict=True))
-    unit = np.eye(len(FIELDS))
-    for name, gradient in {"t_int": unit[0], "t_sow": unit[1], "gc": weights}.items():
-        columns |= {name: estimate.mean @ gradient, f"{name}_se": estimate.error(gradient)}
-    found = FramePoints(**vars(run), detector=scheme.switch.vacate.name, **columns)
+    costs = _costs(penalties)
+    columns |= estimate.columns("t_int", "t_sow")
+    columns |= {"gc": estimate.total(costs), "gc_se": estimate.error(costs)}
+    name, rate = scheme.switch.vacate.name, scheme.scenario.rate
+    found = FramePoints(**vars(run), detector=name, rate=rate, **columns)
     if estimator != "exact" and len(_pack(points)[0]) <= ROWS:
-        return found, estimate.error(unit[2])
+        return found, estimate.error("excess")
     return found, np.hypot(found.gc_se, found.gc_se[0])
+
+
+def _costs(penalties: Penalties) -> dict[str, float]:
+    return {"t_int": penalties.interference, "t_sow": penalties.waste}
 
 
 def _solve(
     scheme: Scheme, points: np.ndarray, precision: float | None, progress: bool | Report
-) -> tuple[Estimate, driver.Run]:
+) -> tuple[Estimate, Run]:
     started = time.perf_counter()
     solutions = [
         exact.durations(scheme, point, exact_precision(precision))
@@ -193,7 +199,7 @@ def _solve(
         np.array([[*x, 0] for x in part])
         for part in ([x.values for x in solutions], [x.errors for x in solutions])
     )
-    return Estimate(mean, errors[:, :, None] * errors[:, None, :]), exact_run(started, solutions)
+    return Estimate.exact(FIELDS, mean, errors), exact_run(started, solutions)
 
 
 def _simulate(
@@ -204,56 +210,43 @@ def _simulate(
     report: Report,
     of_least: bool,
     limits: dict[str, Any],
-) -> tuple[Estimate, driver.Run]:
+) -> tuple[Estimate, Run]:
     """Run ROWS timings at a time on the same seed, so memory does not grow with the grid."""
     started, (timings, levels, slots) = time.perf_counter(), _pack(points)
-    groups, columns, runs = -(-len(timings) // ROWS), levels.shape[1], []
-    mean = np.full((groups * ROWS * columns, len(FIELDS)), np.nan)
-    covariance = np.full((*mean.shape, len(FIELDS)), np.nan)
-    weights = np.array([penalties.interference, penalties.waste, 0])
+    firsts, costs = range(0, len(timings), ROWS), _costs(penalties)
 
     def relative_error(estimate: Estimate, _: int) -> float:
-        cost = estimate.mean @ weights
+        cost = estimate.total(costs)
         # Rows that are not in use cost nothing.
         cost = np.where(cost > 0, cost, np.inf)
-        errors = estimate.error(weights) / cost
+        errors = estimate.error(costs) / cost
         return float(errors[cost.argmin()] if of_least else errors.max())
 
-    def report_share(now: Progress) -> None:
-        done = (len(runs) * now.planned + now.realizations) // groups
-        report(Progress(done, now.planned, time.perf_counter() - started))
+    def run_group(first: int) -> tuple[Estimate, Run]:
+        def report_share(now: Progress) -> None:
+            done = (first // ROWS * now.planned + now.realizations) // len(firsts)
+            report(Progress(done, now.planned, time.perf_counter() - started))
 
-    try:
-        for first in range(0, len(timings), ROWS):
-            rows = np.minimum(np.arange(first, first + ROWS), len(timings) - 1)
-            frames = Frames(
-                scheme, penalties, timings[rows], levels[rows], rows[-1] - first + 1, means
-            )
-            estimate, run = driver.run(frames, relative_error, progress=report_share, **limits)
-            part = slice(first * columns, (first + ROWS) * columns)
-            mean[part], covariance[part] = estimate
-            runs.append(run)
-            if run.stopped == "interrupted":
-                break
-    except KeyboardInterrupt:
-        if not runs:
-            raise
-    least = min(runs, key=lambda run: run.realizations)
-    stopped = runs[-1].stopped if len(runs) == groups else "interrupted"
-    estimate = Estimate(mean[slots], covariance[slots])
-    estimate = estimate.widened(_unseen_times(scheme.scenario, points) / least.realizations)
-    seconds = time.perf_counter() - started
-    return estimate, dataclasses.replace(least, stopped=stopped, seconds=seconds)
+        rows = np.minimum(np.arange(first, first + ROWS), len(timings) - 1)
+        frames = Frames(scheme, penalties, timings[rows], levels[rows], rows[-1] - first + 1, means)
+        return driver.run(frames, relative_error, progress=report_share, **limits)
+
+    found, interrupted = until_interrupted(firsts, run_group, lambda x: x[1], progress=None)
+    estimates, runs = zip(*found, strict=True)
+    blank = Estimate(FIELDS, estimates[0].mean * np.nan, estimates[0].covariance * np.nan)
+    estimate = Estimate.concatenated([*estimates, *[blank] * (len(firsts) - len(runs))]).at(slots)
+    run, scenario = joined(runs, interrupted, started), scheme.scenario
+    count = run.realizations / usual_fade_weight(scenario, scenario.snr_db)
+    return estimate.with_unseen(_unseen_times(scenario, points), count), run
 
 
-def _unseen_times(scenario: Switching, points: np.ndarray) -> np.ndarray:
-    """What a miss or a false alarm that no realization had could add to the sum of each field."""
-    snr, frame = 10 ** (scenario.snr_db / 10), points[:, :2].sum(1)
+def _unseen_times(scenario: Switching, points: np.ndarray) -> dict[str, np.ndarray]:
+    """What a miss or a false alarm that no realization had could add to each field."""
+    snr, frame = 10 ** (scenario.receiver_snr_db / 10), points[:, :2].sum(1)
     weight = early_weight(scenario.p, scenario.horizon - 1)
     # Where the user seldom appears, no other error hides the time to undo a false alarm.
     undoing = _NATS_OF_RARE_ALARM / (math.log1p(snr) - snr / (1 + snr)) if weight < 1 else 0
-    wasted = np.minimum(frame + undoing, scenario.horizon)
-    return UNSEEN_EVENTS * np.column_stack([weight * frame, wasted, 0 * frame])
+    return {"t_int": weight * frame, "t_sow": np.minimum(frame + undoing, scenario.horizon)}
 
 
 def _pack(points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

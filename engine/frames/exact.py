@@ -25,12 +25,19 @@ _EXHAUSTED = 1e-14
 _MOST_SINGLE_SAMPLES = 50_000
 
 
+def has_known_occupancy(scenario: Switching) -> bool:
+    return behaves_like(scenario, Switching) and scenario.duration is None
+
+
 def is_solvable(scheme: Scheme) -> bool:
-    vacate, resume = scheme.switch.vacate, scheme.switch.resume
+    scenario, vacate, resume = scheme.scenario, scheme.switch.vacate, scheme.switch.resume
     if scheme.sample_by_sample and scheme.scenario.horizon > _MOST_SINGLE_SAMPLES:
         return False
     return (
-        behaves_like(scheme.scenario, Switching)
+        has_known_occupancy(scenario)
+        and scenario.has_exponential_energies
+        and scenario.has_nominal_noise
+        and not scenario.depths
         and behaves_like(vacate, Cusum)
         and behaves_like(resume, Cusum)
         and vacate.chain() is not None
@@ -43,8 +50,9 @@ def durations(scheme: Scheme, point: np.ndarray, precision: float | None) -> mar
     if not is_solvable(scheme):
         raise InputError(
             f"{scheme.switch.vacate.name} has no exact cost here. Only CUSUM on Switching has one, "
-            "with no change to the behaviour of either, and sample by sample only up to a horizon "
-            f"of {_MOST_SINGLE_SAMPLES:,}. Use estimator=auto."
+            "with no change to the behaviour of either: at one receiver, in ideal noise, with a "
+            "Gaussian signal that does not fade and has no duration, and sample by sample only up "
+            f"to a horizon of {_MOST_SINGLE_SAMPLES:,}. Use estimator=auto."
         )
     if point[0] + point[1] + 2 * scheme.guard >= scheme.scenario.horizon:
         return markov.Solution(single_frame(scheme.scenario, point[1]), np.zeros(2), 0)
@@ -84,7 +92,7 @@ def _durations(scheme: Scheme, t_se: int, t_tr: int, levels: np.ndarray, cells: 
     vacate, resume = (vars(each)["snr_db"] for each in (scheme.switch.vacate, scheme.switch.resume))
     frame = t_se + t_tr + 2 * guard
     tick = 1 if scheme.sample_by_sample else frame
-    ticks, channel = -(-scenario.horizon // tick), (scenario.snr_db, scenario.p)
+    ticks, channel = -(-scenario.horizon // tick), (scenario.snr_db, scenario.p, scenario.leaving)
     sending = _Turn(t_tr + guard, t_se, guard, vacate, levels[0], is_reversed=False)
     sensing = _Turn(0, tick, 0, resume, levels[1], is_reversed=True)
     lasts, vacates = _turn_series(*channel, sending, frame // tick, ticks, cells)
@@ -97,8 +105,7 @@ def _durations(scheme: Scheme, t_se: int, t_tr: int, levels: np.ndarray, cells: 
     )
     from_free, from_busy = _Circle(ticks).coefficients(_product(begins, lasts)[0])
     sent = np.minimum(t_tr, scenario.horizon - tick * np.arange(ticks))
-    turned = scenario.mean_busy(sent)
-    interfered = from_free @ turned + from_busy @ (sent - turned)
+    interfered = from_free @ scenario.mean_busy(sent) + from_busy @ scenario.mean_busy(sent, True)
     used = (from_free + from_busy) @ sent - interfered
     return np.maximum(
         [interfered, scenario.horizon - scenario.mean_busy(scenario.horizon) - used], 0
@@ -107,10 +114,10 @@ def _durations(scheme: Scheme, t_se: int, t_tr: int, levels: np.ndarray, cells: 
 
 @functools.lru_cache(64)
 def _turn_series(
-    snr_db: float, p: float, turn: _Turn, stride: int, ticks: int, cells: int
+    snr_db: float, p: float, p_off: float, turn: _Turn, stride: int, ticks: int, cells: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """The series of a step beginning and of the alarm, by the primary user at first and then."""
-    moves, alarms = _step(snr_db, p, turn, cells)
+    moves, alarms = _step(snr_db, p, p_off, turn, cells)
     nodes, steps = cells + 1, -(-ticks // stride)
     mass = np.eye(2 * nodes)[::nodes]
     while len(mass) < 2 * steps and mass[-2:].sum() > _EXHAUSTED:
@@ -125,7 +132,7 @@ def _turn_series(
     return circle.values(lasts[..., :ticks]), circle.values(ends[..., :ticks])
 
 
-def _step(snr_db: float, p: float, turn: _Turn, cells: int) -> markov.Step:
+def _step(snr_db: float, p: float, p_off: float, turn: _Turn, cells: int) -> markov.Step:
     """Moves among (primary user, node), and alarms by the primary user's next state."""
     design = 10 ** (turn.design_snr_db / 10)
     sign = -1 if turn.is_reversed else 1
@@ -133,7 +140,7 @@ def _step(snr_db: float, p: float, turn: _Turn, cells: int) -> markov.Step:
     rise = np.linspace(-turn.threshold, turn.threshold, 2 * cells + 1)
     energy = (turn.samples * math.log1p(design) + sign * rise) * (1 + design) / design
     terms = 2 ** math.ceil(math.log2(energy.max() + 10 * math.sqrt(energy.max()) + 30))
-    mass, cumulative = _energy_law(snr_db, p, turn.lead, turn.samples, turn.trail, terms)
+    mass, cumulative = _energy_law(snr_db, p, p_off, turn.lead, turn.samples, turn.trail, terms)
     count, level = np.arange(terms)[:, None], np.maximum(energy, 0)
     poisson = np.exp(scipy.special.xlogy(count, level) - level - scipy.special.gammaln(count + 1))
     below = cumulative @ poisson
@@ -151,14 +158,14 @@ def _step(snr_db: float, p: float, turn: _Turn, cells: int) -> markov.Step:
 
 @functools.lru_cache(256)
 def _energy_law(
-    snr_db: float, p: float, lead: int, samples: int, trail: int, terms: int
+    snr_db: float, p: float, p_off: float, lead: int, samples: int, trail: int, terms: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """The primary user's moves over a step, and their parts with at most 0, 1, ... exponentials.
 
     A free sample's energy is one unit exponential, and a busy one's is a geometric number of them.
     """
     circle, busy_share = _Circle(terms), 1 / (1 + 10 ** (snr_db / 10))
-    switch, z = np.array([[1 - p, p], [p, 1 - p]]), circle.values(np.eye(1, terms, 1)[0])
+    switch, z = np.array([[1 - p, p], [p_off, 1 - p_off]]), circle.values(np.eye(1, terms, 1)[0])
     one_sample = (
         np.column_stack([z, busy_share * z / (1 - (1 - busy_share) * z)])[..., None] * switch
     )

@@ -4,13 +4,17 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+from jax import lax
 
-from ...detectors.contract import Detector, Observation
+from ...detectors.contract import Detector, Observation, advance
 from ...detectors.support import checks
+from ...detectors.support.processor import repeat
 from ...detectors.support.pytree import Pytree
 from ...detectors.switch import Mode, Switch, choose
 from ..kernels.lanes_last import map_lanes, spread_like
-from .scenario import Channel, Switching
+from ..montecarlo.simulation import Lanes
+from .scenario import Switching
+from .totals import Totals
 
 
 class Scheme(Pytree):
@@ -34,15 +38,22 @@ class Scheme(Pytree):
     ) -> "Scheme":
         checks.instance("The scenario", scenario, Switching, "engine.Switching(snr_db=5)")
         checks.instance("sample_by_sample", sample_by_sample, bool, "True")
-        switch = Switch.of(detector, resume, scenario.snr_db)
-        if switch.needs_iq:
-            raise checks.InputError(
-                f"The frame scheme gives each sensing block's energy, but {detector.name} needs "
-                "I/Q samples. Use a detector that reads observation.energy alone."
-            )
+        switch = Switch.of(detector, resume, scenario.receiver_snr_db, scenario.receivers)
         guard = checks.whole_number("guard", guard, 0, scenario.horizon)
         is_mirrored = resume is None and detector.mirror() is not None
         return cls(switch, scenario, guard, sample_by_sample, is_mirrored and not sample_by_sample)
+
+    @property
+    def by_receiver(self) -> bool:
+        return self.switch.per_receiver and self.switch.receivers > 1
+
+    def draw(self, lanes: Lanes) -> Totals:
+        """The scenario's channels, less the tables that these detectors never read."""
+        totals = self.scenario.draw(lanes)
+        return totals._replace(
+            energies_by_receiver=totals.energies_by_receiver if self.by_receiver else None,
+            iq=totals.iq if self.switch.needs_iq else None,
+        )
 
     def stride(self, frame: jax.Array) -> jax.Array:
         """The samples in one of the radio's steps."""
@@ -56,7 +67,7 @@ class Sensed(NamedTuple):
     whole_energy: jax.Array
     busy: jax.Array
     """Busy samples in the part that transmission would take."""
-    fade: jax.Array
+    weak_block: jax.Array
 
 
 class Progress(NamedTuple):
@@ -67,15 +78,24 @@ class Progress(NamedTuple):
     """Samples since the frame began, where frames do not all begin together."""
     interfered: jax.Array
     sent: jax.Array
-    fade: jax.Array
-    """The summed `Channel.fade` of the blocks sensed while sending. It explains most misses."""
+    weak_blocks: jax.Array
+    """The summed control of the blocks sensed while sending. It explains most misses."""
+
+
+class _Stretch(NamedTuple):
+    """The samples that one of the two detectors gets in a step."""
+
+    energy: jax.Array
+    start: jax.Array
+    samples: jax.Array
+    elapsed: jax.Array
 
 
 class Radio:
     """A step is a frame, or a sample if the scheme senses sample by sample."""
 
     def __init__(
-        self, scheme: Scheme, channel: Channel, t_se: jax.Array, t_tr: jax.Array, levels: jax.Array
+        self, scheme: Scheme, channel: Totals, t_se: jax.Array, t_tr: jax.Array, levels: jax.Array
     ) -> None:
         """`levels` has a row for each pair of thresholds, to vacate and to resume."""
         self.scheme, self.channel, self.levels = scheme, channel, levels
@@ -83,13 +103,13 @@ class Radio:
         self.stride = scheme.stride(self.frame)
         self.steps = -(-scheme.scenario.horizon // self.stride)
         self.tilt = 1.5 / jnp.sqrt(t_se.astype(jnp.float32))
-        one = jnp.float32(1)
-        self.first_mode = scheme.switch.init()
-        examples = self.first_mode, one, one, jnp.bool_(True), levels[0]
-        self.step_lanes = jax.vmap(map_lanes(self._decide, *examples), (0, None, None, 0, 0))
+        energy = jnp.ones(scheme.switch.receivers if scheme.by_receiver else (), jnp.float32)
+        self.first_mode, iq = scheme.switch.init(), jax.tree.map(lambda x: x[..., 0], channel.iq)
+        examples = self.first_mode, jnp.bool_(True), levels[0], (energy, energy), jnp.int32(0), iq
+        self.step_lanes = jax.vmap(map_lanes(self._decide, *examples), (0, 0, 0, None, None, None))
 
     def start(self) -> Progress:
-        zeros = jnp.zeros((len(self.levels), len(self.channel.switches)), jnp.float32)
+        zeros = jnp.zeros((len(self.levels), len(self.channel.weight)), jnp.float32)
 
         def spread(leaf: jax.Array) -> jax.Array:
             return jnp.broadcast_to(leaf[None, ..., None], (len(zeros), *leaf.shape, len(zeros[0])))
@@ -98,16 +118,19 @@ class Radio:
         return Progress(jax.tree.map(spread, self.first_mode), phase, zeros, zeros, zeros)
 
     def sense(self, step: jax.Array) -> Sensed:
-        start = jnp.minimum(step, self.steps) * self.stride
-        stop = start + self.stride
-        block_end = jnp.maximum(stop - self.scheme.guard, 0)
-        block_start = jnp.maximum(block_end - self.t_se, 0)
+        start, block_start, block_end = self._bounds(step)
         return Sensed(
-            self.channel.energy(block_start, block_end),
-            self.channel.energy(start, stop),
+            self.channel.energy(block_start, block_end, self.scheme.by_receiver),
+            self.channel.energy(start, start + self.stride, self.scheme.by_receiver),
             self.channel.busy(start, start + jnp.minimum(self.t_tr, self.stride)),
-            self.channel.fade(block_start, block_end, self.tilt),
+            self.channel.weak_block_control(block_start, block_end, self.tilt),
         )
+
+    def _bounds(self, step: jax.Array) -> tuple[jax.Array, jax.Array, jax.Array]:
+        """Where the step starts, and where the block that ends with it starts and ends."""
+        start = jnp.minimum(step, self.steps) * self.stride
+        block_end = jnp.maximum(start + self.stride - self.scheme.guard, 0)
+        return start, jnp.maximum(block_end - self.t_se, 0), block_end
 
     def is_sending(self, now: Progress) -> jax.Array:
         """Whether the next step begins with transmission."""
@@ -122,7 +145,7 @@ class Radio:
             is_due &= (now.mode.busy != 0) | (now.phase == self.frame - 1)
             phase = jnp.where(is_due, 0, now.phase + 1)
         energies = sensed.block_energy, sensed.whole_energy
-        mode = self.step_lanes(now.mode, *energies, is_due, self.levels)
+        mode = self.step_lanes(now.mode, is_due, self.levels, energies, step, self.channel.iq)
         left = self.scheme.scenario.horizon - jnp.minimum(step, self.steps) * self.stride
         sent = jnp.clip(left, 0, jnp.minimum(self.t_tr, self.stride)).astype(jnp.float32)
         return Progress(
@@ -130,12 +153,51 @@ class Radio:
             phase,
             now.interfered + jnp.where(is_sending, sensed.busy[None], 0),
             now.sent + jnp.where(is_sending, sent, 0),
-            now.fade + jnp.where(is_due & (now.mode.busy == 0), sensed.fade[None], 0),
+            now.weak_blocks + jnp.where(is_due & (now.mode.busy == 0), sensed.weak_block[None], 0),
         )
 
     def _decide(
-        self, mode: Mode, block: jax.Array, whole: jax.Array, is_due: jax.Array, levels: jax.Array
+        self,
+        mode: Mode,
+        is_due: jax.Array,
+        levels: jax.Array,
+        energies: Any,
+        step: jax.Array,
+        iq: Any,
     ) -> Any:
-        t_se, frame, stride = (n.astype(jnp.float32) for n in (self.t_se, self.frame, self.stride))
-        seen = Observation(block, t_se, elapsed=frame), Observation(whole, stride, elapsed=stride)
-        return choose(is_due, self.scheme.switch.step(mode, seen, (levels[0], levels[1]))[0], mode)
+        start, block_start, _ = self._bounds(step)
+        stretches = (
+            _Stretch(energies[0], block_start, self.t_se, self.frame),
+            _Stretch(energies[1], start, self.stride, self.stride),
+        )
+        pooled = 1 if self.scheme.by_receiver else self.scheme.switch.receivers
+
+        def take(detector: Detector, state: Any, stretch: _Stretch) -> tuple[Any, ...]:
+            if detector.needs_iq:
+                return _through_samples(detector, state, stretch, iq)
+            samples, elapsed = (n.astype(jnp.float32) for n in (stretch.samples, stretch.elapsed))
+            return advance(
+                detector, state, Observation(stretch.energy, samples * pooled, None, elapsed)
+            )
+
+        later, _ = self.scheme.switch.step(mode, stretches, (levels[0], levels[1]), take)
+        return choose(is_due, later, mode)
+
+
+def _through_samples(
+    detector: Detector, state: Any, stretch: _Stretch, iq: Any
+) -> tuple[Any, jax.Array]:
+    """Step a detector of I/Q samples through a stretch. Its last statistic decides."""
+
+    def step(number: jax.Array, carry: tuple[Any, jax.Array]) -> tuple[Any, jax.Array]:
+        real, imag = (lax.dynamic_index_in_dim(x, stretch.start + number + 1, 0, False) for x in iq)
+        elapsed = jnp.where(number == 0, stretch.elapsed - stretch.samples + 1, 1).astype(
+            jnp.float32
+        )
+        seen = Observation(real**2 + imag**2, jnp.float32(1), lax.complex(real, imag), elapsed)
+        later, statistic, _ = advance(detector, carry[0], seen)
+        return jax.tree.map(
+            lambda new, old: jnp.asarray(new, old.dtype), later, carry[0]
+        ), statistic
+
+    return repeat(stretch.samples, step, (state, jnp.float32(0)))

@@ -1,112 +1,136 @@
-"""A primary user who comes and goes, and the running totals from which any frame is read."""
+"""A primary user who comes and goes."""
 
-import dataclasses
-from typing import ClassVar, NamedTuple
+import functools
+import math
+from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from ...detectors.likelihood import linear_snr
-from ...detectors.support import checks, fastmath
-from ...detectors.support.processor import running_total
-from ...detectors.support.shortcuts import Model, unknown
-from ..models.strata import stratified_wait
-from ..montecarlo.simulation import REPLICATE, Lanes
+from ...detectors.support import checks
+from ...detectors.support.processor import running, short_total
+from ...detectors.support.real_arithmetic import in_real_arithmetic
+from ...detectors.support.shortcuts import unknown
+from ..kernels.lanes_last import map_lanes
+from ..models.source import Link, Source, keyword
+from ..models.strata import stratified_links, stratified_wait
+from ..montecarlo.simulation import Lanes
+from ..montecarlo.streams import Stream
+from .totals import LongSum, Totals
 
 LONGEST_HORIZON = 1_000_000
-_FIRST_SWITCH_INDEX = 2**30
+_MOST_SAMPLES = 4_000_000
+_FIRST_SWITCH_INDEX = 2**29
 
 
-class Channel(NamedTuple):
-    """Each lane's totals over its first 0, 1, ..., N samples, which serve every frame timing."""
+class Switching(Source):
+    """A signal at `snr_db` is off at first, and comes with probability `p` per sample.
 
-    weight: jax.Array
-    """1, unless channels on which the user appears are drawn more often than they occur."""
-    totals: jax.Array
-    """Of shape (N + 1, 3, lanes): busy samples, then the luck of the free and the busy ones.
-
-    Luck is energy over its mean, less 1. Its sums stay small, so their differences keep their
-    digits in float32 at any SNR.
-    """
-    snr: jax.Array
-    switches: jax.Array
-    first_lane: jax.Array | np.int32 = np.int32(0)
-    """The lanes in use are as many as `switches` has, from this one of `totals` on."""
-
-    def busy(self, start: jax.Array, stop: jax.Array) -> jax.Array:
-        """How many of the samples from `start` up to `stop` hold the primary user."""
-        return self._between(start, stop)[0]
-
-    def energy(self, start: jax.Array, stop: jax.Array) -> jax.Array:
-        busy, free_luck, busy_luck = self._between(start, stop)
-        noise = (stop - start).astype(jnp.float32) + free_luck
-        return jnp.maximum(noise + self.snr * busy + (1 + self.snr) * busy_luck, 0)
-
-    def fade(self, start: jax.Array, stop: jax.Array, tilt: jax.Array) -> jax.Array:
-        """A score of mean 0 that is high when the busy samples in a block happen to be weak."""
-        busy, _, luck = self._between(start, stop)
-        return fastmath.exp(busy * (jnp.log1p(tilt) - tilt) - tilt * luck) - 1
-
-    def _between(self, start: jax.Array, stop: jax.Array) -> list[jax.Array]:
-        """A span that passes the horizon is cut short there."""
-
-        # XLA vectorises these loads only if each total has a slice of its own.
-        def load(row: jax.Array, kind: int) -> jax.Array:
-            corner, size = (row, jnp.int32(kind), self.first_lane), (1, 1, len(self.switches))
-            return lax.dynamic_slice(self.totals, corner, size, allow_negative_indices=False)[0, 0]
-
-        return [load(stop, kind) - load(start, kind) for kind in range(3)]
-
-
-class Switching(Model):
-    """A Gaussian signal at `snr_db` is off at first, and switches with probability `p` per sample.
-
-    The radio uses the channel for `horizon` samples.
+    It leaves with probability `p_off`, by default `p`, or else after `duration` samples. The radio
+    uses the channel for `horizon` samples. `Source` has the other fields.
     """
 
-    snr_db: float = dataclasses.field(default=5.0, kw_only=True)
-    p: float = dataclasses.field(default=0.003, kw_only=True)
-    horizon: int = dataclasses.field(default=2500, kw_only=True)
+    snr_db: float = keyword(5.0)
+    p: float = keyword(0.003)
+    p_off: float | None = keyword(None)
+    horizon: int = keyword(2500)
 
     shortcuts: ClassVar = {"known_means": unknown}
 
     def __post_init__(self) -> None:
+        self.check_source()
         self.check("snr_db", checks.snr_db)
         self.check("p", checks.change_probability)
-        self.check("horizon", lambda n: checks.whole_number("horizon", n, 2, LONGEST_HORIZON))
+        longest = min(LONGEST_HORIZON, _MOST_SAMPLES // self.receivers)
+        self.check("horizon", lambda n: checks.whole_number("horizon", n, 2, longest))
+        if self.p_off is not None:
+            self.check("p_off", lambda p: checks.change_probability(p, "p_off"))
+            if self.duration is not None:
+                raise checks.InputError(
+                    "p_off and duration both say when the user leaves. Drop one."
+                )
 
-    def draw(self, lanes: Lanes) -> Channel:
+    @property
+    def leaving(self) -> float:
+        """The chance per sample that the user leaves, if it has no `duration`."""
+        return self.p if self.p_off is None else self.p_off
+
+    @property
+    def mean_stay(self) -> float:
+        return self.duration or 1 / self.leaving
+
+    @property
+    def receiver_snr_db(self) -> float:
+        """The mean over the receivers, before fading."""
+        mean = self.snr_db + 10 * math.log10(np.mean(10 ** (self.gains / 10)))
+        return float(np.clip(mean, *checks.SNR_LIMITS_DB))
+
+    @property
+    def has_exponential_energies(self) -> bool:
+        """Whether a realization has one mean while the user is off, and one while it is on."""
+        is_steady = self.has_steady_noise and self.has_steady_gain
+        return self.is_gaussian and is_steady and self.gains_db is None
+
+    def draw(self, lanes: Lanes) -> Totals:
+        links, fade_weight, stratum, strata = stratified_links(self, lanes, self.snr_db)
+        uniform = lanes.stream.uniform(_FIRST_SWITCH_INDEX)
+        wait, weight = stratified_wait(uniform, stratum, strata, self.p, self.horizon - 1)
         # Sample -1 holds nothing, and gives the totals their first row.
-        stream, index = lanes.stream, jnp.arange(-1, self.horizon, dtype=jnp.int32)
-        uniform = stream.uniform(_FIRST_SWITCH_INDEX)
-        wait, weight = stratified_wait(uniform, lanes.stratum, REPLICATE, self.p, self.horizon - 1)
+        index = jnp.arange(-1, self.horizon, dtype=jnp.int32)
+        is_on = self._occupancy(lanes.stream, index[:, None], wait[None])
 
-        def flips(index: jax.Array) -> jax.Array:
-            is_later_flip = (index > wait + 1) & (
-                stream.uniform(_FIRST_SWITCH_INDEX + index) < self.p
-            )
-            return ((index == wait + 1) | is_later_flip).astype(jnp.int32)
+        def realization(stream: Stream, links: Link, is_on: jax.Array, wait: jax.Array) -> Any:
+            got = self.receive(stream, links, index, is_on, wait + 1)
+            energies = jnp.where(index[None] < 0, 0, jnp.atleast_2d(got.energy))
+            iq = got.iq.T if self.receivers > 1 else got.iq.ravel()
+            return short_total(energies), energies.T, (iq.real, iq.imag), self.noise_power(stream)
 
-        def terms(switches: jax.Array, luck: jax.Array) -> jax.Array:
-            kind = jnp.arange(3)[:, None]
-            counts = (switches & 1 == 1)[None] != (kind == 1)
-            return jnp.where(counts, jnp.where(kind == 0, 1, luck[None]), 0)
+        inputs = lanes.stream, links, is_on, wait
+        examples = jax.tree.map(lambda x: x[..., 0], inputs)
+        mapped = map_lanes(functools.partial(in_real_arithmetic, realization), *examples)
+        energy, energies, iq, noise = mapped(*inputs)
+        has_come = (is_on[1:] & ~is_on[:-1]).astype(jnp.float32)
+        return Totals(
+            weight * fade_weight,
+            running(jnp.add, has_come, 0)[-1],
+            (noise + 0 * links.snr, noise + links.snr) if self.has_exponential_energies else None,
+            running(jnp.add, is_on.astype(jnp.float32), 0),
+            LongSum.down(energy),
+            LongSum.down(energies),
+            iq,
+        )
 
-        switches = running_total(flips, index)
-        luck = jnp.where(index[:, None] < 0, 0, stream.exponential(index[:, None]) - 1)
-        totals = running_total(terms, switches, luck)
-        return Channel(weight, totals, linear_snr(self.snr_db), switches[-1])
+    def _occupancy(self, stream: Stream, index: jax.Array, wait: jax.Array) -> jax.Array:
+        """Whether the user is on at each sample. It first is after `wait` + 1 free ones."""
+        uniform = stream.uniform(_FIRST_SWITCH_INDEX + index)
+        comes = (index == wait + 1) | ((index > wait + 1) & (uniform < self.p))
+        if self.duration is not None:
 
-    def mean_busy(self, samples: np.ndarray | int) -> np.ndarray:
-        """The mean number of busy samples among `samples` that begin with a free one."""
-        count, p = np.asarray(samples), self.p
-        # 1 - 2p rounds badly when p is tiny.
-        mixed = -np.expm1(count * np.log1p(-2 * p)) if p < 0.25 else 1 - (1 - 2 * p) ** count
-        return count / 2 - mixed / (4 * p)
+            def count_down(left: jax.Array, comes: jax.Array) -> tuple[jax.Array, jax.Array]:
+                left = jnp.where(left > 0, left - 1, comes * jnp.int32(self.duration))
+                return left, left > 0
 
-    def known_means(self) -> np.ndarray:
+            return lax.scan(count_down, jnp.zeros_like(wait[0]), comes)[1]
+
+        # Each sample's state if the one before was off, and if it was on.
+        def chain(first: Any, then: Any) -> Any:
+            return tuple(jnp.where(state, then[1], then[0]) for state in first)
+
+        return running(chain, (comes, uniform >= self.leaving), (False, True))[0]
+
+    def mean_busy(self, samples: np.ndarray | int, starts_busy: bool = False) -> np.ndarray:
+        """The mean number of busy samples among `samples`, if the user has no `duration`."""
+        count, both = np.asarray(samples), self.p + self.leaving
+        # 1 - p - p_off rounds badly when they are tiny.
+        mixed = -np.expm1(count * np.log1p(-both)) if both < 0.5 else 1 - (1 - both) ** count
+        share = self.p / both
+        return count * share + (starts_busy - share) * mixed / both
+
+    def known_means(self) -> np.ndarray | None:
         """The mean busy time and the mean number of appearances."""
+        if self.duration is not None:
+            return None
         gaps = self.horizon - 1
         return np.array([self.mean_busy(self.horizon), self.p * (gaps - self.mean_busy(gaps))])

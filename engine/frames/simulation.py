@@ -14,11 +14,12 @@ from ...detectors.switch import first_mode
 from ..kernels.one_kernel import in_one_kernel
 from ..kernels.scalars import Unsupported
 from ..kernels.threads import can_fuse, lane_of, map_threads
+from ..models.fading import SINUSOIDS, SPANS_AT_ONCE
 from ..montecarlo.simulation import Lanes, Simulation, Tally, Workload, as_float32
 from ..penalties import Penalties
 from ..sequential.paths import BLOCK, row_of
 from .radio import Progress, Radio, Scheme
-from .scenario import Channel
+from .totals import Totals
 
 ROWS = 32
 """The timings of one run, fixed so that runs share their compiled code."""
@@ -26,6 +27,7 @@ NARROW, WIDE = 4, 32
 """The pairs of thresholds that each timing has room for: one count or the other."""
 FIELDS = ("t_int", "t_sow", "excess")
 """`excess` is GC less the first point's, so its error allows for the samples that they share."""
+_CONTROLS = ("weak_blocks", "busy", "appearances")
 _THRESHOLDS_PER_THREAD, _LANES_IN_CACHE = 8, 128
 
 
@@ -34,7 +36,7 @@ class Spent(NamedTuple):
 
     interfered: jax.Array
     sent: jax.Array
-    fade: jax.Array
+    weak_blocks: jax.Array
     failed: jax.Array
 
 
@@ -56,12 +58,16 @@ class Frames(Simulation):
         return self.levels.shape[1]
 
     @property
-    def controls(self) -> int:
-        return 0 if self.known_means is None else len(self.known_means) + 1
+    def fields(self) -> tuple[str, ...]:
+        return FIELDS
 
     @property
-    def shape(self) -> tuple[int, int]:
-        return len(FIELDS) + self.controls, ROWS * self.columns
+    def controls(self) -> tuple[str, ...]:
+        return () if self.known_means is None else _CONTROLS
+
+    @property
+    def points(self) -> int:
+        return ROWS * self.columns
 
     def workload(self) -> Workload:
         mode = first_mode.eval_shape(as_float32(self.scheme.switch))
@@ -69,17 +75,24 @@ class Frames(Simulation):
         horizon, used = self.scheme.scenario.horizon, self.timings[: int(self.rows)]
         strides = np.ones(len(used)) if self.scheme.sample_by_sample else used.sum(1)
         per_point = 16 + 4 * state // WIDE if is_gpu() else 32
-        stored = 8 * horizon + per_point * ROWS * self.columns
-        return Workload(state, int((horizon / strides).sum()) + 1, stored)
+        scheme, steps = self.scheme, horizon / strides
+        if scheme.switch.needs_iq:
+            steps *= used.sum(1)
+        tables = 1 + 3 * scheme.by_receiver + 2 * scheme.switch.needs_iq
+        paths = 4 * SINUSOIDS * min(SPANS_AT_ONCE, horizon) + 4 * horizon
+        drawn = scheme.scenario.receivers * (
+            tables * horizon + paths * bool(scheme.scenario.doppler)
+        )
+        stored = 7 * horizon + drawn + per_point * ROWS * self.columns
+        return Workload(state, int(steps.sum()) + 1, stored)
 
     def add_tile(self, tally: Tally, lanes: Lanes) -> Tally:
         scenario = self.scheme.scenario
-        channel = in_one_kernel(lambda: scenario.draw(lanes))
-        busy = channel.totals[-1, 0]
-        controls = []
+        channel = in_one_kernel(lambda: self.scheme.draw(lanes))
+        busy, controls = channel.busy_samples[-1], {}
         if self.known_means is not None:
-            counts = busy, (channel.switches + 1) // 2
-            controls = [x - mean for x, mean in zip(counts, self.known_means, strict=True)]
+            controls["busy"] = (busy - self.known_means[0])[None]
+            controls["appearances"] = (channel.appearances - self.known_means[1])[None]
 
         rows, together = jnp.asarray(self.rows).astype(jnp.int32), ROWS if is_gpu() else 1
 
@@ -92,21 +105,20 @@ class Frames(Simulation):
             wasted = scenario.horizon - busy[None] - (end.sent - end.interfered)
             cost = self.penalties.total(end.interfered, wasted)
             reference = jnp.where(first == 0, cost[0], reference)
-            values = [end.interfered, wasted, cost - reference[None]]
-            if controls:
-                values += [end.fade, *(x[None] for x in controls)]
+            values = controls | {"t_int": end.interfered, "t_sow": wasted}
+            values |= {"excess": cost - reference[None], "weak_blocks": end.weak_blocks}
             start = first * self.columns
             is_used = start + jnp.arange(len(cost))[:, None] < rows * self.columns
-            sums = [
-                lax.dynamic_update_slice_in_dim(
+            sums = {
+                name: lax.dynamic_update_slice_in_dim(
                     total,
                     lax.dynamic_slice_in_dim(total, start, len(cost))
-                    + jnp.where(is_used, tally.by_column(x * channel.weight[None]), 0),
+                    + jnp.where(is_used, tally.by_column(values[name] * channel.weight[None]), 0),
                     start,
                     0,
                 )
-                for total, x in zip(tally.sums, values, strict=True)
-            ]
+                for name, total in tally.sums.items()
+            }
             return tally._replace(sums=sums).failing(end.failed.any(0)), reference
 
         if together == ROWS:
@@ -118,10 +130,10 @@ class Frames(Simulation):
 
 
 def _finish(
-    scheme: Scheme, channel: Channel, timings: jax.Array, levels: jax.Array, used: jax.Array
+    scheme: Scheme, channel: Totals, timings: jax.Array, levels: jax.Array, used: jax.Array
 ) -> Spent:
     """Run the timings, of which the first `used` matter. Their thresholds come out in order."""
-    if can_fuse():
+    if can_fuse() and not scheme.switch.needs_iq:
         with contextlib.suppress(Unsupported):
             return _finish_in_threads(scheme, channel, timings, levels, used)
     shortest = scheme.stride(timings.sum(1, jnp.int32).min() + 2 * scheme.guard)
@@ -152,10 +164,10 @@ def _finish(
 
 
 def _finish_in_threads(
-    scheme: Scheme, channel: Channel, timings: jax.Array, levels: jax.Array, used: jax.Array
+    scheme: Scheme, channel: Totals, timings: jax.Array, levels: jax.Array, used: jax.Array
 ) -> Spent:
     """A thread takes one lane and a few thresholds of one timing, which share what is sensed."""
-    lanes, share = len(channel.switches), min(levels.shape[1], _THRESHOLDS_PER_THREAD)
+    lanes, share = len(channel.weight), min(levels.shape[1], _THRESHOLDS_PER_THREAD)
     shares = levels.reshape(-1, share, 2)
     per_timing = len(shares) // len(timings)
     timings = jnp.repeat(timings, per_timing, 0)
@@ -167,7 +179,8 @@ def _finish_in_threads(
         group, number = jnp.divmod(rest, len(shares))
         lane = group * near + offset
         timing, own = row_of((timings, shares), number)
-        one = channel._replace(switches=lane_of(channel.switches, lane), first_lane=lane)
+        weight, powers = lane_of((channel.weight, channel.powers), lane)
+        one = channel._replace(weight=weight, powers=powers, first_lane=lane)
         radio = Radio(scheme, one, timing[0], timing[1], own)
         steps = jnp.where(number < used * per_timing, radio.steps, 0)
         return _spent(
@@ -181,4 +194,4 @@ def _finish_in_threads(
 
 
 def _spent(end: Progress) -> Spent:
-    return Spent(end.interfered, end.sent, end.fade, jnp.isnan(end.mode.busy))
+    return Spent(end.interfered, end.sent, end.weak_blocks, jnp.isnan(end.mode.busy))

@@ -33,6 +33,9 @@ class Timeline(NamedTuple):
     def waste(self) -> np.ndarray:
         return ~self.busy & ~self.sending
 
+    def to_table(self) -> dict[str, np.ndarray]:
+        return {"sample": np.arange(len(self.busy))} | self._asdict()
+
 
 def frame_timeline(
     detector: Detector,
@@ -70,9 +73,7 @@ def frame_timeline(
 def _follow(
     scheme: Scheme, root: Stream, labels: jax.Array, timing: jax.Array, levels: jax.Array
 ) -> tuple[jax.Array, ...]:
-    channel = scheme.scenario.draw(
-        Lanes(root.fork(labels[:1], labels[1:]), labels[1:].astype(jnp.int32))
-    )
+    channel = scheme.draw(Lanes(root.fork(labels[:1], labels[1:]), labels[1:].astype(jnp.int32)))
     radio = Radio(scheme, channel, timing[0], timing[1], levels)
 
     def advance(now: Progress, step: jax.Array) -> tuple[Progress, tuple[jax.Array, ...]]:

@@ -16,7 +16,7 @@ import jax.numpy as jnp
 from jax import lax
 from jax.extend import core
 
-from . import jaxprs
+from ...detectors.support import jaxprs
 
 Carry = TypeVar("Carry")
 
@@ -93,6 +93,9 @@ def _apply(equation: Any, operands: list[Any]) -> Any:
     if name == "dynamic_update_slice" and not any(mapped[2:]):
         array, update = (full(i, equation.invars[i].aval.shape) for i in (0, 1))
         return bind(array, update, *operands[2:], jnp.zeros_like(operands[2]))
+    if name == "dynamic_slice" and not any(mapped[1:]):
+        corner, size = [*operands[1:], jnp.zeros_like(operands[1])], (*params["slice_sizes"], lanes)
+        return lax.dynamic_slice(operands[0], corner, size, allow_negative_indices=False)
     if name in _REDUCTIONS and params["axes"] == (0,) and 0 < len(operands[0]) <= _MOST_UNROLLED:
         # XLA does not vectorise a reduction that is fused with much else.
         return functools.reduce(_REDUCTIONS[name], list(operands[0]))

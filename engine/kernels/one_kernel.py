@@ -8,8 +8,8 @@ import jax.numpy as jnp
 from jax import lax
 from jax.extend import core
 
+from ...detectors.support import jaxprs
 from ...detectors.support.processor import current_platform
-from . import jaxprs
 from .scalars import ELEMENTWISE, MOVES, REDUCTIONS
 
 if jax.__version_info__ < (0, 11):

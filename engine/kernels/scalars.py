@@ -13,7 +13,7 @@ from typing import Any, Protocol
 import numpy as np
 from jax.extend import core
 
-from . import jaxprs
+from ...detectors.support import jaxprs
 
 LARGEST_ARRAY = 128
 """The most numbers in one array of a thread. It has 255 registers."""

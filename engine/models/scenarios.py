@@ -1,25 +1,28 @@
-"""What is on the air."""
+"""A primary user who appears once, for quickest detection."""
 
 import dataclasses
-import math
+import functools
 from typing import Any, ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
 
 from ...detectors.contract import Observation
-from ...detectors.likelihood import linear_snr
 from ...detectors.support import checks
+from ...detectors.support.real_arithmetic import in_real_arithmetic
 from ...detectors.support.shortcuts import Model
-from ..montecarlo.simulation import REPLICATE, Lanes
-from .link import Link
-from .strata import FADING_STRATA, early_weight, stratified_fade, stratified_wait
+from ..kernels.lanes_last import map_lanes
+from ..montecarlo.simulation import Lanes
+from ..montecarlo.streams import Stream
+from .evidence import Evidence, evidence_of
+from .parts import states_power
+from .source import Link, Source, keyword
+from .strata import early_weight, stratified_links, stratified_wait, usual_fade_weight
 
 LONGEST_HORIZON = 10_000_000
-_MOST_FADE_GROWTH = 16
 _VERY_RARE_CHANGE = 0.025
 # Samples use indices from 1 to the horizon, so other draws take indices far above them.
-_CHANGE_INDEX, _FADING_INDEX, _FIRST_PHASE_INDEX = 2**29, 2**29 + 1, 2**30
+_CHANGE_INDEX = 2**29
 
 
 class Truth(NamedTuple):
@@ -28,9 +31,17 @@ class Truth(NamedTuple):
     change: jax.Array
     """How many samples of noise alone come first, at most the horizon."""
     snr: jax.Array
-    """The linear SNR after the change."""
+    """The linear SNR after the change: with several receivers, their mean."""
     weight: jax.Array
     """What its values are multiplied by: 1, unless its kind is drawn more often than it occurs."""
+    links: Link | None = None
+    """Of several receivers or a moving channel, with SNRs relative to `snr`."""
+
+
+class Sensed(NamedTuple):
+    observation: Observation
+    evidence: Evidence | None
+    """For the posterior estimator. None if the energy and the `Truth`'s SNR tell it all."""
 
 
 class Scenario(Model):
@@ -40,11 +51,11 @@ class Scenario(Model):
     horizon: int = dataclasses.field(metadata={"static": False})
 
     has_posterior: ClassVar[bool] = False
-    """Whether the change time is geometric and energies are independent and exponential."""
+    """Whether the change time is geometric and the samples' likelihood ratio is known."""
     has_fixed_snr: ClassVar[bool] = False
     """Whether, besides, every realization has the SNR `snr_db`, which gives exact curves."""
     has_white_noise: ClassVar[bool] = False
-    """Whether the noise is that of a `Link`: white, Gaussian and the same under any signal."""
+    """Whether the noise is that of a `Source`: white, Gaussian and the same under any signal."""
 
     shortcuts: ClassVar = dict.fromkeys(
         ("has_posterior", "has_fixed_snr", "has_white_noise"), False
@@ -61,9 +72,13 @@ class Scenario(Model):
     def observe(self, lanes: Lanes, truth: Truth, index: jax.Array, iq: bool) -> Observation:
         """Return the samples at a column of 1-based indices: arrays of shape (indices, lanes).
 
+        With several receivers, `energy` and `iq` have the shape (indices, receivers, lanes).
         A scenario that `has_posterior` may also be given an index for each lane, in every row.
         """
         raise NotImplementedError
+
+    def sense(self, lanes: Lanes, truth: Truth, index: jax.Array, iq: bool) -> Sensed:
+        return Sensed(self.observe(lanes, truth, index, iq), None)
 
     def draw_change(
         self, lanes: Lanes, stratum: jax.Array, strata: int
@@ -88,81 +103,99 @@ class Scenario(Model):
         return self.p * self.horizon < _VERY_RARE_CHANGE
 
 
-class Appearance(Scenario, Link):
-    """A signal at `snr_db` appears in Gaussian noise, and is watched up to `horizon`.
+class Appearance(Source, Scenario):
+    """A signal at `snr_db` appears in noise, and is watched up to `horizon`.
 
-    Under fading, each realization has its own SNR with that mean. `Link` has the other fields.
+    Under fading, each realization has its own SNR with that mean. `Source` has the other fields.
     """
 
-    snr_db: float = dataclasses.field(default=0.0, kw_only=True)
-    p: float = dataclasses.field(default=0.005, kw_only=True)
-    horizon: int = dataclasses.field(default=1000, kw_only=True, metadata={"static": False})
-
-    has_white_noise = True
+    snr_db: float = keyword(0.0)
+    p: float = keyword(0.005)
+    horizon: int = keyword(1000, metadata={"static": False})
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self.check("snr_db", checks.snr_db)
-        self.check_link()
+        self.check_source()
+
+    @property
+    def has_white_noise(self) -> bool:  # pyright: ignore[reportIncompatibleVariableOverride]
+        return self.has_steady_noise
 
     @property
     def has_posterior(self) -> bool:  # pyright: ignore[reportIncompatibleVariableOverride]
-        return self.is_gaussian
+        return self.is_gaussian and self.duration is None
 
     @property
     def has_fixed_snr(self) -> bool:  # pyright: ignore[reportIncompatibleVariableOverride]
-        return self.has_posterior and self.fading == "none"
+        return self.has_posterior and self._is_ideal and not self.depths and self.gains_db is None
 
-    def draw(self, lanes: Lanes) -> Truth:
-        snr = jnp.full(lanes.stratum.shape, linear_snr(self.snr_db))
-        if self.fading == "none":
-            stratum, strata = lanes.stratum, REPLICATE
-            fade, fade_weight = lanes.stream.exponential(_FADING_INDEX), 1
-        else:
-            strata = REPLICATE // FADING_STRATA
-            fading_stratum, stratum = jnp.divmod(lanes.stratum, strata)
-            uniform = lanes.stream.uniform(_FADING_INDEX)
-            fade, fade_weight = stratified_fade(uniform, fading_stratum, self._fade_growth())
-        change, weight = self.draw_change(lanes, stratum, strata)
-        return Truth(change, snr * self.gain(lanes.stream, fade), weight * fade_weight)
-
-    def _fade_growth(self) -> jax.Array:
-        """Roughly, minus the log of the chance that the signal fades to the noise's power."""
-        depth = jnp.maximum(jnp.log(linear_snr(self.snr_db)), 1e-6)
-        direct = self.k_factor if self.fading == "rician" else 0
-        return jnp.minimum(depth + jnp.minimum(direct, 1.5 * depth), _MOST_FADE_GROWTH)
+    @property
+    def _is_ideal(self) -> bool:
+        return self.has_nominal_noise and self.has_steady_gain and self.receivers == 1
 
     @property
     def usual_weight(self) -> float:
-        if self.fading == "none":
-            return 1.0
-        growth = float(self._fade_growth())
-        return FADING_STRATA * math.expm1(-growth / FADING_STRATA) / math.expm1(-growth)
+        return usual_fade_weight(self, self.snr_db)
+
+    def draw(self, lanes: Lanes) -> Truth:
+        links, fade_weight, stratum, strata = stratified_links(self, lanes, self.snr_db)
+        change, weight = self.draw_change(lanes, stratum, strata)
+        if self.gains_db is None and not self.doppler:
+            return Truth(change, links.snr, weight * fade_weight)
+        snr = jnp.atleast_2d(links.snr).mean(0)
+        with jax.numpy_rank_promotion("allow"):
+            shares = links.snr / jnp.maximum(snr, 1e-30)
+        return Truth(change, snr, weight * fade_weight, links._replace(snr=shares))
 
     def observe(self, lanes: Lanes, truth: Truth, index: jax.Array, iq: bool) -> Observation:
-        if not self.is_gaussian:
-            noise = jnp.sqrt(self.noise_power(lanes.stream))[None] * lanes.stream.complex_normal(
-                index
+        return self._sensed(lanes, truth, index, iq, has_evidence=False).observation
+
+    def sense(self, lanes: Lanes, truth: Truth, index: jax.Array, iq: bool) -> Sensed:
+        has_evidence = not self._is_ideal and states_power(self.background)
+        sensed = self._sensed(lanes, truth, index, iq, has_evidence)
+        if type(self).observe is Appearance.observe:
+            return sensed
+        return sensed._replace(observation=self.observe(lanes, truth, index, iq))
+
+    def _sensed(
+        self, lanes: Lanes, truth: Truth, index: jax.Array, iq: bool, has_evidence: bool
+    ) -> Sensed:
+        if truth.links is None and (self.gains_db is not None or self.doppler):
+            raise checks.InputError(
+                f"{type(self).__name__}.draw leaves out the links that gains_db and doppler need. "
+                "Return super().draw(lanes)._replace(...) from it."
             )
-            size = jnp.where(index > truth.change[None], jnp.sqrt(truth.snr)[None], 0)
-            samples = noise + size * self.waveform(lanes.stream, index)
-            return Observation(samples.real**2 + samples.imag**2, iq=samples if iq else None)
-        power = jnp.where(index > truth.change[None], 1 + truth.snr[None], 1)
-        energy = power * lanes.stream.exponential(index)
-        if not iq:
-            return Observation(energy)
-        phase = 2 * math.pi * lanes.stream.uniform(_FIRST_PHASE_INDEX + index)
-        size = jnp.sqrt(energy)
-        return Observation(energy, iq=jax.lax.complex(size * jnp.cos(phase), size * jnp.sin(phase)))
+        is_shared = index.shape[1] == 1
+        # A subclass may ask for any indices.
+        are_consecutive = is_shared and type(self).observe is Appearance.observe
+
+        def realization(stream: Stream, truth: Truth, index: jax.Array) -> tuple[Any, ...]:
+            links = truth.links or Link(jnp.float32(1))
+            links, is_on = links._replace(snr=links.snr * truth.snr), index > truth.change
+            if self.duration is not None:
+                is_on &= index - truth.change <= self.duration
+            got = self.receive(stream, links, index - 1, is_on, truth.change, are_consecutive)
+            tables = (got.energy, got.iq if iq else None)
+            return (
+                *jax.tree.map(lambda x: x.T if self.receivers > 1 else x.ravel(), tables),
+                evidence_of(got, self.shares_waveform) if has_evidence else None,
+            )
+
+        inputs = lanes.stream, truth, index[:, 0] if is_shared else index
+        examples = jax.tree.map(lambda x: x[..., 0], (lanes.stream, truth, index))
+        mapped = map_lanes(functools.partial(in_real_arithmetic, realization), *examples)
+        energy, samples, evidence = mapped(*inputs)
+        return Sensed(Observation(energy, iq=samples), evidence)
 
 
 class FixedChange(Appearance):
     """An `Appearance` after exactly `change` samples of noise, whatever `p` is."""
 
-    change: int = dataclasses.field(default=200, kw_only=True, metadata={"static": False})
+    change: int = keyword(200, metadata={"static": False})
 
-    is_gaussian = Link.is_gaussian  # pyright: ignore[reportIncompatibleMethodOverride]
-    has_white_noise = True
+    is_gaussian = Source.is_gaussian  # pyright: ignore[reportIncompatibleMethodOverride]
+    has_white_noise = Appearance.has_white_noise  # pyright: ignore[reportIncompatibleMethodOverride]
 
     def __post_init__(self) -> None:
         super().__post_init__()

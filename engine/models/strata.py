@@ -1,13 +1,19 @@
 """Waits and fades drawn within a stratum, with the weights that undo any bias towards rare ones."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 
+from ...detectors.likelihood import linear_snr
+from ..montecarlo.simulation import REPLICATE, Lanes
+from .source import Link, Source
+
 FADING_STRATA = 10
 _RARE_CHANGE = 0.1
+_MOST_FADE_GROWTH = 16
+_FADING_INDEX = 2**29 + 1
 
 
 def stratified_wait(
@@ -34,7 +40,51 @@ def early_weight(p: float, longest: int) -> float:
     return 2 * early if early < _RARE_CHANGE else 1.0
 
 
-def stratified_fade(
+class Faded(NamedTuple):
+    """Each lane's links, their weight, and its place among the `strata` that are left over."""
+
+    links: Link
+    weight: jax.Array | float
+    stratum: jax.Array
+    strata: int
+
+
+def stratified_links(source: Source, lanes: Lanes, snr_db: Any) -> Faded:
+    """Random gains take ten strata, which lean towards deep fades. Lanes are on the last axis."""
+    depth, weight, stratum, strata = None, 1.0, lanes.stratum, REPLICATE
+    if source.depths:
+        strata //= FADING_STRATA
+        level, stratum = jnp.divmod(lanes.stratum, strata)
+        uniform = lanes.stream.uniform(_FADING_INDEX)
+        depth, weight = _stratified_fade(uniform, level, _fade_growth(source, snr_db))
+    links = jax.vmap(source.links, (0, None, 0), -1)(lanes.stream, linear_snr(snr_db), depth)
+    return Faded(links, weight, stratum, strata)
+
+
+def usual_fade_weight(source: Source, snr_db: float) -> float:
+    """The weight of the likeliest stratum of `stratified_links`."""
+    if not source.depths:
+        return 1.0
+    growth = float(_fade_growth(source, snr_db))
+    return FADING_STRATA * math.expm1(-growth / FADING_STRATA) / math.expm1(-growth)
+
+
+def _fade_growth(source: Source, snr_db: Any) -> jax.Array:
+    """Roughly, minus the log of the chance that the signal fades to the noise's power."""
+    gains_db = jnp.zeros(1) if source.gains_db is None else jnp.asarray(source.gains_db)
+    margins = jnp.maximum(jnp.log(linear_snr(snr_db + gains_db)), 0)
+    growths = {
+        "none": margins + jnp.inf,
+        "rayleigh": margins,
+        "rician": margins + jnp.minimum(source.k_factor, 1.5 * margins),
+        "nakagami": margins * min(source.m, 3),
+    }[source.fading]
+    if source.shadowing_db:
+        growths = jnp.minimum(growths, (margins * 10 / math.log(10) / source.shadowing_db) ** 2 / 2)
+    return jnp.clip(growths.sum(), 1e-6, _MOST_FADE_GROWTH)
+
+
+def _stratified_fade(
     uniform: jax.Array, stratum: jax.Array, growth: jax.Array
 ) -> tuple[jax.Array, jax.Array]:
     """An exponential of mean 1, and its weight.

@@ -46,18 +46,19 @@ def replicate_sums(
         lanes = Lanes(root.fork(numbers, stratum), stratum, root.fork(numbers, REPLICATE))
         return simulation.add_tile(tally, lanes)
 
-    fields, points = simulation.shape
+    outputs = simulation.fields + simulation.controls
     blank = Tally(
-        [jnp.zeros((points, layout.width), jnp.float32)] * fields,
+        dict.fromkeys(outputs, jnp.zeros((simulation.points, layout.width), jnp.float32)),
         jnp.zeros(layout.width, bool),
         simulation.workspace(layout.lanes),
     )
     tiles = jnp.where(count > 0, REPLICATE // strata, 0)
     tally = lax.fori_loop(jnp.int32(0), tiles, add_tile, blank)
     most_groups = layout.strata[-1] // layout.depth
+    stacked = jnp.stack([tally.sums[name] for name in outputs])
     sums, failures = (
         _sum_groups(columns, members, groups, most_groups)
-        for columns in (jnp.stack(tally.sums), tally.failed.astype(jnp.int32))
+        for columns in (stacked, tally.failed.astype(jnp.int32))
     )
     return sums, failures > 0
 

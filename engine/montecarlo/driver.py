@@ -3,14 +3,13 @@
 import collections
 import contextlib
 import contextvars
-import dataclasses
 import itertools
 import math
 import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
-from typing import Any, Literal
+from typing import Any
 
 from ...detectors.support import checks
 from . import checkpoints
@@ -19,6 +18,7 @@ from .checkpoints import Position
 from .layout import Layout, choose_layout, is_slow, largest_batch, split, with_short_start
 from .moments import Estimate, Moments
 from .progress import Progress, Report, reporting
+from .runs import Run, Stopped
 from .simulation import REPLICATE, Simulation
 from .streams import seed_stream
 from .workers import Threads, available_workers
@@ -31,22 +31,9 @@ _FIRST_ROUND = 32
 _MOST_GROWTH = 32
 _MARGIN = 1.15
 
-Stopped = Literal["realizations", "precision", "cells", "interrupted"]
-
 
 class Interrupted(UserWarning):
     """A run was stopped by Ctrl-C, and its result rests on fewer realizations than were asked."""
-
-
-@dataclasses.dataclass(frozen=True)
-class Run:
-    """How a result came about."""
-
-    realizations: int
-    stopped: Stopped
-    seed: int
-    device: str
-    seconds: float
 
 
 def replicates_for(realizations: Any) -> int:
@@ -193,7 +180,7 @@ class _Pool:
 
     def estimate(self) -> Estimate:
         assert self.position.moments is not None
-        return self.position.moments.estimate(self.simulation.controls)
+        return self.position.moments.estimate(self.simulation.fields)
 
     def finish_round(self) -> None:
         """Run and pool what is left of the round."""

@@ -1,6 +1,6 @@
 """The contract between the driver and every kind of evaluation."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from typing import Any, NamedTuple, Self, TypeVar
 
 import jax
@@ -46,15 +46,15 @@ class Workload(NamedTuple):
 class Tally(NamedTuple):
     """What each column of lanes has gathered over the tiles of a batch."""
 
-    sums: list[jax.Array]
-    """One float32 array of shape (points, columns) per field."""
+    sums: dict[str, jax.Array]
+    """One float32 array of shape (points, columns) per field and per control."""
     failed: jax.Array
     workspace: Any = None
     """Arrays that the next tile overwrites, which saves clearing new ones."""
 
-    def plus(self, values: Sequence[jax.Array]) -> "Tally":
+    def plus(self, values: Mapping[str, jax.Array]) -> "Tally":
         """Add each field's values, of shape (points, lanes)."""
-        sums = [old + self.by_column(new) for old, new in zip(self.sums, values, strict=True)]
+        sums = {name: old + self.by_column(values[name]) for name, old in self.sums.items()}
         return self._replace(sums=sums)
 
     def failing(self, lanes: jax.Array) -> "Tally":
@@ -71,14 +71,17 @@ class Simulation(Pytree):
     """Turns random streams into values whose means are wanted: some fields at some points."""
 
     @property
-    def controls(self) -> int:
-        """How many of the last fields have a mean of exactly 0, to serve as control variates."""
-        return 0
+    def fields(self) -> tuple[str, ...]:
+        raise NotImplementedError
 
     @property
-    def shape(self) -> tuple[int, int]:
-        """How many fields there are, the controls included, and how many points."""
-        raise NotImplementedError
+    def controls(self) -> tuple[str, ...]:
+        """Further outputs, whose mean is exactly 0, to serve as control variates."""
+        return ()
+
+    @property
+    def points(self) -> int:
+        return 1
 
     def workload(self) -> Workload:
         raise NotImplementedError

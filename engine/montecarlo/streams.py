@@ -21,6 +21,7 @@ from ...detectors.support.pytree import is_traced
 
 _GOLDEN_RATIO = np.uint32(0x9E3779B9)
 _PHASE_OFFSET = 2**30
+_DERIVED = np.uint32(2**31)
 _MULTIPLIERS = np.array([0xED5AD4BB, 0xAC4C1B51, 0x31848BAB], np.uint32)
 
 
@@ -37,6 +38,11 @@ class Stream(NamedTuple):
             # Threefry needs operands of one shape, also along the axes that `vmap` adds.
             zeros = (words[0] | words[1] | words[2] | words[3]) & 0
             return Stream(*threefry2x32_p.bind(*(word | zeros for word in words)))
+
+    def derive(self, label: ArrayLike) -> "Stream":
+        """Like `fork`, from two of this stream's own words, which no sample's index reaches."""
+        index = _DERIVED + 2 * (jnp.asarray(label).astype(jnp.uint32) % 2**29)
+        return Stream(self.bits(index), self.bits(index + 1))
 
     def bits(self, index: ArrayLike) -> jax.Array:
         """32 random bits at each index."""

@@ -13,7 +13,7 @@ from jax import lax
 from ...detectors.support.processor import repeat
 from ..kernels.threads import lane_of, map_threads
 from ..montecarlo.simulation import Tally
-from .estimators import Record
+from .estimators import Outcomes, Record
 from .paths import STRETCH, Paths, Walk
 
 _SECTOR = 8
@@ -42,10 +42,10 @@ def add_crossings(tally: Tally, walk: Walk, thresholds: jax.Array) -> Tally:
 
     (rows, failed), logs = map_threads(log_lane, lanes, (points, width))
 
-    def sum_column(thread: jax.Array) -> list[jax.Array]:
+    def sum_column(thread: jax.Array) -> Outcomes:
         column, point = lax.div(thread, jnp.int32(points)), lax.rem(thread, jnp.int32(points))
 
-        def add_lane(row: jax.Array, sums: list[jax.Array]) -> list[jax.Array]:
+        def add_lane(row: jax.Array, sums: Outcomes) -> Outcomes:
             lane, level = row * columns + column, _at(thresholds, point)
             one = walk.of_lanes(lambda x: lane_of(x, lane))
             peak, stop, *numbers = _first_at(logs, lanes - 1 - lane, rows, level)
@@ -53,12 +53,13 @@ def add_crossings(tally: Tally, walk: Walk, thresholds: jax.Array) -> Tally:
             record = structure.unflatten(numbers[: structure.num_leaves])
             alarmed, weight = (peak >= level).astype(jnp.float32), one.truth.weight[0]
             outcomes = one.estimator.outcomes(record, stop.astype(jnp.int32), alarmed)
-            return [old + weight * new[0, 0] for old, new in zip(sums, outcomes, strict=True)]
+            return {name: old + weight * outcomes[name][0, 0] for name, old in sums.items()}
 
-        return repeat(lanes // columns, add_lane, [jnp.float32(0)] * len(tally.sums))
+        return repeat(lanes // columns, add_lane, {name: jnp.float32(0) for name in tally.sums})
 
     sums = map_threads(sum_column, columns * points)
-    return tally.plus([field.reshape(columns, points).T for field in sums]).failing(failed[::-1])
+    tables = jax.tree.map(lambda field: field.reshape(columns, points).T, sums)
+    return tally.plus(tables).failing(failed[::-1])
 
 
 def _log(

@@ -7,14 +7,15 @@ import numpy as np
 
 from ...detectors.contract import Detector, check_detector
 from ...detectors.support import checks
+from ..methods import ESTIMATORS
 from ..models.scenarios import Scenario
+from ..models.source import source_of
 from ..montecarlo import driver
-from ..montecarlo.moments import UNSEEN_EVENTS, Estimate
+from ..montecarlo.moments import Estimate, unseen_error
 from ..montecarlo.progress import Report
 from ..penalties import DEFAULT_PENALTIES, Penalties
 from ..result import Result
 from . import rare_alarms as rare
-from .estimators import FIELDS
 from .first_passage import FirstPassage
 
 LARGEST_THRESHOLD = 1e30
@@ -28,6 +29,7 @@ class DelayCurve(Result):
     """One value per threshold, in the order given. Times are in samples."""
 
     axes: ClassVar = {"threshold": "thresholds"}
+    in_samples: ClassVar = ("dd", "dfa", "conditional_delay")
 
     detector: str
     estimator: str
@@ -50,6 +52,9 @@ class DelayCurve(Result):
     censored: np.ndarray
     """The share of runs that reach the horizon with no alarm."""
     censored_se: np.ndarray
+    pd: np.ndarray
+    """Among the runs that reach the change, the share that alarm while the user is on."""
+    pd_se: np.ndarray
 
 
 def delay_curve(
@@ -76,7 +81,8 @@ def delay_curve(
             first to be met stops the run; with neither, they are 0.003 and 10^7.
         precision_of: The column that `precision` applies to: "gp", "dd", "dfa" or "pfa".
         seed: Detectors that share a seed and a scenario see the same samples.
-        estimator: "posterior", "plain", or "auto" for the first that the scenario allows.
+        estimator: "posterior", "plain", or "auto" for the first that the scenario allows. "exact"
+            gives `exact_curve`.
         progress: Whether a slow run draws a bar, or a function to call with each `Progress`.
         batch_size: The most realizations in one batch. It changes results only by rounding.
         rare_alarms: Whether a second run resolves the false-alarm rates that are too low for the
@@ -86,19 +92,25 @@ def delay_curve(
     """
     checks.instance("penalties", penalties, Penalties, "engine.Penalties(0.5, 0.14)")
     checks.choice("precision_of", precision_of, ("gp", "dd", "dfa", "pfa"))
-    checks.choice("estimator", estimator, ("auto", "plain", "posterior"))
+    checks.choice("estimator", estimator, (*ESTIMATORS, "posterior"))
+    if estimator == "exact":
+        # Exact curves are built on this module's result.
+        from .exact import exact_curve
+
+        column = None if precision_of == "gp" else precision_of
+        exact = {"precision": precision, "precision_of": column, "penalties": penalties}
+        return exact_curve(detector, scenario, thresholds, progress=progress is True, **exact)
     check_detector(detector)
     levels = check_thresholds(thresholds, detector.scale)
     simulation = FirstPassage(detector, scenario, estimator, padded(levels))
 
     rarity = rare.Rarity.of(detector, scenario, simulation.estimator)
-    can_resolve = rare_alarms and estimator != "plain" and rare.has_proposal(scenario)
+    can_resolve = rare_alarms and estimator != "plain" and rare.has_proposal(detector, scenario)
     of_alarms = precision_of in ("dfa", "pfa")
     weight = scenario.usual_weight
 
     def covering(estimate: Estimate, count: int) -> Estimate:
-        unpadded = Estimate(*(x[: len(levels)] for x in estimate))
-        return _allow_for_unseen(unpadded, rarity, count / weight)
+        return _allow_for_unseen(estimate.at(slice(len(levels))), rarity, count / weight)
 
     def relative_error(estimate: Estimate, count: int) -> float:
         found = curve_columns(covering(estimate, count), penalties)
@@ -110,7 +122,7 @@ def delay_curve(
         simulation, relative_error, precision=precision, seed=seed, label=detector.name, **options
     )
     estimate = covering(estimate, run.realizations)
-    if can_resolve and run.stopped != "interrupted":
+    if can_resolve and not run.interrupted:
         asked = driver.stopping_rule(realizations, precision)[1] if of_alarms else None
         if asked:
             options["realizations"] = realizations or driver.DEFAULT_MOST_REALIZATIONS
@@ -120,6 +132,7 @@ def delay_curve(
         detector=detector.name,
         estimator=simulation.estimator,
         thresholds=levels,
+        rate=source_of(scenario).rate,
         **vars(run) | columns,
     )
 
@@ -147,33 +160,32 @@ def _worst_error(columns: dict[str, Any], name: str, is_left_out: Any = False) -
 def _allow_for_unseen(estimate: Estimate, rarity: rare.Rarity, count: float) -> Estimate:
     """Give an event that seldom happened, or nearly always did, the error of those never drawn."""
     scenario = rarity.scenario
-    wait, ceiling = min(1 / scenario.p, scenario.horizon), np.array([np.inf, np.inf, 1, 1, 1])
+    wait, weight = min(1 / scenario.p, scenario.horizon), scenario.early_weight
+    ceiling = np.where(np.isin(estimate.fields, ("dd", "dfa")), np.inf, 1)
     # Weights add up to 1 only within float32's rounding.
     mean = np.where(estimate.mean > ceiling - 3e-7, ceiling, np.maximum(estimate.mean, 0))
-    dd, _, _, reached, censored = mean.T
-    unseen = UNSEEN_EVENTS / count
-    alarms, weight = rarity.unseen(estimate, count), scenario.early_weight
-    delay = np.divide(dd, reached, out=np.full(len(dd), float(wait)), where=reached > 0)
+    found, unseen = dataclasses.replace(estimate, mean=mean), unseen_error(count)
+    reached, alarms = found["reached"], rarity.unseen(estimate, count)
+    delay = np.divide(found["dd"], reached, out=np.full(len(mean), float(wait)), where=reached > 0)
     changes = weight * unseen * rare.is_rare(reached / weight, count)
-    ends = unseen * (rare.is_rare(censored, count) | rare.is_rare(1 - censored, count))
-    errors = np.column_stack([delay * changes, wait * alarms, alarms, changes, ends])
-    return Estimate(mean, estimate.covariance).widened(np.where(mean == ceiling, unseen, errors))
+    errors = {"dd": delay * changes, "dfa": wait * alarms, "pfa": alarms, "reached": changes}
+    for name in {"censored", "too_late"} & {*found.fields}:
+        errors[name] = unseen * rare.is_rare(np.minimum(found[name], 1 - found[name]), count)
+    for name in ("pfa", "reached"):
+        errors[name] = np.where(found[name] == 1, unseen, errors[name])
+    return found.widened(errors)
 
 
 def curve_columns(estimate: Estimate, penalties: Penalties) -> dict[str, Any]:
-    """The arrays of a `DelayCurve`, from an estimate of FIELDS."""
-    mean = dict(zip(FIELDS, estimate.mean.T, strict=True))
-    unit = dict(zip(FIELDS, np.eye(len(FIELDS)), strict=True))
-    reached = np.where(mean["reached"] > 0, mean["reached"], np.nan)
-    conditional = mean["dd"] / reached
-    # Each column's value, and its gradient in the fields, which carries their errors over to it.
-    columns = {name: (mean[name], unit[name]) for name in ("dd", "dfa", "pfa", "censored")} | {
-        "gp": (penalties.total(mean["dd"], mean["dfa"]), penalties.total(unit["dd"], unit["dfa"])),
-        "conditional_delay": (
-            conditional,
-            (unit["dd"] - conditional[:, None] * unit["reached"]) / reached[:, None],
-        ),
-    }
-    return {name: value for name, (value, _) in columns.items()} | {
-        f"{name}_se": estimate.error(gradient) for name, (_, gradient) in columns.items()
-    }
+    """The arrays of a `DelayCurve`, from an estimate of an estimator's fields."""
+    costs = {"dd": penalties.interference, "dfa": penalties.waste}
+    columns = estimate.columns("dd", "dfa", "pfa", "censored")
+    columns |= {"gp": estimate.total(costs), "gp_se": estimate.error(costs)}
+    reached = np.where(estimate["reached"] > 0, estimate["reached"], np.nan)
+    undetected = {name: -1 for name in ("pfa", "censored", "too_late") if name in estimate.fields}
+    for name, start, weights in (("conditional_delay", 0, {"dd": 1}), ("pd", 1, undetected)):
+        ratio = (start + estimate.total(weights)) / reached
+        # The ratio's gradient in the fields carries their errors over to it.
+        error = estimate.error(weights | {"reached": -ratio}) / reached
+        columns |= {name: ratio, f"{name}_se": error}
+    return columns | {"pd": columns["pd"].clip(0, 1)}

@@ -9,10 +9,13 @@ import jax.numpy as jnp
 from ...detectors.contract import Observation
 from ...detectors.likelihood import log_likelihood_ratio, saturate
 from ...detectors.support import checks, fastmath
-from ..models.scenarios import Scenario, Truth
+from ..models.evidence import Evidence
+from ..models.scenarios import Scenario, Sensed, Truth
+from ..models.source import receivers_of, source_of
 
 FIELDS = ("dd", "dfa", "pfa", "reached", "censored")
-"""The outcomes, before any control variates. `reached` is that the change precedes the stop."""
+"""The outcomes. `reached` is that the change precedes the stop."""
+Outcomes = dict[str, jax.Array]
 PROPOSAL_SNRS = 10
 _FEWEST_NATS, _CLIPPING_MARGIN = 5, 1.25
 
@@ -42,23 +45,33 @@ class Plain:
     scenario: Scenario
     truth: Truth
 
-    fields: ClassVar[int] = len(FIELDS)
-    controls: ClassVar[int] = 0
+    controls: ClassVar[tuple[str, ...]] = ()
     tracked: ClassVar[int] = 0
     """How many arrays a record holds."""
+
+    @classmethod
+    def fields(cls, scenario: Scenario) -> tuple[str, ...]:
+        """`too_late` is an alarm after the primary user has left."""
+        return FIELDS if source_of(scenario).duration is None else (*FIELDS, "too_late")
 
     def start(self) -> Record:
         return Record()
 
-    def update(self, record: Record, observation: Observation) -> Record:
+    def update(self, record: Record, sensed: Sensed) -> Record:
         return record
 
-    def outcomes(self, record: Record, stop: jax.Array, alarmed: jax.Array) -> list[jax.Array]:
-        """FIELDS and the controls, for stopping times of shape (any, lanes) and records there."""
+    def outcomes(self, record: Record, stop: jax.Array, alarmed: jax.Array) -> Outcomes:
+        """Fields and controls, for stopping times of shape (any, lanes) and the records there."""
         late = (stop - self.truth.change[None]).astype(jnp.float32)
-        reached = (late > 0).astype(jnp.float32)
-        pfa = alarmed * (1 - reached)
-        return [jnp.maximum(late, 0), jnp.maximum(-late, 0), pfa, reached, 1 - alarmed]
+        reached, stay = (late > 0).astype(jnp.float32), source_of(self.scenario).duration
+        return {
+            "dd": jnp.clip(late, 0, stay),
+            "dfa": jnp.maximum(-late, 0),
+            "pfa": alarmed * (1 - reached),
+            "reached": reached,
+            "censored": 1 - alarmed,
+            "too_late": alarmed * (late > (stay or jnp.inf)),
+        }
 
 
 class Posterior(Plain):
@@ -70,11 +83,14 @@ class Posterior(Plain):
     mean under the signal, and the other pi[m-1] (q[m] - pi[m-1]). The energy is clipped a little
     above what would raise an alarm by itself, as more than that shortens no delay.
 
+    Where gains and noise powers vary, the posterior is conditioned on those that were drawn, and
+    the first martingale takes the excess of ln L in place of the energy's.
+
     If changes are very rare, much of the posterior's mean lies in runs of noise too rare to be
     drawn. The delay then comes from the sampled change time, and the martingales go unused.
     """
 
-    controls = 2
+    controls = ("energy_martingale", "posterior_martingale")
     tracked = 4
 
     def __init__(self, scenario: Scenario, truth: Truth) -> None:
@@ -88,25 +104,28 @@ class Posterior(Plain):
         p, zero = self.scenario.p, jnp.zeros_like(self.truth.snr)
         return Record(levels=(zero + p / (1 - p),), sums=(zero, zero, zero))
 
-    def update(self, record: Record, observation: Observation) -> Record:
+    def update(self, record: Record, sensed: Sensed) -> Record:
         (odds,), (delay, energy_martingale, posterior_martingale) = record
-        p, snr = self.scenario.p, self.truth.snr
+        p, evidence = self.scenario.p, sensed.evidence or self._evidence(sensed.observation)
         # Odds times L. The drift goes in the exponent, as 1 - p rounds badly when p is tiny.
-        evidence = log_likelihood_ratio(observation, snr) - jnp.log1p(-p)
-        weighed = saturate(odds * fastmath.exp(evidence))
-        is_loud = observation.energy > self.largest_energy
-        clipped = jnp.where(is_loud, self.largest_energy, observation.energy)
+        weighed = saturate(odds * fastmath.exp(evidence.log_ratio - jnp.log1p(-p)))
         before, holds_signal = odds / (1 + odds), weighed / (weighed + 1 / (1 - p))
         return Record(
             levels=(weighed + p / (1 - p),),
             sums=(
                 delay + before,
-                energy_martingale + holds_signal * (clipped - self.clipped_mean),
+                energy_martingale + holds_signal * evidence.excess,
                 posterior_martingale + before * (holds_signal - before),
             ),
         )
 
-    def outcomes(self, record: Record, stop: jax.Array, alarmed: jax.Array) -> list[jax.Array]:
+    def _evidence(self, observation: Observation) -> Evidence:
+        snr, is_loud = self.truth.snr, observation.energy > self.largest_energy
+        clipped = jnp.where(is_loud, self.largest_energy, observation.energy)
+        excess = (clipped - self.clipped_mean) * (snr / (1 + snr))
+        return Evidence(log_likelihood_ratio(observation, snr), excess)
+
+    def outcomes(self, record: Record, stop: jax.Array, alarmed: jax.Array) -> Outcomes:
         (odds,), (delay, energy_martingale, posterior_martingale) = record
         p, snr = self.scenario.p, self.truth.snr[None]
         unchanged = 1 / (1 + odds)
@@ -114,26 +133,30 @@ class Posterior(Plain):
         reached = jnp.maximum(odds - p / (1 - p), 0) * unchanged
         pfa = alarmed * unchanged / (1 - p)
         # Samples of delay per nat of evidence, so that one coefficient suits every faded SNR.
-        samples_per_nat = 1 / (snr - jnp.log1p(snr) + p + 1 / self.scenario.horizon)
+        nats = receivers_of(self.scenario) * (snr - jnp.log1p(snr))
+        samples_per_nat = 1 / (nats + p + 1 / self.scenario.horizon)
         is_sampled = self.scenario.seldom_changes
         samples_per_nat = jnp.where(is_sampled, 0, samples_per_nat)
-        controls = [
-            energy_martingale * (samples_per_nat * snr / (1 + snr)),
-            posterior_martingale * samples_per_nat,
-        ]
-        sampled = dict(zip(FIELDS, super().outcomes(record, stop, alarmed), strict=True))
-        delay = jnp.where(is_sampled, sampled["dd"], delay)
-        reached = jnp.where(is_sampled, sampled["reached"], reached)
-        return [delay, unchanged * wait, pfa, reached, 1 - alarmed, *controls]
+        sampled = super().outcomes(record, stop, alarmed)
+        return sampled | {
+            "dd": jnp.where(is_sampled, sampled["dd"], delay),
+            "dfa": unchanged * wait,
+            "pfa": pfa,
+            "reached": jnp.where(is_sampled, sampled["reached"], reached),
+            "energy_martingale": energy_martingale * samples_per_nat,
+            "posterior_martingale": posterior_martingale * samples_per_nat,
+        }
 
 
 class RunLength(Plain):
     """The stopping time itself, and whether the horizon cut it short."""
 
-    fields = 2
+    @classmethod
+    def fields(cls, scenario: Scenario) -> tuple[str, ...]:
+        return "length", "censored"
 
-    def outcomes(self, record: Record, stop: jax.Array, alarmed: jax.Array) -> list[jax.Array]:
-        return [stop.astype(jnp.float32), 1 - alarmed]
+    def outcomes(self, record: Record, stop: jax.Array, alarmed: jax.Array) -> Outcomes:
+        return {"length": stop.astype(jnp.float32), "censored": 1 - alarmed}
 
 
 class Mixture(Plain):
@@ -144,24 +167,29 @@ class Mixture(Plain):
     """
 
     scenario: Any
-    fields = 2
     tracked = PROPOSAL_SNRS
+
+    @classmethod
+    def fields(cls, scenario: Scenario) -> tuple[str, ...]:
+        return "dfa", "pfa"
 
     def start(self) -> Record:
         return Record(levels=(jnp.zeros_like(self.truth.snr),) * self.tracked)
 
-    def update(self, record: Record, observation: Observation) -> Record:
-        p, snrs = self.scenario.p, self.scenario.snrs
+    def update(self, record: Record, sensed: Sensed) -> Record:
+        p, snrs, observation = self.scenario.p, self.scenario.snrs, sensed.observation
+        if (count := self.scenario.receivers) > 1:
+            observation = Observation(observation.energy.sum(-2), count)
         evidence = (log_likelihood_ratio(observation, snr) - jnp.log1p(-p) for snr in snrs)
         pairs = zip(record.levels, evidence, strict=True)
         return Record(tuple(saturate((odds + p) * fastmath.exp(x)) for odds, x in pairs))
 
-    def outcomes(self, record: Record, stop: jax.Array, alarmed: jax.Array) -> list[jax.Array]:
+    def outcomes(self, record: Record, stop: jax.Array, alarmed: jax.Array) -> Outcomes:
         proposal, time = self.scenario, stop.astype(jnp.float32)
         p = proposal.true_p
         no_change = jnp.exp(time * (jnp.log1p(-p) - jnp.log1p(-proposal.p)))
         pfa = alarmed * no_change / (1 + sum(record.levels) / self.tracked)
-        return [pfa * (1 - p) * _mean_wait(p, proposal.true_horizon - time), pfa]
+        return {"dfa": pfa * (1 - p) * _mean_wait(p, proposal.true_horizon - time), "pfa": pfa}
 
 
 def _mean_wait(p: Any, remaining: jax.Array) -> jax.Array:
@@ -178,7 +206,8 @@ def choose_estimator(name: str, scenario: Scenario) -> str:
         return "posterior" if scenario.has_posterior else "plain"
     if name == "posterior" and not scenario.has_posterior:
         raise checks.InputError(
-            "The posterior estimator needs Gaussian samples and a geometric change time, which "
-            f"{type(scenario).__name__} does not have. Use estimator=plain."
+            "The posterior estimator needs white Gaussian samples and a user who comes at a "
+            f"geometric time and stays, which this {type(scenario).__name__} does not have. Use "
+            "estimator=plain."
         )
     return name

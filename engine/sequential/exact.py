@@ -17,9 +17,10 @@ from ...detectors.contract import Detector, check_detector
 from ...detectors.support import checks
 from ...detectors.support.pytree import is_traced
 from ..models.scenarios import Appearance, Scenario
-from ..montecarlo.driver import Run
+from ..models.source import source_of
 from ..montecarlo.moments import Estimate
 from ..montecarlo.progress import parts
+from ..montecarlo.runs import Run
 from ..montecarlo.simulation import as_float32
 from ..penalties import DEFAULT_PENALTIES, Penalties
 from ..theory import markov
@@ -60,12 +61,12 @@ def exact_curve(
     ]
     mean, errors = (np.array([solution[part] for solution in solutions]) for part in (0, 1))
     mean[:, 2:] = np.minimum(mean[:, 2:], 1)
-    # Errors that are not random may all lean the same way.
-    estimate = Estimate(mean, errors[:, :, None] * errors[:, None, :])
+    estimate = Estimate.exact(FIELDS, mean, errors)
     return DelayCurve(
         detector=detector.name,
         estimator="exact",
         thresholds=levels,
+        rate=source_of(scenario).rate,
         **vars(exact_run(started, solutions)) | curve_columns(estimate, penalties),
     )
 
@@ -110,8 +111,9 @@ def has_fixed_snr(scenario: Scenario) -> bool:
 def _fixed_snr(scenario: Any) -> Appearance:
     if not has_fixed_snr(scenario):
         raise checks.InputError(
-            f"Exact solutions need a Gaussian signal with no fading and a known noise power, but "
-            f"the scenario is {scenario}. A subclass that changes behaviour has none unless it "
+            "Exact solutions need one receiver, a Gaussian signal that stays and does not fade, "
+            f"and white noise of known power, which this {type(scenario).__name__} does not have. "
+            "A subclass that changes behaviour has none unless it "
             "restates has_fixed_snr. Use simulation, such as method=grid."
         )
     return scenario

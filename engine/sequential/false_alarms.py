@@ -8,16 +8,19 @@ import numpy as np
 
 from ...detectors.contract import Detector, check_detector
 from ...detectors.support import checks
-from ..models.noise import NoiseCases, noise_cases
+from ..methods import ESTIMATORS, implied_method
 from ..models.scenarios import LONGEST_HORIZON, Appearance, Scenario
+from ..models.source import source_of
 from ..montecarlo import driver
 from ..montecarlo.moments import Estimate
 from ..montecarlo.progress import Report
-from ..result import Result, joined
+from ..montecarlo.runs import Run, joined
+from ..result import Result
 from ..theory import markov
 from .curve import check_thresholds, padded
 from .exact import exact_precision, exact_run
 from .first_passage import FirstPassage
+from .noise_cases import NoiseCase, noise_cases
 
 LONGEST_SIMULATED_MEAN = 300_000
 """Runs of this mean outlast the longest horizon about once in 10^14."""
@@ -33,6 +36,7 @@ class FalseAlarmTimes(Result):
     """One value per threshold. An exact result's error is that of its discretisation."""
 
     axes: ClassVar = {"threshold": "thresholds"}
+    in_samples: ClassVar = ("mtfa",)
 
     detector: str
     estimator: str
@@ -42,14 +46,15 @@ class FalseAlarmTimes(Result):
     mtfa_se: np.ndarray
 
 
-def is_exact(method: str, available: bool) -> bool:
-    """Resolve a method of "auto", "exact" or "simulation"."""
-    checks.choice("method", method, ("auto", "exact", "simulation"))
-    return method == "exact" or (method == "auto" and available)
+def is_exact(method: str, available: bool, estimator: str = "auto") -> bool:
+    """Resolve a method of "auto", "exact" or "simulation", which an estimator may also imply."""
+    return (method := implied_method(method, estimator)) == "exact" or (
+        method == "auto" and available
+    )
 
 
-def has_exact_times(cases: NoiseCases) -> bool:
-    return cases.scenario.has_white_noise and cases.detectors[0].chain() is not None
+def has_exact_times(case: NoiseCase) -> bool:
+    return case.has_ideal_noise and case.detector.chain() is not None
 
 
 def mean_time_to_false_alarm(
@@ -58,6 +63,7 @@ def mean_time_to_false_alarm(
     *,
     scenario: Scenario | None = None,
     method: str = "auto",
+    estimator: str = "auto",
     realizations: int | float | None = None,
     precision: float | None = None,
     seed: int = 0,
@@ -75,9 +81,11 @@ def mean_time_to_false_alarm(
     check_detector(detector)
     levels = check_thresholds(thresholds, detector.scale)
     cases = noise_cases(detector, Appearance() if scenario is None else scenario)
-    exact = is_exact(method, has_exact_times(cases))
+    exact = is_exact(
+        method, has_exact_times(cases[0]), checks.choice("estimator", estimator, ESTIMATORS)
+    )
     if exact:
-        mean, error, run = _solve(cases, levels, precision)
+        mean, error, run = _solve(cases[0], levels, precision)
     else:
         if realizations is None and precision is None:
             precision = _DEFAULT_PRECISION
@@ -91,18 +99,19 @@ def mean_time_to_false_alarm(
         thresholds=levels,
         mtfa=mean,
         mtfa_se=error,
+        rate=source_of(scenario).rate,
     )
 
 
-_Times = tuple[np.ndarray, np.ndarray, driver.Run]
+_Times = tuple[np.ndarray, np.ndarray, Run]
 
 
-def _solve(cases: NoiseCases, levels: np.ndarray, precision: float | None) -> _Times:
-    started, detector = time.perf_counter(), cases.detectors[0]
-    if not cases.scenario.has_white_noise:
+def _solve(case: NoiseCase, levels: np.ndarray, precision: float | None) -> _Times:
+    started, detector = time.perf_counter(), case.detector
+    if not case.has_ideal_noise:
         raise checks.InputError(
-            f"Exact times need white Gaussian noise, which {type(cases.scenario).__name__} does "
-            "not state. Use method=auto."
+            "Exact times need white Gaussian noise at one receiver, which this "
+            f"{type(case.scenario).__name__} does not state. Use method=auto."
         )
     solutions = [
         markov.extrapolate(
@@ -124,7 +133,7 @@ class CappedTimes(NamedTuple):
     mean: np.ndarray
     error: np.ndarray
     censored: np.ndarray
-    run: driver.Run
+    run: Run
 
     @property
     def uncapped(self) -> np.ndarray:
@@ -136,38 +145,37 @@ class CappedTimes(NamedTuple):
 class RunLengths:
     """Runs on noise. The seed fixes the paths, so a longer horizon only continues them."""
 
-    cases: NoiseCases
+    cases: list[NoiseCase]
     seed: int
     progress: bool | Report
 
     def worst(self, levels: np.ndarray, **limits: Any) -> _Times:
         """The least mean over the cases at each threshold."""
         mean, error, runs = np.full(len(levels), np.inf), np.zeros(len(levels)), []
-        for detector, contends in zip(self.cases.detectors, self._contenders(levels), strict=True):
+        for case, contends in zip(self.cases, self._contenders(levels), strict=True):
             if contends.any():
-                found = self._uncensored(detector, levels[contends], limits)
+                found = self._uncensored(case, levels[contends], limits)
                 is_worse = found.mean < mean[contends]
                 places = np.flatnonzero(contends)[is_worse]
                 mean[places], error[places] = found.mean[is_worse], found.error[is_worse]
                 runs.append(found.run)
-                if found.run.stopped == "interrupted" and np.isinf(mean).any():
-                    raise KeyboardInterrupt
-                if found.run.stopped == "interrupted":
+                if np.isinf(mean).any():
+                    found.run.finished()
+                if found.run.interrupted:
                     break
         return mean, error, joined(runs)
 
     def pilots(self, levels: np.ndarray, horizon: int) -> list[CappedTimes]:
         """A short run of each case."""
         found = []
-        for detector in self.cases.detectors:
-            found.append(self._capped(detector, levels, horizon, realizations=_PILOT_REALIZATIONS))
-            if found[-1].run.stopped == "interrupted":
-                raise KeyboardInterrupt
+        for case in self.cases:
+            found.append(self._capped(case, levels, horizon, realizations=_PILOT_REALIZATIONS))
+            found[-1].run.finished()
         return found
 
     def _contenders(self, levels: np.ndarray) -> np.ndarray:
         """Where each case may be the worst. Elsewhere its runs could be too long to finish."""
-        if len(self.cases.detectors) == 1:
+        if len(self.cases) == 1:
             return np.ones((1, len(levels)), bool)
         horizon = _FIRST_HORIZON
         while True:
@@ -176,38 +184,37 @@ class RunLengths:
                 means = np.array([each.mean for each in pilots])
                 return means <= _CONTENDING * means.min(0)
             _refuse_if_too_long(levels, np.min([each.uncapped for each in pilots], 0), horizon)
-            horizon = _longer(horizon, self.cases.detectors[0])
+            horizon = _longer(horizon, self.cases[0].detector)
 
     def _uncensored(
-        self, detector: Detector, levels: np.ndarray, limits: dict[str, Any]
+        self, case: NoiseCase, levels: np.ndarray, limits: dict[str, Any]
     ) -> CappedTimes:
-        horizon, is_pilot = _FIRST_HORIZON, True
+        detector, horizon, is_pilot = case.detector, _FIRST_HORIZON, True
         while True:
             budget = {"realizations": _PILOT_REALIZATIONS} if is_pilot else limits
-            found = self._capped(detector, levels, horizon, **budget)
+            found = self._capped(case, levels, horizon, **budget)
             if found.censored.any():
-                if found.run.stopped == "interrupted":
-                    raise KeyboardInterrupt
+                found.run.finished()
                 _refuse_if_too_long(levels, found.uncapped, horizon)
                 horizon = _longer(horizon, detector)
-            elif is_pilot and found.run.stopped != "interrupted":
+            elif is_pilot and not found.run.interrupted:
                 horizon, is_pilot = LONGEST_HORIZON if detector.bounded else horizon, False
             else:
                 return found
 
     def _capped(
-        self, detector: Detector, levels: np.ndarray, horizon: int, **limits: Any
+        self, case: NoiseCase, levels: np.ndarray, horizon: int, **limits: Any
     ) -> CappedTimes:
         estimate, run = driver.run(
-            FirstPassage(detector, self.cases.silence(horizon), "run_length", padded(levels)),
+            FirstPassage(case.detector, case.silence(horizon), "run_length", padded(levels)),
             _relative_error,
             seed=self.seed,
             progress=self.progress,
-            label=detector.name,
+            label=case.detector.name,
             **limits,
         )
-        mean, censored = estimate.mean[: len(levels)].T
-        return CappedTimes(mean, estimate.error(np.array([1, 0]))[: len(levels)], censored, run)
+        found = estimate.at(slice(len(levels)))
+        return CappedTimes(found["length"], found.error("length"), found["censored"], run)
 
 
 def _longer(horizon: int, detector: Detector) -> int:
@@ -215,7 +222,7 @@ def _longer(horizon: int, detector: Detector) -> int:
 
 
 def _relative_error(estimate: Estimate, _realizations: int) -> float:
-    return float(np.max(estimate.error(np.array([1, 0])) / estimate.mean[:, 0]))
+    return float(np.max(estimate.error("length") / estimate["length"]))
 
 
 def _refuse_if_too_long(levels: np.ndarray, guesses: np.ndarray, horizon: int) -> None:

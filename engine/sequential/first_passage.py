@@ -14,7 +14,6 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from ...detectors.contract import Detector
 from ...detectors.support.processor import is_gpu, stored
 from ..kernels.one_kernel import in_one_kernel
 from ..kernels.scalars import Unsupported
@@ -42,17 +41,17 @@ class FirstPassage(Watch):
     thresholds: np.ndarray | jax.Array
 
     @property
-    def shape(self) -> tuple[int, int]:
-        return ESTIMATORS[self.estimator].fields + self.controls, len(self.thresholds)
+    def points(self) -> int:
+        return len(self.thresholds)
 
     def workload(self) -> Workload:
         workload, tracked = super().workload(), ESTIMATORS[self.estimator].tracked
-        history = STRETCH + tracked * STRETCH // _record_spacing(self.detector)
+        history = STRETCH + tracked * STRETCH // _record_spacing(self)
         search = (5 if is_gpu() else 32) * len(self.thresholds)
         return workload._replace(stored=workload.stored + history + search)
 
     def workspace(self, lanes: int) -> History:
-        records = STRETCH // _record_spacing(self.detector)
+        records = STRETCH // _record_spacing(self)
         rows = STRETCH, records * ESTIMATORS[self.estimator].tracked
         return History(*(lax.empty((count, lanes), jnp.float32) for count in rows))
 
@@ -70,9 +69,9 @@ class FirstPassage(Watch):
         return tally.failing(jnp.isnan(paths.peak))
 
 
-def _record_spacing(detector: Detector) -> int:
+def _record_spacing(of: Watch | Walk) -> int:
     """A GPU redoes a few of the estimator's steps sooner than it stores them all."""
-    return _UNROLLED_RECORD_SPACING if unrolls(detector) else 1
+    return _UNROLLED_RECORD_SPACING if unrolls(of.detector, of.scenario) else 1
 
 
 def _add_stretch(
@@ -89,14 +88,16 @@ def _add_stretch(
     outcomes = walk.estimator.outcomes(record, before.time + row + 1, alarmed.astype(jnp.float32))
     stopped = (before.peak[None] < thresholds) & (alarmed | (after.time >= walk.horizon))
     weight = walk.truth.weight[None]
-    tally = tally.plus([jnp.where(stopped, values * weight, 0) for values in outcomes])
+    tally = tally.plus(
+        {name: jnp.where(stopped, outcomes[name] * weight, 0) for name in tally.sums}
+    )
     after = after._replace(record=after.record.following(before.record))
     return after, tally._replace(workspace=history)
 
 
 def _fill(walk: Walk, paths: Paths, history: History) -> tuple[Paths, History]:
     """Store each step until every lane has finished or the history is full."""
-    start, spacing = paths.time, _record_spacing(walk.detector)
+    start, spacing = paths.time, _record_spacing(walk)
 
     def store(history: History, row: jax.Array, peaks: Any, records: Any) -> History:
         stored_row = lax.div(row, jnp.int32(spacing)) * walk.estimator.tracked
@@ -153,7 +154,7 @@ def _crossing_rows(peaks: jax.Array, rows: jax.Array, thresholds: jax.Array) -> 
 
 def _record_at(walk: Walk, history: History, before: Paths, row: jax.Array) -> Record:
     """The record after each `row`: the last one stored, taken through the steps since."""
-    spacing = _record_spacing(walk.detector)
+    spacing = _record_spacing(walk)
     stored_row = lax.div(row, jnp.int32(spacing))
     tracked = walk.estimator.tracked
     record = jax.tree.structure(before.record).unflatten(
@@ -163,7 +164,7 @@ def _record_at(walk: Walk, history: History, before: Paths, row: jax.Array) -> R
     @jax.jit
     def redo(record: Record, index: jax.Array, is_due: jax.Array) -> Record:
         with jax.numpy_rank_promotion("allow"):
-            later = walk.estimator.update(record, walk.observe(index))
+            later = walk.estimator.update(record, walk.sense(index))
         return jax.tree.map(lambda new, old: jnp.where(is_due, new, old), later, record)
 
     for step in range(1, spacing if tracked else 0):

@@ -1,6 +1,8 @@
 """Advancing a detector and an estimator together over many lanes, a block of samples at a time."""
 
 import copy
+import functools
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
@@ -17,11 +19,12 @@ from ...detectors.contract import (
     initial_state,
 )
 from ...detectors.support.checks import InputError
+from ...detectors.support.jaxprs import hoisted
 from ...detectors.support.processor import is_gpu
-from ..kernels.jaxprs import hoisted
 from ..kernels.lanes_last import map_lanes, settle, spread_like
 from ..kernels.threads import can_fuse
-from ..models.scenarios import Scenario, Truth
+from ..models.scenarios import Scenario, Sensed, Truth
+from ..models.source import receivers_of, source_of
 from ..montecarlo.simulation import Lanes, as_float32
 from .estimators import ESTIMATORS, Record
 
@@ -51,18 +54,22 @@ Note = Callable[[Notes, Any, Paths], Notes]
 """Called after each step with the notes so far, the step's place in its block, and the paths."""
 
 
-def state_size(detector: Detector) -> int:
-    return sum(leaf.size for leaf in jax.tree.leaves(_first_state.eval_shape(as_float32(detector))))
+def state_size(detector: Detector, scenario: Scenario) -> int:
+    """The numbers that a step touches: the state, and a sample from each further receiver."""
+    receivers = receivers_of(scenario)
+    state = _first_state.eval_shape(as_float32(detector), receivers)
+    return sum(leaf.size for leaf in jax.tree.leaves(state)) + receivers - 1
 
 
-@jax.jit
-def _first_state(detector: Detector) -> object:
-    return initial_state(detector, example_observation(detector.needs_iq))
+@functools.partial(jax.jit, static_argnums=1)
+def _first_state(detector: Detector, receivers: int) -> object:
+    return initial_state(detector, example_observation(detector.needs_iq, receivers))
 
 
-def unrolls(detector: Detector) -> bool:
+def unrolls(detector: Detector, scenario: Scenario) -> bool:
     """Whether a block's steps are written out. A GPU then fuses them, and launches few kernels."""
-    return is_gpu() and state_size(detector) <= _LARGEST_UNROLLED_STATE
+    is_light = receivers_of(scenario) == 1 and not source_of(scenario).doppler
+    return is_gpu() and is_light and state_size(detector, scenario) <= _LARGEST_UNROLLED_STATE
 
 
 class Walk:
@@ -80,7 +87,7 @@ class Walk:
         self.detector, self.scenario, self.top, self.extras = detector, scenario, top, extras
         self.horizon = jnp.asarray(scenario.horizon).astype(jnp.int32)
         self._estimator_kind = ESTIMATORS[estimator]
-        example = example_observation(detector.needs_iq)
+        example = example_observation(detector.needs_iq, receivers_of(scenario))
         self.first_state = initial_state(detector, example)
         self.step_lanes = map_lanes(
             lambda state, seen: _step(detector, state, seen, extras),
@@ -94,7 +101,7 @@ class Walk:
         self.estimator = self._estimator_kind(self.scenario, truth)
         # A lane with a thread to itself need not wait for others.
         self.block = 1 if can_fuse() and len(lanes.stratum) == 1 else BLOCK
-        self.unrolls = self.block == 1 or unrolls(self.detector)
+        self.unrolls = self.block == 1 or unrolls(self.detector, self.scenario)
 
     def of_lanes(self, choose: Callable[[Any], Any]) -> "Walk":
         """The same walk on the lanes that `choose` picks from a pytree of arrays."""
@@ -104,15 +111,19 @@ class Walk:
 
     def start(self) -> Paths:
         peak = jnp.full(self.lanes.stratum.shape, -jnp.inf, jnp.float32)
+        rows = jnp.arange(1, 2 if self.unrolls else BLOCK + 1, dtype=jnp.int32)[:, None]
+        self._sense_after = hoisted(
+            lambda time: self.sense(time + rows), jnp.int32(0), largest=math.inf
+        )
         state = settle(
-            lambda state: self.step_lanes(state, self._observe_one(jnp.int32(1)))[0],
+            lambda state: self.step_lanes(state, self._sense_next(jnp.int32(0)).observation)[0],
             self.first_state,
         )
         extras = dict.fromkeys(self.extras, jnp.zeros_like(peak))
         paths = Paths(jnp.int32(0), state, peak, self.estimator.start(), extras)
         if self.unrolls:
             self._draw_and_step = hoisted(
-                lambda old, row: self._step(old, row, self._observe_one(old.time + row + 1)),
+                lambda old, row: self._step(old, row, self._sense_next(old.time + row)),
                 paths,
                 jnp.int32(0),
             )
@@ -136,44 +147,47 @@ class Walk:
                 paths = self._draw_and_step(paths, jnp.int32(row))
                 notes = note(notes, row, paths)
         else:
-            index = paths.time + jnp.arange(1, BLOCK + 1, dtype=jnp.int32)
-            block = self.observe(index[:, None])
+            block = self._sense_after(paths.time)
 
             def step_and_note(row: jax.Array, carry: tuple[Paths, Notes]) -> tuple[Paths, Notes]:
-                new = self._step(carry[0], row, _observation_in(block, row))
+                new = self._step(carry[0], row, _sensed_in(block, row))
                 return new, note(carry[1], row, new)
 
             paths, notes = lax.fori_loop(0, BLOCK, step_and_note, (paths, notes))
         return paths._replace(time=paths.time + self.block), notes
 
-    def observe(self, index: jax.Array) -> Observation:
+    def sense(self, index: jax.Array) -> Sensed:
         """The scenario's samples, in which each array is a table or else one number for all."""
-        block = self.scenario.observe(self.lanes, self.truth, index, self.detector.needs_iq)
-        block = block if self.detector.needs_iq else block._replace(iq=None)
+        needs_iq, lanes = self.detector.needs_iq, len(self.lanes.stratum)
+        block, evidence = self.scenario.sense(self.lanes, self.truth, index, needs_iq)
+        block = block if needs_iq else block._replace(iq=None)
+        # Only the posterior estimator reads the evidence, and what is dropped is never computed.
+        evidence = evidence if self.estimator.controls else None
 
         def table(values: Any) -> jax.Array:
             dtype = jnp.complex64 if jnp.iscomplexobj(values) else jnp.float32
-            shape = jnp.shape(block.energy) if jnp.ndim(values) else ()
+            shape = (len(index), *jnp.shape(values)[1:-1], lanes) if jnp.ndim(values) else ()
             return jnp.broadcast_to(jnp.asarray(values, dtype), shape)
 
-        return jax.tree.map(table, block)
+        return jax.tree.map(table, Sensed(block, evidence))
 
-    def _observe_one(self, index: jax.Array) -> Observation:
-        seen = jax.tree.map(lambda x: x[0] if x.ndim else x, self.observe(index.reshape(1, 1)))
+    def _sense_next(self, time: jax.Array) -> Sensed:
+        seen, evidence = jax.tree.map(lambda x: x[0] if x.ndim else x, self._sense_after(time))
         # XLA fuses the drawing with the step only if it ends with an operation on the lanes' shape.
-        return seen._replace(energy=jnp.where(self.lanes.stratum < 0, 0, seen.energy))
+        is_spare = jnp.broadcast_to(self.lanes.stratum < 0, seen.energy.shape)
+        return Sensed(seen._replace(energy=jnp.where(is_spare, 0, seen.energy)), evidence)
 
-    def _step(self, old: Paths, row: jax.Array, seen: Observation) -> Paths:
+    def _step(self, old: Paths, row: jax.Array, sensed: Sensed) -> Paths:
         state, statistic, extras = spread_like(
-            self.step_lanes(old.state, seen), (old.state, old.peak, old.extras)
+            self.step_lanes(old.state, sensed.observation), (old.state, old.peak, old.extras)
         )
         running = old.peak < jnp.where(old.time + row < self.horizon, self.top, -jnp.inf)
         peak = jnp.maximum(old.peak, jnp.where(running, statistic, -jnp.inf))
-        record = self.estimator.update(old.record, seen)
+        record = self.estimator.update(old.record, sensed)
         return Paths(old.time, state, peak, record, extras)
 
 
-def _observation_in(block: Observation, row: jax.Array) -> Observation:
+def _sensed_in(block: Sensed, row: jax.Array) -> Sensed:
     return jax.tree.map(lambda values: row_of(values, row) if values.ndim else values, block)
 
 

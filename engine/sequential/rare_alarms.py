@@ -14,11 +14,13 @@ import numpy as np
 
 from ...detectors.contract import Detector
 from ..models.scenarios import Appearance, Scenario, Truth
+from ..models.source import source_of
 from ..montecarlo import driver
-from ..montecarlo.moments import UNSEEN_EVENTS, Estimate
+from ..montecarlo.moments import Estimate, unseen_error
+from ..montecarlo.runs import Run
 from ..montecarlo.simulation import REPLICATE, Lanes
 from ..montecarlo.streams import derived_seed
-from .estimators import FIELDS, PROPOSAL_SNRS
+from .estimators import PROPOSAL_SNRS
 from .first_passage import FirstPassage
 
 _USUAL_PRECISION = 0.06
@@ -36,7 +38,6 @@ _USUAL_MOST_REALIZATIONS, _SHARE_OF_MAIN_RUN = 100_000, 0.01
 # Weak signals make long runs, and a few replicates often suffice.
 _FIRST_REPLICATES = 12
 _SEED_LABEL = 50
-_DFA, _PFA = FIELDS.index("dfa"), FIELDS.index("pfa")
 
 
 class Proposal(Appearance):
@@ -46,21 +47,31 @@ class Proposal(Appearance):
     true_p: float = dataclasses.field(kw_only=True)
     true_horizon: float = dataclasses.field(kw_only=True)
 
+    is_gaussian = True  # pyright: ignore[reportIncompatibleMethodOverride, reportAssignmentType]
+
     @classmethod
     def of(cls, scenario: Scenario) -> "Proposal":
         horizon = min(scenario.horizon, math.ceil(_LONGEST_WAITS / scenario.p))
         # The weakest signal passes for noise over the whole horizon.
-        snrs = np.geomspace(min(math.sqrt(2 / horizon), 0.25), _STRONGEST_SNR, PROPOSAL_SNRS)
+        count = source_of(scenario).receivers
+        weakest = min(math.sqrt(2 / horizon), 0.25) / math.sqrt(count)
+        snrs = np.geomspace(weakest, _STRONGEST_SNR / count, PROPOSAL_SNRS)
         p = min(max(scenario.p / 2, 2 / horizon), 0.5)
         return cls(
-            p=p, horizon=horizon, snrs=snrs, true_p=scenario.p, true_horizon=scenario.horizon
+            gains_db=[0] * count if count > 1 else None,
+            p=p,
+            horizon=horizon,
+            snrs=snrs,
+            true_p=scenario.p,
+            true_horizon=scenario.horizon,
         )
 
     def draw(self, lanes: Lanes) -> Truth:
         # Neighbouring strata share their signal, so that they end at about the same time.
         signal, stratum = jnp.divmod(lanes.stratum, REPLICATE // PROPOSAL_SNRS)
         change, weight = self.draw_change(lanes, stratum, REPLICATE // PROPOSAL_SNRS)
-        return Truth(change, jnp.asarray(self.snrs)[signal], weight)
+        links = super().draw(lanes).links
+        return Truth(change, jnp.asarray(self.snrs)[signal], weight, links)
 
 
 class Rarity(NamedTuple):
@@ -79,33 +90,37 @@ class Rarity(NamedTuple):
 
     def unseen(self, estimate: Estimate, count: float) -> np.ndarray:
         """At each threshold, the error of Pfa from alarms that were never drawn."""
-        pfa, variance = estimate.mean[:, _PFA], estimate.covariance[:, _PFA, _PFA]
+        pfa, variance = estimate["pfa"], estimate.error("pfa") ** 2
         has_light_weights = (pfa > _SATURATED) & (variance * count <= _LIGHT_WEIGHTS * pfa**2)
         is_trusted = ~is_rare(pfa, count) | (self.is_unimodal & has_light_weights)
-        return np.where(is_trusted, 0, UNSEEN_EVENTS / count)
+        return np.where(is_trusted, 0, unseen_error(count))
 
 
 def is_rare(rate: np.ndarray, count: float) -> np.ndarray:
     return rate * count < _MANY_EVENTS
 
 
-def has_proposal(scenario: Scenario) -> bool:
-    """Whether the noise is Gaussian of known power, and the change time geometric."""
-    if scenario.has_posterior:
-        return True
-    return type(scenario) is Appearance and not scenario.noise_uncertainty_db
+def has_proposal(detector: Detector, scenario: Scenario) -> bool:
+    """Whether the noise is Gaussian of known power, and the change time geometric.
+
+    The proposal's signal is equal at all receivers, unlike noise that sets off just one of them.
+    """
+    source = source_of(scenario)
+    if not source.has_nominal_noise or (detector.per_receiver and source.receivers > 1):
+        return False
+    return scenario.has_posterior or type(scenario) is Appearance
 
 
 def resolved(
     estimate: Estimate,
-    main_run: driver.Run,
+    main_run: Run,
     simulation: FirstPassage,
     asked: float | None,
     **options: Any,
-) -> tuple[Estimate, driver.Run]:
+) -> tuple[Estimate, Run]:
     """Improve rare DFA and Pfa by a second run, to any precision that was `asked` of them."""
     precision = asked or _USUAL_PRECISION
-    pfa, error = estimate.mean[:, _PFA], _error(estimate, _PFA)
+    pfa, error = estimate["pfa"], estimate.error("pfa")
     count = main_run.realizations / simulation.scenario.usual_weight
     is_wanted = (error > precision * pfa) & is_rare(pfa, count)
     if not is_wanted.any():
@@ -113,7 +128,7 @@ def resolved(
     fewest = _SHARE_OF_MAIN_RUN * main_run.realizations
 
     def relative_error(found: Estimate, count: int) -> float:
-        rates, errors = found.mean[: len(pfa), 1], _error(found, 1)[: len(pfa)]
+        rates, errors = found["pfa"][: len(pfa)], found.error("pfa")[: len(pfa)]
         is_counted = is_wanted & (rates > _SMALLEST_RATE)
         worst = np.max(errors[is_counted] / rates[is_counted], initial=0)
         return max(worst, precision * math.sqrt(fewest / count))
@@ -130,30 +145,25 @@ def resolved(
         **options,
     )
     found = _bounded(
-        Estimate(*(part[: len(pfa)] for part in found)),
+        found.at(slice(len(pfa))),
         proposal,
         np.asarray(simulation.thresholds)[: len(pfa)],
         # A detector that adds up energies alarms no more often than levelled weights say. Another,
         # such as one that looks for a tone, may do so in ways that no proposal resembles.
         least_trusted=_SATURATED if simulation.detector.chain() is None else 0,
     )
-    is_better = is_wanted & (_error(found, 1) < error)
-    mean, covariance = estimate.mean.copy(), estimate.covariance.copy()
-    alarms = slice(_DFA, _PFA + 1)
-    mean[is_better, alarms] = found.mean[is_better]
-    covariance[is_better, alarms] = covariance[is_better, :, alarms] = 0
-    covariance[is_better, alarms, alarms] = found.covariance[is_better]
-    is_cut_short = run.stopped == "interrupted" or (asked and run.stopped == "realizations")
+    better = estimate.overwritten(found, is_wanted & (found.error("pfa") < error))
+    is_cut_short = run.interrupted or (asked and run.stopped == "realizations")
     stopped = run.stopped if is_cut_short else main_run.stopped
     whole = dataclasses.replace(main_run, stopped=stopped, seconds=main_run.seconds + run.seconds)
-    return Estimate(mean, covariance), whole
+    return better, whole
 
 
 def _bounded(
     found: Estimate, proposal: Proposal, thresholds: np.ndarray, least_trusted: float
 ) -> Estimate:
     """A rate that even this run cannot resolve is still under that of any lower threshold."""
-    rates, errors = found.mean[:, 1], _error(found, 1)
+    rates, errors = found["pfa"], found.error("pfa")
     is_trusted = (errors < _LARGEST_TRUSTED_ERROR * rates) & (rates > least_trusted)
     is_bound = is_trusted[None] & (thresholds[None] <= thresholds[:, None])
     ceiling = np.where(is_bound, (rates + 2 * errors)[None], np.inf).min(1)
@@ -161,9 +171,5 @@ def _bounded(
         proposal.horizon < proposal.true_horizon
     )
     unseen = np.minimum(np.where(is_trusted, beyond_walk, ceiling) / 2, 1)
-    sizes = np.array([min(1 / proposal.true_p, proposal.true_horizon), 1])
-    return found.widened(unseen[:, None] * sizes)
-
-
-def _error(estimate: Estimate, field: int) -> np.ndarray:
-    return np.sqrt(estimate.covariance[:, field, field])
+    wait = min(1 / proposal.true_p, proposal.true_horizon)
+    return found.widened({"dfa": wait * unseen, "pfa": unseen})

@@ -30,6 +30,7 @@ from ..montecarlo.streams import Stream, seed_stream
 from ..montecarlo.workers import available_workers
 from ..penalties import DEFAULT_PENALTIES, Penalties
 from .curve import LARGEST_THRESHOLD
+from .estimators import Outcomes
 from .paths import Paths, Walk
 from .watch import Watch
 
@@ -40,7 +41,7 @@ FINE_SMOOTHING = {"log": 0.04, "linear": 0.2}
 class _Gathered(NamedTuple):
     surviving: jax.Array
     """The share of the band that the running maximum has not reached."""
-    fields: list[jax.Array]
+    fields: Outcomes
 
 
 class SmoothedPassage(Watch):
@@ -65,40 +66,40 @@ class SmoothedPassage(Watch):
         return [leaves[position] for position in self.varied]
 
     @property
-    def shape(self) -> tuple[int, int]:
-        return 1 + self.controls, 1 + sum(jnp.size(leaf) for leaf in self.varied_leaves())
+    def fields(self) -> tuple[str, ...]:
+        return ("gp",)
+
+    @property
+    def points(self) -> int:
+        return 1 + sum(jnp.size(leaf) for leaf in self.varied_leaves())
 
     def workload(self) -> Workload:
         """Every number that a lane keeps has a derivative for each varied one."""
         workload = super().workload()
-        return workload._replace(stored=workload.stored * self.shape[1])
+        return workload._replace(stored=workload.stored * self.points)
 
     def add_tile(self, tally: Tally, lanes: Lanes) -> Tally:
         fields, failed = map_each_lane(self._fields_and_slopes, lanes)
         return tally.plus(fields).failing(failed)
 
-    def _fields_and_slopes(self, lanes: Lanes) -> tuple[list[jax.Array], jax.Array]:
+    def _fields_and_slopes(self, lanes: Lanes) -> tuple[Outcomes, jax.Array]:
         leaves, structure = jax.tree.flatten(self)
         vector, unravel = ravel_pytree(self.varied_leaves())
 
-        def simulate(
-            vector: jax.Array,
-        ) -> tuple[list[jax.Array], tuple[list[jax.Array], jax.Array]]:
+        def simulate(vector: jax.Array) -> tuple[Outcomes, tuple[Outcomes, jax.Array]]:
             changed = dict(enumerate(leaves)) | dict(zip(self.varied, unravel(vector), strict=True))
             fields, failed = _smoothed_fields(structure.unflatten(changed.values()), lanes)
             return fields, (fields, failed)
 
         if self.varied:
             slopes, (fields, failed) = jax.jacfwd(simulate, has_aux=True)(vector)
-            fields = [
-                jnp.vstack([value, slope.T]) for value, slope in zip(fields, slopes, strict=True)
-            ]
+            fields = jax.tree.map(lambda value, slope: jnp.vstack([value, slope.T]), fields, slopes)
         else:
             fields, failed = simulate(vector)[1]
-        return [jnp.atleast_2d(field) for field in fields], failed
+        return jax.tree.map(jnp.atleast_2d, fields), failed
 
 
-def _smoothed_fields(of: SmoothedPassage, lanes: Lanes) -> tuple[list[jax.Array], jax.Array]:
+def _smoothed_fields(of: SmoothedPassage, lanes: Lanes) -> tuple[Outcomes, jax.Array]:
     """Each lane's penalty and controls, and whether it failed."""
     bottom, top = of.threshold * jnp.exp(-of.smoothing), of.threshold * jnp.exp(of.smoothing)
     walk = Walk(of.detector, of.scenario, of.estimator, lanes, top)
@@ -111,16 +112,14 @@ def _smoothed_fields(of: SmoothedPassage, lanes: Lanes) -> tuple[list[jax.Array]
         surviving = jnp.where(ended, 0, 1 - place * place * (3 - 2 * place))
         record = jax.tree.map(lambda values: values[None], now.record)
         stop = jnp.minimum(stop, walk.horizon)[None, None]
-        dd, dfa, *others = walk.estimator.outcomes(record, stop, jnp.float32(1))
-        fields = [of.penalties.total(dd, dfa), *others[len(others) - of.controls :]]
-        pairs = zip(old.fields, fields, strict=True)
-        return _Gathered(
-            surviving, [total + (old.surviving - surviving) * new[0] for total, new in pairs]
-        )
+        new = walk.estimator.outcomes(record, stop, jnp.float32(1))
+        new["gp"], share = of.penalties.total(new["dd"], new["dfa"]), old.surviving - surviving
+        return _Gathered(surviving, {x: old.fields[x] + share * new[x][0] for x in old.fields})
 
     ones = jnp.ones(lanes.stratum.shape, jnp.float32)
-    paths, gathered = walk.finish(_Gathered(ones, [0 * ones] * (1 + of.controls)), gather)
-    return [field * walk.truth.weight for field in gathered.fields], jnp.isnan(paths.peak)
+    first = _Gathered(ones, dict.fromkeys(of.fields + of.controls, 0 * ones))
+    paths, gathered = walk.finish(first, gather)
+    return jax.tree.map(lambda x: x * walk.truth.weight, gathered.fields), jnp.isnan(paths.peak)
 
 
 def smoothed_penalty(

@@ -45,8 +45,12 @@ class SquaredErrors(Watch):
         return workload._replace(stored=workload.stored + 4 * self.rows)
 
     @property
-    def shape(self) -> tuple[int, int]:
-        return 1, self.rows
+    def fields(self) -> tuple[str, ...]:
+        return ("mse",)
+
+    @property
+    def points(self) -> int:
+        return self.rows
 
     def add_tile(self, tally: Tally, lanes: Lanes) -> Tally:
         never = jnp.float32(jnp.inf)
@@ -61,8 +65,8 @@ class SquaredErrors(Watch):
             paths, sums = walk.finish(sums, add)
             return jnp.isnan(paths.peak), sums
 
-        failed, sums = in_one_kernel(finish, tally.sums[0])
-        return tally._replace(sums=[sums]).failing(failed)
+        failed, sums = in_one_kernel(finish, tally.sums["mse"])
+        return tally._replace(sums={"mse": sums}).failing(failed)
 
 
 def snr_error(
@@ -85,5 +89,5 @@ def snr_error(
         progress=progress,
         label=detector.name,
     )
-    mse, error = estimate.mean[:horizon, 0], estimate.error(np.ones(1))[:horizon]
-    return SnrError(**vars(run), times=np.arange(1, horizon + 1), mse=mse, mse_se=error)
+    found = estimate.at(slice(horizon)).columns("mse")
+    return SnrError(**vars(run), times=np.arange(1, horizon + 1), **found)

@@ -15,7 +15,7 @@ from ..kernels.one_kernel import WALKING_LANES
 from ..kernels.threads import map_each_lane
 from ..models.scenarios import LONGEST_HORIZON, FixedChange
 from ..montecarlo import driver
-from ..montecarlo.moments import UNSEEN_EVENTS, Estimate
+from ..montecarlo.moments import Estimate
 from ..montecarlo.progress import Report
 from ..montecarlo.simulation import Lanes, Simulation, Tally, Workload
 from ..result import Result
@@ -86,21 +86,25 @@ class BothHypotheses(Simulation):
         return Workload(state=2, steps=self.noise.horizon, stored=64, most_lanes=WALKING_LANES)
 
     @property
-    def shape(self) -> tuple[int, int]:
-        return len(_FIELDS), 1
+    def fields(self) -> tuple[str, ...]:
+        return _FIELDS
 
     def add_tile(self, tally: Tally, lanes: Lanes) -> Tally:
         values, failed = map_each_lane(self._fields, lanes)
         return tally.plus(values).failing(failed)
 
-    def _fields(self, lanes: Lanes) -> tuple[list[jax.Array], jax.Array]:
+    def _fields(self, lanes: Lanes) -> tuple[dict[str, jax.Array], jax.Array]:
         noise, signal = (
             Walk(self.test, each, "plain", lanes, jnp.float32(1)).finish(None, lambda *_: None)[0]
             for each in (self.noise, self.signal)
         )
         missed = jnp.where(noise.state.total < 0, jnp.exp(noise.state.total), 0)
-        fields = missed, noise.state.samples, signal.state.samples
-        return [field[None] for field in fields], jnp.minimum(noise.peak, signal.peak) < 1
+        fields = {
+            "pmd": missed,
+            "samples_h0": noise.state.samples,
+            "samples_h1": signal.state.samples,
+        }
+        return jax.tree.map(jnp.atleast_2d, fields), jnp.minimum(noise.peak, signal.peak) < 1
 
 
 def sprt_errors(
@@ -137,15 +141,15 @@ def sprt_errors(
     # The overshoot of the upper bound is exponential under both hypotheses, which ties the rates.
     pfa_per_detection = math.exp(-upper) / (1 + snr)
 
-    def columns(estimate: Estimate, count: int) -> tuple[np.ndarray, np.ndarray]:
-        estimate = estimate.widened(np.array([math.exp(lower), 1, 1]) * UNSEEN_EVENTS / count)
-        mean, error = estimate.mean[0], np.sqrt(np.diagonal(estimate.covariance[0]))
-        pfa, pfa_error = pfa_per_detection * (1 - mean[0]), pfa_per_detection * error[0]
-        return np.append(mean, pfa), np.append(error, pfa_error)
+    def columns(estimate: Estimate, count: int) -> dict[str, np.ndarray]:
+        unseen = {"pmd": math.exp(lower), "samples_h0": 1, "samples_h1": 1}
+        found = estimate.with_unseen(unseen, count).columns(*_FIELDS)
+        pfa, error = pfa_per_detection * (1 - found["pmd"]), pfa_per_detection * found["pmd_se"]
+        return found | {"pfa": pfa, "pfa_se": error}
 
     def relative_error(estimate: Estimate, count: int) -> float:
-        mean, error = columns(estimate, count)
-        return float(np.max(error / np.maximum(mean, 1e-300)))
+        found = columns(estimate, count)
+        return max(found[f"{x}_se"][0] / max(found[x][0], 1e-300) for x in (*_FIELDS, "pfa"))
 
     estimate, run = driver.run(
         BothHypotheses(Stopped(detector, lower, upper), noise, signal),
@@ -156,9 +160,5 @@ def sprt_errors(
         progress=progress,
         label="sprt",
     )
-    found: dict[str, Any] = vars(run).copy()
-    for name, mean, error in zip(
-        (*_FIELDS, "pfa"), *columns(estimate, run.realizations), strict=True
-    ):
-        found |= {name: np.full((1, 1), mean), f"{name}_se": np.full((1, 1), error)}
-    return SprtErrors(lower=np.array([lower]), upper=np.array([upper]), **found)
+    found: dict[str, Any] = {x: row[None] for x, row in columns(estimate, run.realizations).items()}
+    return SprtErrors(lower=np.array([lower]), upper=np.array([upper]), **found, **vars(run))

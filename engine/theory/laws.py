@@ -4,37 +4,74 @@ import dataclasses
 import functools
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
 import numpy as np
 import scipy
-
-if TYPE_CHECKING:
-    from ..blocks.scenario import Band
 
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(8)
 _MOST_PANELS = 4000
 _GAINS = (1e-13, 40.0)
 
+Quadrature = tuple[np.ndarray, np.ndarray]
+"""Nodes and their weights."""
 Tail = Callable[[np.ndarray, np.ndarray], np.ndarray]
 """Of a level and an SNR, both relative to the true noise power."""
 
 
+class Gains(NamedTuple):
+    """The law of a receiver's SNR about its mean."""
+
+    fading: str
+    shape: float
+    """Rice's K or Nakagami's m."""
+    shadowing_db: float
+    least_snr: float = 0.0
+    most_snr: float = math.inf
+    """Under Rayleigh fading, the SNR may be known to lie above or below a level."""
+
+    def snrs(self, mean: float, width: float) -> Quadrature | None:
+        """With nodes that follow a step of this `width` in the logarithm."""
+        if self.fading == "none" and not self.shadowing_db:
+            return np.array([mean]), np.ones(1)
+        if self.fading == "none":
+            spread = self.shadowing_db * math.log(10) / 10
+            logs, weights = _panels(-8 * spread, 8 * spread, min(width, spread))
+            weights *= np.exp(-((logs / spread) ** 2) / 2)
+            return mean * np.exp(logs), weights / weights.sum()
+        if self.shadowing_db:
+            return None
+        k = 0 if self.fading == "rayleigh" else self.shape
+        top, width = min(self.most_snr / mean, _GAINS[1]), min(width, 1.5 / math.sqrt(k + 1))
+        logs, weights = _panels(math.log(_GAINS[0] * min(top, 1)), math.log(top), width)
+        if self.fading == "nakagami":
+            weights *= np.exp(k * (logs - np.expm1(logs)))
+        else:
+            size, direct = np.sqrt((k + 1) * np.exp(logs)), math.sqrt(k)
+            weights *= (
+                size**2 * np.exp(-((size - direct) ** 2)) * scipy.special.i0e(2 * size * direct)
+            )
+        return self.least_snr + mean * np.exp(logs), weights / weights.sum()
+
+
 @dataclasses.dataclass(frozen=True)
 class BandLaw:
-    band: "Band"
-    gain_db: float | None
-    """That of one receiver, or None for the law of them all."""
+    """White Gaussian noise, and a signal whose gain holds still over the block."""
+
+    samples: int
+    waveform_energy: str | None
+    """The law of the sent signal's: "none", "fixed" or "gamma". None if no tail follows from it."""
+    snrs_db: tuple[float, ...]
+    """The mean at each receiver."""
+    gains: Gains
+    noise_db: float
+    noise_uncertainty_db: float
 
     is_real = False
 
     @property
-    def samples(self) -> int:
-        return self.band.samples
-
-    @property
     def is_white_noise(self) -> bool:
-        return not self.band.has_signal and not self.band.noise_uncertainty_db
+        return self.waveform_energy == "none" and not (self.noise_db or self.noise_uncertainty_db)
 
     @property
     def receivers(self) -> list["BandLaw"]:
@@ -42,23 +79,23 @@ class BandLaw:
 
     @functools.cached_property
     def _receivers(self) -> list["BandLaw"]:
-        return [BandLaw(self.band, gain) for gain in self.band.gains]
+        return [dataclasses.replace(self, snrs_db=(snr_db,)) for snr_db in self.snrs_db]
 
     def energy_tail(self, levels: np.ndarray) -> np.ndarray | None:
-        band, count = self.band, self.samples
-        if not band.has_signal or (band.signal == "gaussian" and band.receivers == 1):
+        count = self.samples
+        if self.waveform_energy in ("none", "gamma"):
             return self._mean(
                 levels,
                 1,
                 lambda x, snr: scipy.special.gammaincc(count, np.maximum(x, 0) / (1 + snr)),
             )
-        if band.has_constant_power:
+        if self.waveform_energy == "fixed":
             return self._mean(levels, 1, lambda x, snr: noncentral_tail(x, count, count * snr))
         return None
 
     def correlation_tail(self, levels: np.ndarray, is_coherent: bool) -> np.ndarray | None:
         count = self.samples
-        if self.band.has_signal and not self.band.has_constant_power:
+        if self.waveform_energy not in ("none", "fixed"):
             return None
         if is_coherent:
             return self._mean(
@@ -68,6 +105,8 @@ class BandLaw:
 
     def _mean(self, levels: np.ndarray, degree: float, tail: Tail) -> np.ndarray | None:
         """Average a statistic that scales as the noise power to `degree` over fading and noise."""
+        if self._snrs is None:
+            return None
         (snrs, snr_weights), (noises, noise_weights) = self._snrs, self._noise_powers
         if min(len(snrs), len(noises)) > 1:
             return None
@@ -77,29 +116,18 @@ class BandLaw:
         ).clip(0, 1)
 
     @functools.cached_property
-    def _noise_powers(self) -> tuple[np.ndarray, np.ndarray]:
-        reach = self.band.noise_uncertainty_db * math.log(10) / 10
+    def _noise_powers(self) -> Quadrature:
+        centre, reach = 10 ** (self.noise_db / 10), self.noise_uncertainty_db * math.log(10) / 10
         if not reach:
-            return np.ones(1), np.ones(1)
+            return np.array([centre]), np.ones(1)
         logs, weights = _panels(-reach, reach, min(1 / math.sqrt(self.samples), 0.25))
-        return np.exp(logs), weights / (2 * reach)
+        return centre * np.exp(logs), weights / (2 * reach)
 
     @functools.cached_property
-    def _snrs(self) -> tuple[np.ndarray, np.ndarray]:
-        band = self.band
-        mean = 10 ** ((band.snr_db + (self.gain_db or 0)) / 10) * band.has_signal
-        if not mean or band.fading == "none":
-            return np.array([mean]), np.ones(1)
-        least = 0 if band.admissible_db is None else 10 ** (band.admissible_db / 10)
-        top = _GAINS[1] if band.is_occupied else min(least / mean, _GAINS[1])
-        k = band.k_factor if band.fading == "rician" else 0
-        width = min(3 / math.sqrt(self.samples), 0.25, 1.5 / math.sqrt(k + 1))
-        logs, weights = _panels(math.log(_GAINS[0] * min(top, 1)), math.log(top), width)
-        scaled = np.sqrt((k + 1) * np.exp(logs))
-        weights *= (
-            scaled**2 * np.exp(-((scaled - k**0.5) ** 2)) * scipy.special.i0e(2 * scaled * k**0.5)
-        )
-        return least * band.is_occupied + mean * np.exp(logs), weights / weights.sum()
+    def _snrs(self) -> Quadrature | None:
+        if self.waveform_energy == "none":
+            return np.zeros(1), np.ones(1)
+        return self.gains.snrs(10 ** (self.snrs_db[0] / 10), min(3 / math.sqrt(self.samples), 0.25))
 
 
 def _panels(low: float, high: float, width: float) -> tuple[np.ndarray, np.ndarray]:

@@ -7,18 +7,20 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ...detectors.block.contract import Block, BlockDetector, judge
+from ...detectors.block.contract import Block, BlockDetector, evaluate_statistic
 from ...detectors.contract import not_a_number
 from ...detectors.support import checks
 from ...detectors.support.processor import map_trials
 from ...engine.blocks.calibration import threshold_at
-from ...engine.blocks.scenario import BlockScenario, keyword
+from ...engine.blocks.scenario import BlockScenario
+from ...engine.models.parts import samples_of
+from ...engine.models.source import keyword
 from ...engine.montecarlo.simulation import as_float32
 from ...engine.montecarlo.streams import Stream
 from ...engine.montecarlo.workers import Threads, available_workers
 from ..noise import Noise
+from ..recorded_noise import RecordedNoise
 from ..recording import Recording, Stretch
-from ..replay import Replay
 from .calibration import Thresholds, noise_replays
 from .scan import Chunk
 
@@ -27,7 +29,7 @@ _MOST_CALIBRATED_MTFA = 1e8
 
 
 class _NoiseBlocks(BlockScenario):
-    replay: Replay = keyword(None)
+    replay: RecordedNoise = keyword(None)
     samples: int = keyword(0)
 
     @property
@@ -35,9 +37,7 @@ class _NoiseBlocks(BlockScenario):
         return self.samples
 
     def draw(self, stream: Stream, stratum: jax.Array, needs_iq: bool) -> Block:
-        return Block.of(
-            self.replay.gain(stream) * self.replay.noise_at(stream, jnp.arange(self.samples))
-        )
+        return Block.of(samples_of(self.replay, stream, jnp.arange(self.samples)))
 
 
 def calibrate_blocks(
@@ -91,6 +91,6 @@ class BlockScan:
 
 def _statistics(detector: BlockDetector, blocks: jax.Array) -> jax.Array:
     def statistic(iq: jax.Array) -> jax.Array:
-        return judge(detector, Block.of(iq))[0]
+        return evaluate_statistic(detector, Block.of(iq))[0]
 
     return map_trials(statistic, blocks, blocks.shape[1], detector.in_lockstep)

@@ -12,12 +12,13 @@ from ...detectors.contract import Detector, not_a_number
 from ...detectors.likelihood import CEILING
 from ...detectors.support.checks import InputError
 from ...engine.kernels.one_kernel import in_one_kernel
+from ...engine.models.scenarios import FixedChange
 from ...engine.montecarlo.simulation import Lanes, as_float32
 from ...engine.montecarlo.streams import Stream, seed_stream
 from ...engine.montecarlo.workers import Threads, available_workers
 from ...engine.sequential.paths import Walk
 from ..noise import Noise
-from ..replay import Replay
+from ..recorded_noise import BLOCK, RecordedNoise
 
 _RUNS = {2**12: 2048, 2**14: 1024, 2**16: 512, 2**18: 256, 2**20: 256}
 """How many runs there are of each length."""
@@ -41,17 +42,18 @@ def calibrate(detector: Detector, noise: Noise, mtfa: float, seed: int) -> Thres
     return Thresholds(*(_level(each, detector.scale, length / mtfa) for each in both))
 
 
-def noise_replays(noise: Noise) -> list[Replay]:
+def noise_replays(noise: Noise) -> list[RecordedNoise]:
     """Ideal noise and the recorded one, both with the uncertainty of the power's estimate."""
     white = np.random.default_rng(0).standard_normal(2 * _IDEAL_SAMPLES, np.float32)
+    # Calibration follows the tail of independent peaks, and long blocks would repeat a few.
     return [
-        Replay.of(samples).replace(power_error=noise.power_error, is_silent=True)
+        RecordedNoise.of(samples, BLOCK).replace(power_error=noise.power_error)
         for samples in (white.view(np.complex64), noise.samples)
     ]
 
 
 def _settled_peaks(
-    detector: Detector, replay: Replay, mtfa: float, seed: int
+    detector: Detector, replay: RecordedNoise, mtfa: float, seed: int
 ) -> tuple[int, np.ndarray]:
     """The length and the peaks of runs that outlast the detector's memory, or else `mtfa`."""
     for length, runs in _RUNS.items():
@@ -92,12 +94,14 @@ def _level(peaks: np.ndarray, scale: str, alarms: float) -> float:
     return level + 1e-5 * abs(level)
 
 
-def _peaks(detector: Detector, replay: Replay, length: int, count: int, seed: int) -> np.ndarray:
-    workers, replay = available_workers(), replay.replace(horizon=length)
+def _peaks(
+    detector: Detector, replay: RecordedNoise, length: int, count: int, seed: int
+) -> np.ndarray:
+    workers, silence = available_workers(), FixedChange(noise=replay, change=length, horizon=length)
     lanes = _CPU_LANES if workers.platform == "cpu" else count
     kernel = workers.kernel(_tile_peaks)
     # JAX would copy the noise again for every tile.
-    inputs = jax.tree.map(jnp.asarray, as_float32((detector, replay)))
+    inputs = jax.tree.map(jnp.asarray, as_float32((detector, silence)))
     tile = functools.partial(kernel, *inputs, seed_stream(seed))
     with Threads(workers) as threads:
         runs = np.arange(count, dtype=np.uint32).reshape(-1, lanes)
@@ -109,7 +113,9 @@ def _peaks(detector: Detector, replay: Replay, length: int, count: int, seed: in
     return _peaks(larger, replay, length, count, seed)
 
 
-def _tile_peaks(detector: Detector, replay: Replay, root: Stream, runs: jax.Array) -> jax.Array:
+def _tile_peaks(
+    detector: Detector, silence: FixedChange, root: Stream, runs: jax.Array
+) -> jax.Array:
     lanes = Lanes(root.fork(runs), jnp.zeros(len(runs), jnp.int32))
-    walk = Walk(detector, replay, "plain", lanes, jnp.float32(jnp.inf))
+    walk = Walk(detector, silence, "plain", lanes, jnp.float32(jnp.inf))
     return in_one_kernel(lambda: walk.finish(None, lambda *_: None)[0].peak)

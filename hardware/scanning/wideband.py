@@ -14,7 +14,7 @@ from ...engine.compressive.scanner import Scanner
 from ...engine.compressive.spectra import window
 from ...engine.compressive.wideband import LEVELS, Scan, calibrated, read_channels, scan_of
 from ...engine.montecarlo.driver import Run
-from ...engine.montecarlo.moments import UNSEEN_EVENTS
+from ...engine.montecarlo.moments import unseen_error
 from ...engine.montecarlo.progress import Report
 from ...engine.montecarlo.simulation import as_float32
 from ...engine.montecarlo.streams import check_seed
@@ -86,7 +86,7 @@ def scan_recording(
 def _shares(flags: np.ndarray) -> Tails:
     share, count = flags.mean(0), len(flags)
     return Tails(
-        share, np.hypot(np.sqrt(share * (1 - share) / count), min(UNSEEN_EVENTS / count, 0.5))
+        share, np.hypot(np.sqrt(share * (1 - share) / count), min(unseen_error(count), 0.5))
     )
 
 

@@ -16,12 +16,12 @@ from ...detectors.cooperative.fusion import KOutOfN, LikelihoodFusion
 from ...detectors.cooperative.votes import ChairVarshney, Hopfield
 from ...detectors.support import checks
 from ...engine.blocks.roc import Roc, roc
-from ...engine.blocks.scenario import Band, BlockScenario, Receivers
+from ...engine.blocks.scenario import Band, BlockScenario, SensorBlocks
 from ...engine.blocks.trials import check_pair
 from ...engine.compressive.chaos import Chebyshev, Logistic, Quadratic
 from ...engine.compressive.matrices import Gaussian, Matrix, Toeplitz, sensing_matrix
 from ...engine.compressive.scenarios import SparseBand
-from ...engine.models.link import Link
+from ...engine.models.source import source_of
 
 _MATRICES = {
     kind.__name__.lower(): kind for kind in (Gaussian, Toeplitz, Chebyshev, Logistic, Quadratic)
@@ -35,7 +35,7 @@ def cyclostationary_for(
 
     A white signal has neither, and gets those of OFDM.
     """
-    link = scenario if isinstance(scenario, Link) else Link()
+    link = source_of(scenario)
     if link.signal in ("bpsk", "qpsk"):
         symbol = link.samples_per_symbol if period is None else period
         symbol = checks.whole_number("period", symbol, 1, 2**20)
@@ -61,10 +61,17 @@ def geolocation_for(scenario: Band, rule: str = "chapter", terms: int | None = N
 def likelihood_fusion_for(scenario: Band) -> LikelihoodFusion:
     checks.instance("The scenario", scenario, Band, "engine.Band(gains_db=[0, 3])")
     check_pair(LikelihoodFusion([0]), scenario)
+    if not (scenario.has_steady_noise and scenario.has_steady_gain) or scenario.shadowing_db:
+        raise checks.InputError(
+            "likelihood_fusion knows the likelihoods in white noise, with no Doppler or shadowing. "
+            "Use fusion=soft or fusion=neural."
+        )
     return LikelihoodFusion(scenario.snr_db + scenario.gains, scenario.fading)
 
 
-def local_roc(local: BlockDetector, scenario: Receivers, local_pfa: float, **options: Any) -> Roc:
+def local_roc(
+    local: BlockDetector, scenario: SensorBlocks, local_pfa: float, **options: Any
+) -> Roc:
     """Each receiver's own threshold and Pd at `local_pfa`. Keywords go to `engine.roc`."""
     check_pair(KOutOfN(local), scenario)
     snrs = np.clip(scenario.snr_db + scenario.gains, *checks.SNR_LIMITS_DB)
@@ -73,7 +80,7 @@ def local_roc(local: BlockDetector, scenario: Receivers, local_pfa: float, **opt
 
 
 def chair_varshney_for(
-    scenario: Receivers,
+    scenario: SensorBlocks,
     local: BlockDetector,
     local_pfa: float = 0.1,
     examples: int | None = None,
@@ -91,7 +98,7 @@ def chair_varshney_for(
 
 
 def hopfield_for(
-    scenario: Receivers, local: BlockDetector, local_pfa: float = 0.1, seed: int = 1
+    scenario: SensorBlocks, local: BlockDetector, local_pfa: float = 0.1, seed: int = 1
 ) -> Hopfield:
     return Hopfield(local, local_roc(local, scenario, local_pfa, seed=seed).threshold[0, 0])
 
@@ -108,7 +115,7 @@ def compressed_for(
 
     A matrix or a solver may be named, which takes its defaults.
     """
-    checks.instance("The scenario", scenario, Receivers, "engine.SparseBand()")
+    checks.instance("The scenario", scenario, SensorBlocks, "engine.SparseBand()")
     length = scenario.size // scenario.receivers
     count = max(round(checks.number("ratio", ratio, 0, 1) * length), 1)
     if isinstance(matrix, str):

@@ -10,7 +10,7 @@ from ...detectors.cooperative.fusion import KOutOfN, local_statistics
 from ...detectors.cooperative.neural import NeuralFusion
 from ...detectors.support import checks
 from ...detectors.support.processor import map_trials
-from ...engine.blocks.scenario import Receivers
+from ...engine.blocks.scenario import SensorBlocks
 from ...engine.blocks.trials import check_pair
 from ...engine.montecarlo.simulation import REPLICATE, as_float32
 from ...engine.montecarlo.streams import Stream, derived_seed, seed_stream
@@ -22,7 +22,7 @@ _TRAINING = 7
 
 
 def train_fusion(
-    scenario: Receivers,
+    scenario: SensorBlocks,
     local: BlockDetector,
     *,
     local_pfa: float | None = None,
@@ -74,7 +74,7 @@ def train_fusion(
     )
 
 
-def _examples(local: BlockDetector, scenario: Receivers, root: Stream, count: int) -> jax.Array:
+def _examples(local: BlockDetector, scenario: SensorBlocks, root: Stream, count: int) -> jax.Array:
     def one(number: jax.Array) -> jax.Array:
         blocks = scenario.draw(
             root.fork(number, scenario.is_occupied), number % REPLICATE, local.needs_iq

@@ -8,10 +8,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ...detectors.support.shortcuts import behaves_like
-from ...engine.frames.exact import single_frame
+from ...engine.frames.exact import has_known_occupancy, single_frame
 from ...engine.frames.radio import Scheme
-from ...engine.frames.scenario import Switching
 from ...engine.frames.simulation import ROWS
 from ...engine.penalties import Penalties
 
@@ -29,7 +27,7 @@ def best_blind(
     simulate: Callable[[np.ndarray], np.ndarray],
 ) -> tuple[int, float]:
     """The best of some ascending transmission times, and its cost. `simulate` gives their costs."""
-    if behaves_like(scheme.scenario, Switching):
+    if has_known_occupancy(scheme.scenario):
         costs = penalties.total(*single_frame(scheme.scenario, times))
         return int(times[costs.argmin()]), float(costs.min())
     while True:

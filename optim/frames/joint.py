@@ -7,9 +7,10 @@ import numpy as np
 
 from ...detectors.contract import Detector
 from ...detectors.support import checks
-from ...engine.frames.costs import ESTIMATORS, FramePoints
+from ...engine.frames.costs import FramePoints
 from ...engine.frames.radio import Scheme
 from ...engine.frames.scenario import Switching
+from ...engine.methods import ESTIMATORS
 from ...engine.montecarlo.driver import stopping_rule
 from ...engine.montecarlo.streams import check_seed, derived_seed
 from ...engine.penalties import DEFAULT_PENALTIES, Penalties
@@ -48,6 +49,10 @@ class JointOptimum:
     @property
     def interrupted(self) -> bool:
         return _is_interrupted(self.ties) or _is_interrupted(self.surface)
+
+    def to_table(self) -> dict[str, np.ndarray]:
+        """The winner's row, then those of its `ties`."""
+        return self.ties.to_table()
 
 
 def joint_search(
@@ -121,7 +126,7 @@ def joint_search(
     sensing_pays = single is None and search.beats(best, blind_gc)
     final = haste | {"seed": seed}
     ties = search.ties(best, final) if single is None else search.at(single[None], final)[0]
-    if surface and whole is None and ties.stopped != "interrupted":
+    if surface and whole is None and not ties.interrupted:
         whole = search.sketch(best)
     return JointOptimum(
         t_se=int(ties.t_se[0]),
@@ -140,7 +145,7 @@ def joint_search(
 
 
 def _is_interrupted(points: FramePoints | None) -> bool:
-    return points is not None and points.stopped == "interrupted"
+    return points is not None and points.interrupted
 
 
 def _best_single_frame(

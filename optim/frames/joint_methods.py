@@ -49,8 +49,7 @@ class Search:
     def finished(self, points: np.ndarray, **options: Any) -> tuple[FramePoints, np.ndarray]:
         """The same, for a step that is of no use in part."""
         found, excess_se = self.at(points, options)
-        if found.stopped == "interrupted":
-            raise KeyboardInterrupt
+        found.finished()
         return found, excess_se
 
     def costs(self, indices: np.ndarray, **options: Any) -> np.ndarray:
@@ -154,7 +153,7 @@ class Search:
                 at in (line[0], line[-1]) and at not in (0, size - 1, old)
                 for at, old, line, size in zip(best, centre, lines, space.sizes, strict=True)
             )
-            if not is_on_edge or found.stopped == "interrupted":
+            if not is_on_edge or found.interrupted:
                 return best, found
 
     def _lines(self, at: Index, thresholds: int) -> list[np.ndarray]:

@@ -11,7 +11,8 @@ from ...engine.frames.costs import measure
 from ...engine.frames.radio import Scheme
 from ...engine.frames.scenario import Switching
 from ...engine.montecarlo.progress import parts
-from ...engine.result import Result, joined
+from ...engine.montecarlo.runs import joined
+from ...engine.result import Result
 from . import lattice
 from .space import FrameSpace
 
@@ -23,6 +24,7 @@ class SensingTimes(Result):
     """The global cost at one frame size and threshold, by SNR and sensing time."""
 
     axes: ClassVar = {"snr_db": "snr_db", "t_se": "t_se"}
+    in_samples: ClassVar = ("t_se",)
 
     tolerance: float
     snr_db: np.ndarray
@@ -67,11 +69,10 @@ def sensing_times(
                 "resume_threshold too if the modes do not share theirs. Set each to a number."
             )
         grid = lattice.product([np.arange(size) for size in space.sizes])
-        found.append(measure(scheme, space.points(grid), **options)[0])
-        if found[-1].stopped == "interrupted":
-            raise KeyboardInterrupt
+        found.append(measure(scheme, space.points(grid), **options)[0].finished())
     return SensingTimes(
         **vars(joined(found)),
+        rate=scenario.rate,
         tolerance=tolerance,
         snr_db=snrs,
         t_se=found[0].t_se,

@@ -131,8 +131,9 @@ class FrameSpace:
 
     def first_windows(self, counts: Index) -> list[Window]:
         """Each given axis whole, and the part of each other axis where the optimum usually is."""
-        stay = _stay(self.scheme.scenario)
-        usual = [(1, stay / 2), (2, stay), *(each.usual for each in self.thresholds)]
+        scenario = self.scheme.scenario
+        absence = min(1 / scenario.p, scenario.horizon)
+        usual = [(1, _stay(scenario) / 2), (2, absence), *(each.usual for each in self.thresholds)]
         return [
             Window.spanning(axis, axis[[0, -1]] if is_given else np.array(limits), count)
             for axis, is_given, limits, count in zip(
@@ -168,10 +169,10 @@ def _every_duration(longest: int) -> np.ndarray:
 
 def _usual_block(scenario: Switching) -> int:
     """The samples that hold about one nat of evidence, if the primary user stays that long."""
-    snr = 10 ** (scenario.snr_db / 10)
-    samples = 1 / (math.log1p(snr) - snr / (1 + snr))
+    snr = 10 ** (scenario.receiver_snr_db / 10)
+    samples = 1 / (math.log1p(snr) - snr / (1 + snr)) / scenario.receivers
     return max(round(min(samples, _stay(scenario) / 2)), 1)
 
 
 def _stay(scenario: Switching) -> float:
-    return min(1 / scenario.p, scenario.horizon)
+    return min(scenario.mean_stay, scenario.horizon)

@@ -4,11 +4,10 @@ import math
 from typing import Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from ...detectors.contract import Detector, Observation, advance, initial_state
+from ...detectors.contract import Detector, Observation, advance, example_observation, initial_state
 from ...detectors.support.checks import InputError
 from ...engine.frames.scenario import Switching
 from ...engine.montecarlo.simulation import as_float32
@@ -20,7 +19,7 @@ _REACH = {"log": 1e7, "linear": 1e33}
 """The least ratio of an axis's highest threshold to its lowest."""
 _USUAL = {"log": (0.05, 20), "linear": (0.3, 1e5)}
 """Where to begin if the statistic has not moved in the first few steps."""
-_STEPS, _STREAMS = 5, 64
+_STEPS, _STREAMS, _MOST_IQ_SAMPLES = 5, 64, 1024
 _LEAST_SPAN, _MOST_STRETCH = 3.0, 6.0
 _LISTED_STEP = 0.1
 
@@ -75,16 +74,23 @@ def _origin(values: np.ndarray, scale: str) -> float:
 
 def _values(detector: Detector, scenario: Switching, samples: int) -> np.ndarray:
     """The statistic over its first few blocks, with and without a signal."""
-    powers = np.repeat([1, 1 + 10 ** (scenario.snr_db / 10)], _STREAMS)
-    energies = np.random.default_rng(0).gamma(samples, powers, (_STEPS, len(powers)))
-    values = np.asarray(_statistics(*as_float32((detector, energies, samples))), float)
+    powers = np.repeat([1, 1 + 10 ** (scenario.receiver_snr_db / 10)], _STREAMS)[:, None, None]
+    rng, shape = np.random.default_rng(0), (len(powers), _STEPS, scenario.receivers)
+    if detector.needs_iq:
+        stride = min(samples, _MOST_IQ_SAMPLES // scenario.receivers)
+        parts = rng.standard_normal((len(powers), _STEPS * stride, 2 * scenario.receivers))
+        iq = np.sqrt(powers / 2) * parts.view(complex)
+        seen = np.abs(iq) ** 2, iq, 1
+    else:
+        stride, seen = 1, (rng.gamma(samples, powers, shape), None, samples)
+    values = np.asarray(_statistics(*as_float32((detector, *seen))), float)[:, stride - 1 :: stride]
     return values[np.abs(values) <= LARGEST_THRESHOLD]
 
 
 @jax.jit
-def _statistics(detector: Detector, energies: jax.Array, samples: jax.Array) -> jax.Array:
-    def step(state: Any, energy: jax.Array) -> tuple[Any, jax.Array]:
-        return advance(detector, state, Observation(energy, samples, elapsed=samples))[:2]
+def _statistics(detector: Detector, energies: jax.Array, iq: Any, samples: jax.Array) -> jax.Array:
+    def step(state: Any, row: tuple[jax.Array, Any]) -> tuple[Any, jax.Array]:
+        return advance(detector, state, Observation(row[0], samples, row[1], samples))[:2]
 
-    first = initial_state(detector, Observation(jnp.float32(1), samples, elapsed=samples))
-    return jax.vmap(lambda stream: lax.scan(step, first, stream)[1], 1)(energies)
+    first = initial_state(detector, example_observation(detector.needs_iq, energies.shape[-1]))
+    return jax.vmap(lambda stream: lax.scan(step, first, stream)[1])((energies, iq))

@@ -117,9 +117,8 @@ def tune(
                     seed=derived_seed(seed, _FIRST_STEP_SEED + step),
                     progress=False,
                 )
-                if run.stopped == "interrupted":
-                    raise KeyboardInterrupt
-                values, errors = estimate.mean[:, 0], estimate.error(np.ones(1))
+                run.finished()
+                values, errors = estimate["gp"], estimate.error("gp")
                 history.append(
                     TrainingStep(
                         step, threshold, float(smoothing), float(values[0]), float(errors[0])
@@ -157,7 +156,7 @@ def tune(
         curve = delay_curve(tuned, scenario, thresholds, **final)
     if interrupted:
         curve = dataclasses.replace(curve, stopped="interrupted")
-    elif curve.stopped != "interrupted":
+    elif not curve.interrupted:
         with stage(0.9, 1):
             at_start = delay_curve(detector, scenario, start, **final)
         _check_converged(curve, index, at_start, pilot.curve)
@@ -166,8 +165,7 @@ def tune(
 
 def _survey(detector: Detector, scenario: Scenario, seed: int, options: dict[str, Any]) -> Survey:
     pilot = survey(detector, scenario, seed, options)
-    if pilot.curve.stopped == "interrupted":
-        raise KeyboardInterrupt
+    pilot.curve.finished()
     return pilot
 
 

@@ -8,7 +8,9 @@ from ...engine.montecarlo.driver import stopping_rule
 from ...engine.montecarlo.progress import stage
 from ...engine.montecarlo.simulation import REPLICATE
 from ...engine.montecarlo.streams import check_seed, derived_seed
+from ...engine.penalties import DEFAULT_PENALTIES
 from ...engine.sequential.curve import delay_curve
+from .exact_search import exact_threshold
 from .optimum import Optimum
 from .survey import PILOT_REALIZATIONS, survey
 
@@ -42,6 +44,11 @@ def best_threshold(
     thresholds and can be pooled.
     After Ctrl-C the answer is the best point of the run that was interrupted.
     """
+    if options.get("estimator") == "exact":
+        penalties = options.get("penalties", DEFAULT_PENALTIES)
+        return exact_threshold(
+            detector, scenario, with_curve=True, precision=precision, penalties=penalties
+        )
     most, precision = stopping_rule(realizations, precision)
     check_seed(seed)
     searching = options | for_penalty(scenario)
@@ -51,7 +58,7 @@ def best_threshold(
     close_end = pilot_end + (1 - pilot_end) / 3
     with stage(0, pilot_end):
         pilot = survey(detector, scenario, search_seed, searching)
-    if pilot.curve.stopped == "interrupted":
+    if pilot.curve.interrupted:
         return Optimum(detector, pilot.curve, int(pilot.curve.gp.argmin()))
     with stage(pilot_end, close_end):
         close = delay_curve(
@@ -64,7 +71,7 @@ def best_threshold(
             **searching,
         )
     index, limit = pilot.least(close)
-    if close.stopped == "interrupted":
+    if close.interrupted:
         return Optimum(detector, close, index, limit)
     threshold = close.thresholds[index]
     if limit == "lower":

@@ -3,6 +3,8 @@
 import dataclasses
 from typing import Literal, NamedTuple
 
+import numpy as np
+
 from ...detectors.contract import Detector
 from ...engine.sequential.curve import DelayCurve
 
@@ -43,6 +45,10 @@ class Optimum:
     @property
     def gp_se(self) -> float:
         return float(self.curve.gp_se[self.index])
+
+    def to_table(self) -> dict[str, np.ndarray]:
+        """The curve's one row at the threshold."""
+        return {name: column[[self.index]] for name, column in self.curve.to_table().items()}
 
     def __repr__(self) -> str:
         return (

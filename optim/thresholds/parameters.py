@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from ...detectors.contract import Detector
+from ...detectors.contract import Detector, Named
 from ...detectors.support import checks
 from ...detectors.support.pytree import derived_leaves
 from ...engine.sequential.curve import LARGEST_THRESHOLD
@@ -103,15 +103,15 @@ class _Field(NamedTuple):
     positive: bool
 
 
-def _fields(detector: Detector, prefix: str = "") -> dict[str, _Field]:
+def _fields(detector: Named, prefix: str = "") -> dict[str, _Field]:
     """The fields that hold numbers, in the order of their leaves."""
     found = {}
     children = jax.tree.leaves_with_path(detector, is_leaf=lambda node: node is not detector)
     for (key,), value in children:
-        if isinstance(value, Detector):
+        if isinstance(value, Named):
             found |= _fields(value, f"{prefix}{key.name}.")
         elif jax.tree.leaves(value):
-            found[prefix + key.name] = _Field(value, key.name in detector.positive)
+            found[prefix + key.name] = _Field(value, key.name in getattr(detector, "positive", ()))
     return found
 
 

@@ -12,8 +12,8 @@ from ...detectors.change.m_shiryaev import candidate_snrs
 from ...detectors.contract import Detector
 from ...detectors.support import checks
 from ...engine.models.scenarios import Appearance
-from ...engine.montecarlo.progress import parts
-from ...engine.result import Result, joined
+from ...engine.montecarlo.runs import joined, until_interrupted
+from ...engine.result import Result
 from ...engine.sequential.curve import DelayCurve, delay_curve
 from .grid import best_threshold, for_penalty
 from .spacing import LOWEST_LINEAR
@@ -28,6 +28,8 @@ Design = Detector | Callable[[Appearance], Detector]
 @dataclasses.dataclass(frozen=True)
 class _Points(Result):
     """Points of several curves. After Ctrl-C, those that were not reached are NaN."""
+
+    in_samples: ClassVar = ("dd", "dfa")
 
     threshold: np.ndarray
     gp: np.ndarray
@@ -124,7 +126,7 @@ _Point = tuple[DelayCurve, int]
 
 def _at(scenario: Appearance, snr_db: float) -> Appearance:
     checks.instance("The scenario", scenario, Appearance, "engine.Appearance(snr_db=0)")
-    return scenario.replace(snr_db=snr_db, fading="none")
+    return scenario.replace(snr_db=snr_db, fading="none", doppler=0, shadowing_db=0)
 
 
 def _designed(design: Design, scenario: Appearance) -> Detector:
@@ -140,8 +142,7 @@ def _best(design: Design, scenario: Appearance, options: dict[str, Any]) -> _Poi
 
 def _chosen(detector: Detector, scenario: Appearance, options: dict[str, Any]) -> float:
     optimum = best_threshold(detector, scenario, **options | for_penalty(scenario))
-    if optimum.curve.stopped == "interrupted":
-        raise KeyboardInterrupt
+    optimum.curve.finished()
     return optimum.threshold
 
 
@@ -150,18 +151,15 @@ def _gather(
 ) -> dict[str, Any]:
     """The fields of `_Points`. `realizations` is that of the point that had the fewest."""
     names = ("threshold", "gp", "gp_se", "dd", "dd_se", "dfa", "dfa_se")
-    values, curves = np.full((len(names), math.prod(shape)), np.nan), []
-    try:
-        for position in parts(range(math.prod(shape)), options.get("progress", True)):
-            curve, index = next(points)
-            values[:, position] = [curve.to_table()[name][index] for name in names]
-            curves.append(curve)
-            if curve.stopped == "interrupted":
-                break
-    except KeyboardInterrupt:
-        if not curves:
-            raise
-    run = vars(joined(curves)) | {"seed": options.get("seed", 0)}
-    if len(curves) < math.prod(shape):
-        run["stopped"] = "interrupted"
-    return dict(zip(names, values.reshape(-1, *shape), strict=True)) | run
+    values = np.full((len(names), math.prod(shape)), np.nan)
+    found, interrupted = until_interrupted(
+        range(math.prod(shape)),
+        lambda _: next(points),
+        lambda point: point[0],
+        options.get("progress", True),
+    )
+    for position, (curve, index) in enumerate(found):
+        values[:, position] = [curve.to_table()[name][index] for name in names]
+    run = vars(joined([curve for curve, _ in found], interrupted))
+    columns = dict(zip(names, values.reshape(-1, *shape), strict=True))
+    return columns | run | {"seed": options.get("seed", 0), "rate": found[0][0].rate}

@@ -147,7 +147,7 @@ def survey(detector: Detector, scenario: Scenario, seed: int, options: dict[str,
     largest_change = _FIRST_CHANGE
     for _ in range(MOST_PILOTS):
         found = Survey(curve, penalties)
-        if curve.stopped == "interrupted":
+        if curve.interrupted:
             return found
         if found.is_top_too_low():
             grid = spacing.above(curve.thresholds[-1], detector.scale)

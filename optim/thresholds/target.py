@@ -8,13 +8,14 @@ import numpy as np
 
 from ...detectors.contract import Detector, check_detector
 from ...detectors.support import checks
-from ...engine.models.noise import NoiseCases, noise_cases
+from ...engine.methods import ESTIMATORS
 from ...engine.models.scenarios import Appearance, Scenario
 from ...engine.montecarlo.driver import stopping_rule
 from ...engine.montecarlo.progress import Report
+from ...engine.montecarlo.runs import joined
 from ...engine.montecarlo.simulation import REPLICATE
 from ...engine.montecarlo.streams import derived_seed
-from ...engine.result import Result, joined
+from ...engine.result import Result
 from ...engine.sequential.curve import delay_curve
 from ...engine.sequential.exact import exact_curve, has_fixed_snr
 from ...engine.sequential.false_alarms import (
@@ -24,9 +25,10 @@ from ...engine.sequential.false_alarms import (
     is_exact,
     mean_time_to_false_alarm,
 )
+from ...engine.sequential.noise_cases import NoiseCase, noise_cases
 from .exact_search import ChainAxis
 from .survey import PILOT_REALIZATIONS
-from .target_search import Goal, Rarity, TargetThreshold
+from .target_search import Goal, LogRatioToTarget, TargetThreshold
 
 _DEFAULT_PRECISION = 0.01
 _EXACT_PRECISION = 0.001
@@ -67,21 +69,19 @@ def threshold_for(
     check_detector(detector)
     setting: Any = Appearance() if scenario is None and name == "mtfa" else scenario
     cases, goal = noise_cases(detector, setting), Goal(name, target, detector.scale)
-    estimators = ("auto", "plain") if name == "mtfa" else ("auto", "plain", "posterior")
-    if checks.choice("estimator", estimator, estimators) != "auto" and method == "exact":
-        raise checks.InputError(f"estimator={estimator} simulates, but method is exact. Drop one.")
-    has_theory = has_exact_times(cases) and (name == "mtfa" or has_fixed_snr(cases.scenario))
+    checks.choice("estimator", estimator, ESTIMATORS + (() if name == "mtfa" else ("posterior",)))
+    has_theory = has_exact_times(cases[0]) and (name == "mtfa" or has_fixed_snr(cases[0].scenario))
     times = functools.partial(
         mean_time_to_false_alarm, detector, scenario=setting, seed=seed, progress=progress
     )
 
-    if is_exact(method, has_theory and estimator == "auto"):
+    if is_exact(method, has_theory, estimator):
         precision = _EXACT_PRECISION if precision is None else precision
 
-        def solve(levels: np.ndarray) -> Rarity:
+        def solve(levels: np.ndarray) -> LogRatioToTarget:
             if name == "mtfa":
                 return _worst(goal, [times(levels, method="exact", precision=precision)])
-            problem = cases.detectors[0], cases.scenario, levels
+            problem = cases[0].detector, cases[0].scenario, levels
             return _worst(
                 goal,
                 [exact_curve(*problem, precision=precision, precision_of=name, progress=False)],
@@ -109,34 +109,33 @@ def threshold_for(
     )
 
 
-def _capped_times(goal: Goal, runs: RunLengths, levels: np.ndarray) -> Rarity:
+def _capped_times(goal: Goal, runs: RunLengths, levels: np.ndarray) -> LogRatioToTarget:
     """Runs end soon after the target, so that a threshold which is far too high costs little."""
     pilots = runs.pilots(levels, horizon=math.ceil(2 * goal.target) + 64)
     mean = np.min([each.uncapped for each in pilots], 0)
     alarms = np.max([(1 - each.censored) * each.run.realizations for each in pilots], 0)
     error = 1 / np.sqrt(np.maximum(alarms, 1))
-    return Rarity(levels, np.log(mean / goal.target), error, pilots[0].run, "plain")
+    return LogRatioToTarget(levels, np.log(mean / goal.target), error, pilots[0].run, "plain")
 
 
 def _simulate_curves(
-    goal: Goal, cases: NoiseCases, seed: int, options: dict[str, Any], limits: dict[str, Any]
+    goal: Goal, cases: list[NoiseCase], seed: int, options: dict[str, Any], limits: dict[str, Any]
 ) -> TargetThreshold:
-    def measure(detectors: list[Detector], levels: np.ndarray, **budget: Any) -> Rarity:
+    def measure(cases: list[NoiseCase], levels: np.ndarray, **budget: Any) -> LogRatioToTarget:
         curves = []
-        for detector in detectors:
-            if curves and curves[-1].stopped == "interrupted":
-                raise KeyboardInterrupt
-            curves.append(delay_curve(detector, cases.scenario, levels, **options, **budget))
+        for case in cases:
+            if curves:
+                curves[-1].finished()
+            curves.append(delay_curve(*case, levels, **options, **budget))
         return _worst(goal, curves)
 
-    def pilot(levels: np.ndarray, detectors: list[Detector] = cases.detectors) -> Rarity:
+    def pilot(levels: np.ndarray, cases: list[NoiseCase] = cases) -> LogRatioToTarget:
         count = min(PILOT_REALIZATIONS, limits["realizations"])
-        found = measure(detectors, levels, realizations=count, seed=derived_seed(seed, _PILOT))
-        if found.run.stopped == "interrupted":
-            raise KeyboardInterrupt
+        found = measure(cases, levels, realizations=count, seed=derived_seed(seed, _PILOT))
+        found.run.finished()
         return found
 
-    thresholds, contenders = goal.bracket(pilot), cases.detectors
+    thresholds, contenders = goal.bracket(pilot), cases
     if len(contenders) > 1:
         # False alarms at the better end may be too rare ever to reach the precision.
         louder, quieter = (pilot(thresholds, [each]).excess for each in contenders)
@@ -147,11 +146,13 @@ def _simulate_curves(
     return goal.simulate(functools.partial(measure, contenders, seed=seed, **limits), thresholds)
 
 
-def _worst(goal: Goal, results: list[Result]) -> Rarity:
+def _worst(goal: Goal, results: list[Result]) -> LogRatioToTarget:
     """At each threshold, the result whose false alarms are the most frequent."""
     values = np.maximum([getattr(each, goal.name) for each in results], 1e-300)
     errors = np.array([getattr(each, f"{goal.name}_se") for each in results]) / values
     excess = goal.sign * np.log(values / goal.target)
     worst = excess.argmin(0), np.arange(excess.shape[1])
     first: Any = results[0]
-    return Rarity(first.thresholds, excess[worst], errors[worst], joined(results), first.estimator)
+    return LogRatioToTarget(
+        first.thresholds, excess[worst], errors[worst], joined(results), first.estimator
+    )

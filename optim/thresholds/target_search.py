@@ -10,7 +10,7 @@ import numpy as np
 import scipy
 
 from ...detectors.support.checks import InputError
-from ...engine.montecarlo.driver import Run
+from ...engine.montecarlo.runs import Run
 from ...engine.sequential.curve import LARGEST_THRESHOLD, THRESHOLD_GROUP
 from . import spacing
 from .exact_search import ChainAxis
@@ -40,8 +40,12 @@ class TargetThreshold(Run):
     target_se: float
     """The error of the measure at this threshold, from which the threshold's own follows."""
 
+    def to_table(self) -> dict[str, np.ndarray]:
+        names = ("measure", "target", "target_se", "threshold", "threshold_se")
+        return {name: np.array([getattr(self, name)]) for name in names}
 
-class Rarity(NamedTuple):
+
+class LogRatioToTarget(NamedTuple):
     """The log of a measure over its target at ascending thresholds, signed so that it rises."""
 
     thresholds: np.ndarray
@@ -51,7 +55,7 @@ class Rarity(NamedTuple):
     estimator: str
 
 
-Measure = Callable[[np.ndarray], Rarity]
+Measure = Callable[[np.ndarray], LogRatioToTarget]
 
 
 class Goal(NamedTuple):
@@ -121,8 +125,7 @@ class Goal(NamedTuple):
             close = measure(thresholds)
             if close.excess[0] <= 0 <= close.excess[-1]:
                 return self._read(close)
-            if close.run.stopped == "interrupted":
-                raise KeyboardInterrupt
+            close.run.finished()
             low, high = there(thresholds[[0, -1]])
             reach = 1.5 * (high - low)
             ends = (low - reach, low) if close.excess[0] > 0 else (high, high + reach)
@@ -140,7 +143,7 @@ class Goal(NamedTuple):
         )
         return min(raised, LARGEST_THRESHOLD)
 
-    def _read(self, near: Rarity) -> TargetThreshold:
+    def _read(self, near: LogRatioToTarget) -> TargetThreshold:
         """Interpolate to the target, and carry the measure's error over by the slope there."""
         run, excess = near.run, near.excess
         above = max(int(np.argmax(excess >= 0)), 1)

@@ -1,6 +1,7 @@
 """From config nodes to detectors, scenarios and calls."""
 
 import inspect
+import math
 import pkgutil
 import re
 from collections.abc import Callable
@@ -9,13 +10,15 @@ from typing import Any, TypeVar
 from ...detectors.contract import Detector
 from ...detectors.support.checks import InputError, instance
 from ...engine.models.scenarios import Scenario
+from ...engine.models.source import receivers_of
 from ...optim.saving import Saved
 from .messages import suggestion
+from .requested import refuse_unused
 from .scenario_keys import refuse_dormant
 
 Built = TypeVar("Built")
 
-_NUMBER = r"([-+]?\d+(?:\.\d+)?)"
+_NUMBER = r"([-+]?\d+(?:\.\d+)?(?:e[-+]?\d+)?)"
 _RANGE = re.compile(rf"{_NUMBER}\.\.{_NUMBER}(?:\.\.{_NUMBER})?")
 _LONGEST_RANGE = 100_000
 
@@ -66,24 +69,44 @@ def locate(name: Any, where: str) -> Any:
         ) from error
 
 
-def listed(value: Any) -> Any:
-    """Expand the text "5..44" or "-20..0..2.5", whose ends are included, into a list."""
-    if not isinstance(value, str) or not (parts := _RANGE.fullmatch(value.strip())):
-        return value
+def with_ranges(node: Any) -> Any:
+    """Expand each text such as "5..44" or "-20..0..2.5", whose ends are included, into a list."""
+    if isinstance(node, dict):
+        return {key: x if key == "path" else with_ranges(x) for key, x in node.items()}
+    if not isinstance(node, str) or not (parts := _RANGE.fullmatch(node.strip())):
+        return node
     first, last, step = (float(part) for part in parts.groups("1"))
     if not (step > 0 and 0 <= last - first <= step * _LONGEST_RANGE):
         raise InputError(
-            f"The range {value} must rise, in at most {_LONGEST_RANGE:,} steps. "
+            f"The range {node} must rise, in at most {_LONGEST_RANGE:,} steps. "
             "Write first..last or first..last..step."
         )
-    return [round(first + step * n, 12) for n in range(int((last - first) / step + 1e-9) + 1)]
+    digits = 12 - math.floor(math.log10(max(abs(first), abs(last), step)))
+    values = [round(first + step * n, digits) for n in range(int((last - first) / step + 1e-9) + 1)]
+    return [int(value) if value.is_integer() else value for value in values]
 
 
 def build_scenario(node: Any, kind: Any = Scenario, example: str = "appearance") -> Any:
-    scenario = build(node, "scenario")
+    scenario = build(_with_recording(node), "scenario")
     instance("This task's scenario", scenario, kind, f"scenario={example}")
     refuse_dormant(scenario)
     return scenario
+
+
+def build_source(kind: Callable[..., Built], keys: dict[str, Any]) -> Built:
+    """For a task whose `scenario` holds the keys of one class, with no `_target_`."""
+    parts = {key: build(x, f"scenario.{key}") for key, x in _with_recording(keys).items()}
+    source = call(kind, parts, "scenario.")
+    refuse_dormant(source)
+    return source
+
+
+def _with_recording(node: Any) -> Any:
+    """Text in place of a `Source`'s noise names a recording."""
+    if not (isinstance(node, dict) and "impulse_db" in node and isinstance(node.get("noise"), str)):
+        return node
+    recorded = {"_target_": "quicksense.hardware.recorded_noise", "recording": node["noise"]}
+    return node | {"noise": recorded}
 
 
 def build_each(node: Any, where: str, kind: Any, example: str, **offered: Any) -> dict[str, Any]:
@@ -108,8 +131,40 @@ def build_each(node: Any, where: str, kind: Any, example: str, **offered: Any) -
     return found
 
 
-def build_detectors(node: Any, horizon: int = 1) -> dict[str, Detector]:
+def build_fused(detectors: dict[str, Any], fusion: Any, scenario: Any, kind: Any) -> dict[str, Any]:
+    """Each detector under each fusion rule."""
+    found, is_used = {}, False
+    for name, local in detectors.items():
+        rules = build_each(fusion, "fusion", kind, "majority", scenario=scenario, local=local)
+        for label, rule in rules.items():
+            # A rule such as the likelihood's brings a local detector of its own.
+            is_over_local = repr(getattr(rule, "local", local)) == repr(local)
+            is_labelled = is_over_local and (len(detectors) > 1 or kind is Detector)
+            found[f"{label.split(' over ')[0]} over {name}" if is_labelled else label] = rule
+            is_used |= is_over_local
+    if not is_used:
+        reason = f"{', '.join(found)} has a local detector of its own"
+        refuse_unused("detector", "detector.*", reason=reason, depends_on=["fusion"])
+    return found
+
+
+def build_detectors(
+    node: Any, horizon: int = 1, fusion: Any = None, scenario: Any = None
+) -> dict[str, Detector]:
     detectors = build_each(node, "detector", Detector, "cusum")
+    if fusion is not None:
+        if receivers_of(scenario) == 1:
+            refuse_unused(
+                "fusion",
+                reason="there is one receiver",
+                remedy="set scenario.gains_db, such as to [0,0,0,0]",
+                depends_on=["scenario.gains_db"],
+            )
+        try:
+            detectors = build_fused(detectors, fusion, scenario, Detector)
+        except InputError as error:
+            rules = "or, and, majority, k_out_of_n, soft and one_bit"
+            raise InputError(f"{error} The rules for sequential detectors are {rules}.") from error
     # Refuse now what would otherwise fail after the first detectors have run.
     for detector in detectors.values():
         detector.for_horizon(horizon)

@@ -6,21 +6,25 @@ A subclass may use any key as it likes, so only these exact types are judged.
 from collections.abc import Sequence
 from typing import Any
 
-from ...engine import Appearance, Band, SparseBand
+from ...engine import Appearance, Band, Source, SparseBand, Switching
 from .requested import given, refuse_unused
 
 # Each key, and the values that another must have for it to act.
-_LINK = {
+_SOURCE = {
+    "m": ("fading", ("nakagami",)),
     "k_factor": ("fading", ("rician",)),
     "samples_per_symbol": ("signal", ("bpsk", "qpsk")),
     "subcarriers": ("signal", ("ofdm",)),
     "prefix": ("signal", ("ofdm",)),
 }
 _CONDITIONS: dict[type, dict[str, tuple[str, tuple[str, ...]]]] = {
-    Appearance: _LINK,
-    Band: _LINK,
+    **dict.fromkeys((Source, Appearance, Switching, Band), _SOURCE),
     SparseBand: {"noise_std": ("noise", ("spikes_only",))},
 }
+_BEYOND_NOISE = (
+    *("snr_db", "p", "horizon", "signal", "shadowing_db", "channel", "duration"),
+    "shared_waveform",
+)
 
 
 def refuse_dormant(scenario: Any) -> None:
@@ -33,13 +37,18 @@ def refuse_dormant(scenario: Any) -> None:
                 remedy=f"set that to {' or '.join(values)}",
                 depends_on=[f"scenario.{other}"],
             )
+    if _CONDITIONS.get(type(scenario)) is _SOURCE:
+        if not scenario.impulse_probability:
+            _refuse_without("impulse_db", "impulse_probability", "there are no impulses")
+        if scenario.receivers == 1:
+            _refuse_without("shared_waveform", "gains_db", "there is one receiver")
     if type(scenario) is Band and scenario.admissible_db is None:
-        refuse_unused(
-            "scenario.weak_signal",
-            reason="no signal is admissible",
-            remedy="set scenario.admissible_db",
-            depends_on=["scenario.admissible_db"],
-        )
+        _refuse_without("weak_signal", "admissible_db", "no signal is admissible")
+
+
+def _refuse_without(key: str, other: str, reason: str) -> None:
+    other = f"scenario.{other}"
+    refuse_unused(f"scenario.{key}", reason=reason, remedy=f"set {other}", depends_on=[other])
 
 
 def refuse_fading(scenario: Any, reason: str, depends_on: Sequence[str] = ()) -> None:
@@ -54,5 +63,5 @@ def refuse_beyond_noise(scenario: Any, depends_on: Sequence[str] = ()) -> None:
     reason = "the mean time to false alarm depends on the noise and the detector alone"
     refuse_fading(scenario, reason, depends_on)
     if type(scenario) is Appearance:
-        keys = [f"scenario.{key}" for key in ("snr_db", "p", "horizon", "signal")]
+        keys = [f"scenario.{key}" for key in _BEYOND_NOISE]
         refuse_unused(*keys, reason=reason, depends_on=["detector", *depends_on])

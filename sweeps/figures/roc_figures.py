@@ -38,7 +38,9 @@ def roc_figures(results: dict[str, Roc], title: str) -> dict[str, Figure]:
         )
     if has_snrs:
         labels = {"pd": _PD_LABEL, "pe": "Error probability"}
-        labels |= {"pfa": _PFA_LABEL} if any(x.pfa_se is not None for x in results.values()) else {}
+        labels |= (
+            {"pfa": _PFA_LABEL} if any(x.given == "threshold" for x in results.values()) else {}
+        )
         for name, label in labels.items():
             figures[f"{name}_against_snr"] = _figure(
                 list(_series(results, name, True)), title, "SNR (dB)", label
@@ -48,22 +50,16 @@ def roc_figures(results: dict[str, Roc], title: str) -> dict[str, Figure]:
 
 def _series(results: dict[str, Roc], name: str, along_snr: bool) -> Iterator[_Series]:
     for label, roc in results.items():
-        given, symbol = (roc.pfa, "Pfa") if roc.pfa_se is None else (roc.threshold, "threshold")
-        error = getattr(roc, f"{name}_se")
-        x = np.reshape(roc.snr_db, (-1, 1)) if along_snr else roc.pfa
+        given, symbol = getattr(roc, roc.given)[0], roc.given.replace("pfa", "Pfa")
+        x = roc.snr_db[:, None] if along_snr else roc.pfa
         theory = roc.pd_theory if name == "pd" else np.nan
-        tables = np.array(
-            np.broadcast_arrays(
-                x, getattr(roc, name), 0 if error is None else error, theory, roc.pd
-            )[:4]
-        )
+        values = getattr(roc, name), getattr(roc, f"{name}_se")
+        tables = np.array(np.broadcast_arrays(x, *values, theory))
         tables = tables.swapaxes(1, 2) if along_snr else tables
         count = tables.shape[1]
         for line in np.unique(np.linspace(0, count - 1, _MOST_LINES).round().astype(int)):
-            which = (
-                f"{symbol} {given[line]:g}" if along_snr else f"{np.ravel(roc.snr_db)[line]:g} dB"
-            )
-            is_named = count > 1 or (along_snr and roc.pfa_se is None)
+            which = f"{symbol} {given[line]:g}" if along_snr else f"{roc.snr_db[line]:g} dB"
+            is_named = count > 1 or (along_snr and roc.given == "pfa")
             yield _Series(f"{title_of(label)}, {which}" if is_named else label, *tables[:, line])
 
 

@@ -7,6 +7,7 @@ import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter, NullFormatter
 
 from ...engine.files import replacing
 
@@ -68,7 +69,7 @@ def line_style(position: int, label: str) -> dict[str, Any]:
 
 
 def title_of(label: str) -> str:
-    return _TITLES.get(label, label)
+    return " over ".join(_TITLES.get(part, part) for part in label.split(" over "))
 
 
 def draw_series(axes: Axes, x: Any, y: Any, y_se: Any, style: dict[str, Any]) -> None:
@@ -92,6 +93,25 @@ def draw_ascending(
 def add_legend(axes: Axes, outside: bool = False) -> None:
     place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1)} if outside else {}
     axes.legend(fontsize=7, frameon=False, handlelength=2.8, **place)
+
+
+def add_seconds(figure: Figure, rate: float) -> None:
+    """Give each axis that counts samples a second scale, on its far side."""
+    scales = (lambda samples: samples / rate), (lambda seconds: seconds * rate)
+    for axes in list(figure.axes):
+        far: list[Any] = []
+        if _counts_samples(axes.get_xlabel()):
+            far.append(axes.secondary_xaxis("top", functions=scales).xaxis)
+        if _counts_samples(axes.get_ylabel()):
+            far.append(axes.secondary_yaxis("right", functions=scales).yaxis)
+        for axis in far:
+            axis.set_tick_params(which="both", labelsize=7)
+            axis.set_major_formatter(EngFormatter("s"))
+            axis.set_minor_formatter(NullFormatter())
+
+
+def _counts_samples(label: str) -> bool:
+    return label == "Sample" or label.endswith("(samples)")
 
 
 def plain(text: str) -> str:

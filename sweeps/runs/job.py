@@ -22,7 +22,7 @@ from ...engine.montecarlo.workers import available_workers
 from ...optim.saving import save_detector
 from .. import tasks
 from ..cli import requested
-from ..cli.building import call
+from ..cli.building import call, with_ranges
 from ..cli.messages import explain
 from . import inputs, launch, locks, machine, stamps, storage
 from .outcome import Outcome
@@ -149,7 +149,9 @@ def _versions() -> dict[str, str]:
 def _run_task(keys: dict[str, Any]) -> Outcome:
     name = checks.choice("task", keys.pop("task"), tasks.NAMES)
     with warnings.catch_warnings(action="ignore", category=Interrupted):
-        outcome = call(importlib.import_module(f"{tasks.__name__}.{name}").run, keys, "")
+        outcome = call(
+            importlib.import_module(f"{tasks.__name__}.{name}").run, with_ranges(keys), ""
+        )
     if not (outcome.interrupted or any(row.get("realizations") for row in outcome.rows)):
         requested.refuse_unused(
             "realizations",
@@ -177,9 +179,11 @@ def _save(outcome: Outcome, details: dict[str, Any], folder: Path) -> dict[str, 
             file.write(text.encode())
     files = [*tables, *outcome.detectors, *outcome.documents]
     if details["figures"]:
-        from ..figures.style import save_figure
+        from ..figures.style import add_seconds, save_figure
 
         for name, figure in outcome.draw().items():
+            if outcome.rate is not None:
+                add_seconds(figure, outcome.rate)
             files += save_figure(figure, folder / name)
     summary = outcome.answer | details | {"files": files}
     storage.write_summary(folder, summary)

@@ -6,8 +6,8 @@ import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from ...engine.montecarlo.driver import Run, compiling_ahead
-from ...engine.montecarlo.progress import parts
+from ...engine.montecarlo.driver import compiling_ahead
+from ...engine.montecarlo.runs import Run, until_interrupted
 from ...engine.result import Result
 from ...optim.saving import Saved
 from .storage import Row
@@ -41,6 +41,8 @@ class Outcome:
     """Other text files by name."""
     columns: Sequence[str] = ()
     """The header of results.csv, for a task that may find no rows."""
+    rate: float | None = None
+    """Samples per second, which give the figures' axes of time a second scale."""
 
 
 def headline(label: str, values: Mapping[str, tuple[Any, Any]]) -> dict[str, Any]:
@@ -62,17 +64,9 @@ def for_each(
     If each `simulates`, the kernels of the later ones are compiled while the first run.
     """
     later = list(detectors.values())[1:] if simulates else []
-    found: dict[str, Found] = {}
-    try:
-        with compiling_ahead(functools.partial(evaluate, detector) for detector in later):
-            for label, detector in parts(detectors.items()):
-                found[label] = evaluate(detector)
-                if run_of(found[label]).stopped == "interrupted":
-                    return found, True
-    except KeyboardInterrupt:
-        if not found:
-            raise
-    return found, len(found) < len(detectors)
+    with compiling_ahead(functools.partial(evaluate, detector) for detector in later):
+        found, interrupted = until_interrupted(detectors.values(), evaluate, run_of)
+    return dict(zip(detectors, found, strict=False)), interrupted
 
 
 def rows_by_detector(results: Mapping[str, Result]) -> list[Row]:
@@ -101,6 +95,11 @@ def with_error(value: float, error: float) -> str:
         return f"{value:.7g}"
     decimals = max(0, 1 - math.floor(math.log10(error)))
     return f"{value:.{decimals}f} +- {error:.{decimals}f}"
+
+
+def in_brackets(samples: float, rate: float | None) -> str:
+    """Such as " (1.5e-05 s)", to follow a time in samples. It is empty without a rate."""
+    return f" ({samples / rate:.4g} s)" if rate else ""
 
 
 def effort(run: Run) -> str:

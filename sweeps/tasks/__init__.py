@@ -22,5 +22,12 @@ DECIDING_EXACTNESS = (
     "scenario.signal",
     "scenario.fading",
     "scenario.noise_uncertainty_db",
+    "scenario.noise",
+    "scenario.noise_db",
+    "scenario.noise_correlation",
+    "scenario.impulse_probability",
+    "scenario.shadowing_db",
+    "scenario.gains_db",
+    "scenario.duration",
 )
 """The keys that decide whether an answer is exact or simulated."""

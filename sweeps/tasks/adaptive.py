@@ -1,6 +1,5 @@
 """task=adaptive: fixed and adaptive thresholds when the SNR is unknown."""
 
-import dataclasses
 import itertools
 from typing import Any, NamedTuple
 
@@ -11,9 +10,10 @@ from ...detectors.change.adaptive import Adaptive
 from ...detectors.change.m_shiryaev import MOST_CHARTS
 from ...detectors.contract import Detector
 from ...detectors.support import checks
-from ...engine.models.link import Link
+from ...engine.models.source import source_keywords
 from ...engine.montecarlo.progress import parts, stage
 from ..cli.building import build, build_detectors, build_scenario
+from ..cli.requested import refuse_unused
 from ..cli.scenario_keys import refuse_fading
 from ..runs.outcome import (
     Outcome,
@@ -45,6 +45,7 @@ def run(
 ) -> Outcome:
     scenario = build_scenario(scenario, engine.Appearance)
     refuse_fading(scenario, "the true SNRs do not fade, and the fixed rule always assumes Rayleigh")
+    refuse_unused("scenario.shadowing_db", reason="the true SNRs are fixed")
     detectors = build_detectors(detector, scenario.horizon)
     options = {
         "penalties": build(penalties, "penalties"),
@@ -56,9 +57,8 @@ def run(
         checks.number_list("true_snr_db", true_snr_db, *checks.SNR_LIMITS_DB, MOST_CHARTS)
     )
     change = min(round(1 / scenario.p), scenario.horizon // 2) if change is None else change
-    link = {field.name: getattr(scenario, field.name) for field in dataclasses.fields(Link())}
-    at_change = engine.FixedChange(change=change, horizon=scenario.horizon)
-    at_change = at_change.replace(**link | {"fading": "none"})
+    steady = source_keywords(scenario) | {"fading": "none", "doppler": 0, "shadowing_db": 0}
+    at_change = engine.FixedChange(change=change, horizon=scenario.horizon, **steady)
     shown: list[float] = np.unique(truths[[0, len(truths) // 2, -1]]).tolist()
 
     def evaluate(each: Detector) -> _Study:
@@ -71,13 +71,11 @@ def run(
                     at_change.replace(snr_db=snr_db),
                     realizations=realizations or (8000 if each.bounded else 1000),
                     seed=seed,
-                )
+                ).finished()
                 for snr_db, estimate in parts(list(itertools.product(shown, estimates)))
             }
         with stage(0.2, 0.5):
-            table = optim.threshold_table(each, scenario, table_snr_db, **options)
-        if any(result.stopped == "interrupted" for result in (*errors.values(), table)):
-            raise KeyboardInterrupt
+            table = optim.threshold_table(each, scenario, table_snr_db, **options).finished()
         with stage(0.5, 1):
             return _Study(
                 table, optim.unknown_snr(each, scenario, table, truths, **options), errors
@@ -115,6 +113,7 @@ def run(
         headline=headline("Mean GP over the true SNRs (bits)", means),
         draw=draw,
         interrupted=interrupted,
+        rate=scenario.rate,
         tables={
             "thresholds": rows_by_detector(
                 {label: study.table for label, study in studies.items()}

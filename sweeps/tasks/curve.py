@@ -5,10 +5,12 @@ from typing import Any
 from ... import engine, optim
 from ...detectors.contract import Detector
 from ...detectors.support import checks
+from ...engine.models.source import source_of
 from ...engine.sequential.curve import check_thresholds
 from ..cli.building import build, build_detectors, build_scenario
 from ..runs.outcome import Outcome, for_each, rows_by_detector
-from .optima import describe, optima_answer, optima_headline, optimum_table, penalty_floor
+from .descriptions import describe
+from .optima import optima_answer, optima_headline, optimum_table, penalty_floor
 
 
 def run(
@@ -20,24 +22,20 @@ def run(
     realizations: int | None,
     precision: float | None,
     seed: int,
+    fusion: Any = None,
 ) -> Outcome:
     scenario, penalties = build_scenario(scenario), build(penalties, "penalties")
-    detectors = build_detectors(detector, scenario.horizon)
+    detectors = build_detectors(detector, scenario.horizon, fusion, scenario)
     checks.choice("estimator", estimator, ("auto", "plain", "posterior", "exact"))
     for each in detectors.values() if thresholds is not None else ():
         check_thresholds(thresholds, each.scale)
-    exact: dict[str, Any] = {"precision": precision, "penalties": penalties}
-    options = exact | {"estimator": estimator, "realizations": realizations, "seed": seed}
+    options: dict[str, Any] = {"precision": precision, "penalties": penalties}
+    options |= {"estimator": estimator, "realizations": realizations, "seed": seed}
 
     def evaluate(each: Detector) -> optim.Optimum:
-        if thresholds is None and estimator == "exact":
-            return optim.exact_threshold(each, scenario, with_curve=True, **exact)
         if thresholds is None:
             return optim.best_threshold(each, scenario, **options)
-        if estimator == "exact":
-            curve = engine.exact_curve(each, scenario, thresholds, **exact)
-        else:
-            curve = engine.delay_curve(each, scenario, thresholds, **options)
+        curve = engine.delay_curve(each, scenario, thresholds, **options)
         return optim.Optimum(each, curve, int(curve.gp.argmin()))
 
     def draw() -> dict[str, Any]:
@@ -52,12 +50,14 @@ def run(
     optima, interrupted = for_each(
         detectors, evaluate, lambda optimum: optimum.curve, simulates=estimator != "exact"
     )
+    table = optimum_table(optima, source_of(scenario))
     among = "" if thresholds is None else ", of those given"
     return Outcome(
-        text=f"{describe(scenario)}\nThe best threshold{among}:\n\n{optimum_table(optima)}",
+        text=f"{describe(scenario)}\nThe best threshold{among}:\n\n{table}",
         rows=rows_by_detector({label: optimum.curve for label, optimum in optima.items()}),
         answer=optima_answer(optima),
         headline=optima_headline(optima),
         draw=draw,
         interrupted=interrupted,
+        rate=source_of(scenario).rate,
     )

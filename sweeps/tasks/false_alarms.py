@@ -3,7 +3,7 @@
 from typing import Any
 
 from ... import engine
-from ...engine.models.link import Link
+from ...engine.models.source import source_of
 from ..cli.building import build_detectors, build_scenario
 from ..cli.scenario_keys import refuse_beyond_noise
 from ..runs.outcome import (
@@ -12,9 +12,11 @@ from ..runs.outcome import (
     aligned,
     for_each,
     headline,
+    in_brackets,
     rows_by_detector,
     with_error,
 )
+from .descriptions import noise_phrases
 
 
 def run(
@@ -22,13 +24,15 @@ def run(
     scenario: Any,
     thresholds: Any,
     method: str,
+    estimator: str,
     realizations: int | None,
     precision: float | None,
     seed: int,
+    fusion: Any = None,
 ) -> Outcome:
     scenario = build_scenario(scenario)
     refuse_beyond_noise(scenario)
-    detectors = build_detectors(detector)
+    detectors = build_detectors(detector, 1, fusion, scenario)
     results, interrupted = for_each(
         detectors,
         lambda each: engine.mean_time_to_false_alarm(
@@ -36,6 +40,7 @@ def run(
             thresholds,
             scenario=scenario,
             method=method,
+            estimator=estimator,
             realizations=realizations,
             precision=precision,
             seed=seed,
@@ -49,9 +54,13 @@ def run(
         is_linear = all(each.scale == "linear" for each in detectors.values())
         return {"mtfa_against_threshold": false_alarm_times(results, is_linear)}
 
-    rows = rows_by_detector(results)
+    rows, rate = rows_by_detector(results), source_of(scenario).rate
     lines = (
-        [row["detector"], f"{row['threshold']:g}", with_error(row["mtfa"], row["mtfa_se"])]
+        [
+            row["detector"],
+            f"{row['threshold']:g}",
+            with_error(row["mtfa"], row["mtfa_se"]) + in_brackets(row["mtfa"], rate),
+        ]
         for row in rows
     )
     table = aligned(["detector", "threshold", "mean time to false alarm (samples)"], lines)
@@ -65,12 +74,16 @@ def run(
         ),
         draw=draw,
         interrupted=interrupted,
+        rate=rate,
     )
 
 
 def _describe_noise(scenario: engine.Scenario) -> str:
-    if not scenario.has_white_noise:
-        return f"The noise of {type(scenario).__name__}"
-    if isinstance(scenario, Link) and scenario.noise_uncertainty_db:
-        return f"White noise at its worst power within {scenario.noise_uncertainty_db:g} dB"
-    return "White noise of known power"
+    source = source_of(scenario)
+    others = noise_phrases(source.unchecked(noise_uncertainty_db=0))
+    name = "White noise" if scenario.has_white_noise else f"The noise of {type(scenario).__name__}"
+    if source.noise_uncertainty_db:
+        name += f" at its worst power within {source.noise_uncertainty_db:g} dB"
+    elif scenario.has_white_noise:
+        name += " of known power"
+    return ", ".join([name, *others])

@@ -6,7 +6,7 @@ from ... import engine, optim
 from ...detectors.contract import Detector
 from ...engine.frames.costs import COORDINATES
 from ...optim.frames.joint import JointOptimum
-from ..cli.building import build, build_detectors, build_scenario, call, listed
+from ..cli.building import build, build_detectors, build_scenario, call
 from ..cli.requested import refuse_unused
 from ..runs.outcome import (
     GC_LABEL,
@@ -14,10 +14,12 @@ from ..runs.outcome import (
     aligned,
     for_each,
     headline,
+    in_brackets,
     result_rows,
     rows_by_detector,
     with_error,
 )
+from .descriptions import describe
 
 
 def run(
@@ -37,16 +39,17 @@ def run(
     realizations: int | None,
     precision: float | None,
     seed: int,
+    fusion: Any = None,
 ) -> Outcome:
     scenario = build_scenario(scenario, engine.Switching, "switching")
-    detectors = build_detectors(detector)
-    snrs, tolerance = call(lambda snr_db, tolerance: (listed(snr_db), tolerance), robust, "robust.")
+    detectors = build_detectors(detector, 1, fusion, scenario)
+    snrs, tolerance = call(lambda snr_db, tolerance: (snr_db, tolerance), robust, "robust.")
     if snrs is None:
         reason = "robust.snr_db is not set"
         refuse_unused("robust.tolerance", reason=reason, depends_on=["robust.snr_db"])
     scheme: dict[str, Any] = {"guard": guard, "sample_by_sample": sample_by_sample}
     options = scheme | {
-        "t_se": listed(t_se),
+        "t_se": t_se,
         "frame": frame,
         "estimator": estimator,
         "realizations": realizations,
@@ -54,7 +57,7 @@ def run(
         "seed": seed,
         "penalties": build(penalties, "penalties"),
     }
-    title = f"SNR {scenario.snr_db:g} dB, p = {scenario.p:g}, N = {scenario.horizon}"
+    title = describe(scenario)
     ranges = {
         label: optim.sensing_times(
             each,
@@ -72,9 +75,9 @@ def run(
         return optim.joint_search(
             each,
             scenario,
-            t_tr=listed(t_tr),
-            thresholds=listed(thresholds),
-            resume_thresholds=listed(resume_thresholds),
+            t_tr=t_tr,
+            thresholds=thresholds,
+            resume_thresholds=resume_thresholds,
             method=method,
             surface=True,
             **options,
@@ -117,6 +120,7 @@ def run(
         headline=headline(GC_LABEL, {label: (x.gc, x.gc_se) for label, x in optima.items()}),
         draw=draw,
         interrupted=interrupted,
+        rate=scenario.rate,
         tables={name: rows_by_detector(results) for name, results in tables.items() if results},
     )
 
@@ -133,7 +137,8 @@ def _table(optima: dict[str, JointOptimum]) -> str:
     lines = (
         [
             label,
-            *(f"{getattr(best, name):.7g}" for name in COORDINATES),
+            *(f"{time}{in_brackets(time, best.ties.rate)}" for time in (best.t_se, best.t_tr)),
+            *(f"{level:.7g}" for level in (best.threshold, best.resume_threshold)),
             with_error(best.gc, best.gc_se),
             "" if best.exact_gc is None else f"{best.exact_gc:.5g}",
             with_error(best.ties.t_int[0], best.ties.t_int_se[0]),

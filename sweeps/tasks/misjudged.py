@@ -6,10 +6,11 @@ import numpy as np
 
 from ... import optim
 from ...detectors.contract import Detector
+from ...engine.models.source import source_of
 from ..cli.building import build, build_detectors, build_scenario
 from ..cli.requested import refuse_unused
 from ..runs.outcome import Outcome, aligned, for_each, headline, rows_by_detector, with_error
-from .optima import describe
+from .descriptions import describe
 
 
 def run(
@@ -62,4 +63,5 @@ def run(
         headline=headline("Worst GP over the assumed p (bits)", worst),
         draw=draw,
         interrupted=interrupted,
+        rate=source_of(scenario).rate,
     )

@@ -5,7 +5,7 @@ from typing import Any
 from ... import engine
 from ...detectors import InputError, Solver
 from ...engine.compressive.chaos import Chaotic
-from ..cli.building import build_each, build_scenario, call, listed
+from ..cli.building import build_each, build_scenario, call
 from ..runs.outcome import Outcome, aligned, for_each, headline, result_rows, with_error
 
 _USUAL_RATIOS = (0.26, 0.31, 0.4, 0.5)
@@ -25,7 +25,7 @@ def run(
     scenario = build_scenario(scenario, engine.Spikes, "spikes")
     solvers = build_each(solver, "solver", Solver, "omp")
     matrices = build_each(matrix, "matrix", engine.Matrix, "gaussian")
-    if (counts := listed(measurements)) is None:
+    if (counts := measurements) is None:
         counts = sorted({max(round(ratio * scenario.length), 1) for ratio in _USUAL_RATIOS})
     call(lambda r, start: None, assumed, "assumed.")
     wrong = {key: value for key, value in assumed.items() if value is not None}

@@ -7,13 +7,14 @@ import numpy as np
 from ... import engine, hardware, optim
 from ...detectors import Detector
 from ...detectors.contract import design_snr_db
+from ...engine.models.source import source_keywords
 from ...hardware.replay import noise_beside, recorded_parts, signal_snr_db
-from ..cli.building import build, build_one, call, listed
+from ..cli.building import build, build_one, build_source
 from ..cli.captures import open_capture
-from ..cli.requested import refuse_unused, resolved_with
-from ..cli.scenario_keys import refuse_dormant
+from ..cli.requested import given, refuse_unused, resolved_with
 from ..runs.outcome import Outcome, result_rows
-from .optima import describe, optima_answer, optima_headline, optimum_table
+from .descriptions import describe
+from .optima import optima_answer, optima_headline, optimum_table
 
 _SEARCH_REALIZATIONS = 20_000
 
@@ -33,20 +34,30 @@ def run(
     if signal is not None:
         noise = noise_beside(recording, noise, signal)
     parts = recorded_parts(recording, noise, signal)
+    refuse_unused("scenario.noise", "scenario.noise_correlation", reason="the noise is recorded")
+    rate = scenario["rate"] or recording.rate
     snr_db = (scenario["snr_db"] or 0) if signal is None else signal_snr_db(*parts)
-    model = call(engine.Appearance, scenario | {"snr_db": snr_db}, "scenario.")
+    model = build_source(engine.Appearance, scenario | {"snr_db": snr_db, "rate": rate})
     if scenario["snr_db"] is None:
         detector = resolved_with("detector", "scenario.snr_db", model.snr_db)
     detector = build_one(detector, "detector", Detector, "cusum")
     _refuse_unused(detector, model, signal)
 
     options: dict[str, Any] = {"penalties": build(penalties, "penalties"), "seed": seed}
-    timing: dict[str, Any] = {"snr_db": model.snr_db, "p": model.p, "horizon": model.horizon}
-    if (thresholds := listed(thresholds)) is None:
-        thresholds = _around_both(detector, model, hardware.Replay.of(*parts, **timing), options)
+    setting = source_keywords(model) | {
+        "snr_db": model.snr_db,
+        "p": model.p,
+        "horizon": model.horizon,
+    }
+    injected = setting.pop("signal")
+    del setting["noise"]
+    if thresholds is None:
+        replay = hardware.Replay.of(parts[0], [*parts, injected][1], **setting)
+        thresholds = _around_both(detector, model, replay, options)
+    setting["injected"] = injected if signal is None else None
     options |= {"realizations": realizations, "precision": precision}
     replayed = hardware.replayed_curve(
-        detector, recording, thresholds, noise=noise, signal=signal, **timing, **options
+        detector, recording, thresholds, noise=noise, signal=signal, **setting, **options
     )
     curves = {
         "replayed": replayed,
@@ -70,7 +81,7 @@ def run(
     answers = optima_answer(optima)["detectors"]
     snrs = {"snr_db": replayed.snr_db, "design_snr_db": design_db}
     return Outcome(
-        text=f"{title}\nThe best threshold:\n\n{optimum_table(optima, 'samples')}",
+        text=f"{title}\nThe best threshold:\n\n{optimum_table(optima, model, 'samples')}",
         rows=[
             row
             for name, curve in curves.items()
@@ -79,18 +90,16 @@ def run(
         answer=answers["replayed"] | snrs | {"simulated": answers["simulated"]},
         headline=optima_headline(optima),
         draw=draw,
-        interrupted=curves["simulated"].stopped == "interrupted",
+        interrupted=curves["simulated"].interrupted,
+        rate=rate,
     )
 
 
 def _refuse_unused(detector: Detector, model: engine.Appearance, signal: Any) -> None:
-    refuse_dormant(model)
-    refuse_unused("capture.rate", reason="times are given in samples")
-    if signal is None:
-        keys = [f"scenario.{key}" for key in ("signal", "fading", "noise_uncertainty_db")]
-        reason = "a steady Gaussian signal is injected into the recorded noise"
-        refuse_unused(*keys, reason=reason, depends_on=["signal"])
-    else:
+    if given("scenario.rate"):
+        refuse_unused("capture.rate", reason="scenario.rate takes its place")
+    if signal is not None:
+        refuse_unused("scenario.signal", reason="the signal is recorded", depends_on=["signal"])
         reason = f"the signal's SNR is measured, and {detector.name} does not take this one"
         refuse_unused("scenario.snr_db", reason=reason, depends_on=["detector", "signal"])
 
@@ -104,7 +113,6 @@ def _around_both(
         best = optim.best_threshold(
             detector, scenario, realizations=_SEARCH_REALIZATIONS, **options
         )
-        if best.curve.stopped == "interrupted":
-            raise KeyboardInterrupt
+        best.curve.finished()
         halves.append(best.curve.thresholds[best.index % 2 :: 2])
     return np.union1d(*halves)

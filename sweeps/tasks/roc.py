@@ -9,12 +9,20 @@ from ... import engine
 from ...detectors import BlockDetector, InputError
 from ...detectors.support import checks
 from ...engine.blocks.trials import check_pair
-from ...engine.models.link import Link
-from ..cli.building import build_each, build_scenario, listed
+from ...engine.models.source import source_of
+from ..cli.building import build_each, build_fused, build_scenario
 from ..cli.requested import refuse_unused
-from ..runs.outcome import Outcome, aligned, for_each, headline, result_rows, with_error
+from ..runs.outcome import (
+    Outcome,
+    aligned,
+    for_each,
+    headline,
+    in_brackets,
+    result_rows,
+    with_error,
+)
 from ..runs.storage import Row
-from .optima import describe_link
+from .descriptions import source_phrases
 
 _WHOLE_CURVE = (
     0.01,
@@ -44,7 +52,10 @@ def run(
     thresholds: Any,
     own_thresholds: bool,
     snr_db: Any,
+    worst_case: bool,
     method: str,
+    estimator: str,
+    max_se: float | None,
     realizations: int | None,
     precision: float | None,
     seed: int,
@@ -52,11 +63,13 @@ def run(
 ) -> Outcome:
     scenario = build_scenario(scenario, engine.BlockScenario, "band")
     checks.instance("own_thresholds", own_thresholds, bool, "true")
-    snr_db, pfa, thresholds = listed(snr_db), listed(pfa), listed(thresholds)
     if pfa is None and thresholds is None:
         pfa = _WHOLE_CURVE if snr_db is None else 0.1
     options: dict[str, Any] = {
+        "worst_case": worst_case,
         "method": method,
+        "estimator": estimator,
+        "max_se": max_se,
         "realizations": realizations,
         "precision": precision,
     }
@@ -83,8 +96,9 @@ def run(
     first_snr = float(snrs[0])
     if snr_db is not None:
         refuse_unused("scenario.snr_db", reason="snr_db takes its place", depends_on=["snr_db"])
-    if method == "exact":
-        refuse_unused("precision", reason="the answer is exact", depends_on=["method"])
+    if "exact" in (method, estimator):
+        deciding = ["method", "estimator"]
+        refuse_unused("precision", "max_se", reason="the answer is exact", depends_on=deciding)
     if own_thresholds:
         _refuse_unused_thresholds(designed_at(first_snr))
     results, interrupted = for_each(
@@ -92,6 +106,7 @@ def run(
     )
     rows = [row for label, roc in results.items() for row in result_rows(roc, detector=label)]
     title = _describe(scenario, first_snr if len(snrs) == 1 else None)
+    title += ", worst case" if worst_case else ""
 
     def draw() -> dict[str, Any]:
         from ..figures.roc_figures import roc_figures
@@ -136,7 +151,7 @@ def _detectors(node: Any, fusion: Any, scenario: Any) -> dict[str, BlockDetector
     """Each detector, under each fusion rule if there are any."""
     found = build_each(node, "detector", BlockDetector, "energy", scenario=scenario)
     if fusion is not None:
-        found = _fused(found, fusion, scenario)
+        found = build_fused(found, fusion, scenario, BlockDetector)
     elif scenario.observed == "receivers" and any(x.observes == "block" for x in found.values()):
         raise InputError("The scenario has several receivers. Add a rule, such as fusion=majority.")
     for each in found.values():
@@ -144,37 +159,17 @@ def _detectors(node: Any, fusion: Any, scenario: Any) -> dict[str, BlockDetector
     return found
 
 
-def _fused(
-    detectors: dict[str, BlockDetector], fusion: Any, scenario: Any
-) -> dict[str, BlockDetector]:
-    found, is_used = {}, False
-    for name, local in detectors.items():
-        rules = build_each(
-            fusion, "fusion", BlockDetector, "majority", scenario=scenario, local=local
-        )
-        for label, rule in rules.items():
-            # A rule such as the likelihood's brings a local detector of its own.
-            is_over_local = repr(getattr(rule, "local", local)) == repr(local)
-            found[f"{label} over {name}" if is_over_local and len(detectors) > 1 else label] = rule
-            is_used |= is_over_local
-    if not is_used:
-        reason = f"{', '.join(found)} has a local detector of its own"
-        refuse_unused("detector", "detector.*", reason=reason, depends_on=["fusion"])
-    return found
-
-
 def _describe(scenario: Any, snr_db: float | None) -> str:
-    parts = [describe_link(scenario if issubclass(type(scenario), Link) else Link(), snr_db)]
-    counts = {
-        name: getattr(scenario, name, None)
-        for name in ("samples", "length", "spikes", "relays", "antennas", "pilots")
-    }
-    parts += [
-        f"{count} {name.replace('length', 'bins')}" for name, count in counts.items() if count
-    ]
-    if scenario.observed == "receivers":
-        parts.append(f"{scenario.receivers} receivers")
-    return ", ".join(filter(None, parts))
+    source = source_of(scenario)
+    phrases = source_phrases(source, snr_db)
+    for name in ("samples", "length", "spikes", "relays", "antennas", "pilots"):
+        if count := getattr(scenario, name, None):
+            phrases.append(
+                f"{count} {name.replace('length', 'bins')}{in_brackets(count, source.rate)}"
+            )
+    if scenario.observed == "receivers" and source is not scenario:
+        phrases.append(f"{scenario.receivers} receivers")
+    return ", ".join(phrases)
 
 
 def _table(rows: list[Row]) -> str:

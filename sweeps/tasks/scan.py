@@ -5,10 +5,12 @@ from typing import Any
 
 from ... import engine, hardware
 from ...detectors import Solver
-from ..cli.building import build_one, call, listed
+from ...engine.models.source import source_keywords
+from ..cli.building import build_one, build_source
 from ..cli.captures import open_capture
 from ..cli.requested import refuse_unused
-from ..runs.outcome import Outcome, aligned, headline, result_rows, with_error
+from ..runs.outcome import Outcome, aligned, headline, in_brackets, result_rows, with_error
+from .descriptions import source_phrases
 
 
 def run(
@@ -41,12 +43,16 @@ def run(
             remedy="set capture.path",
             depends_on=["capture.path"],
         )
-        occupied, snr_db = call(
-            lambda occupied, snr_db, spikes: (listed(occupied), snr_db), scenario, "scenario."
+        own = {name: scenario.pop(name) for name in ("occupied", "snr_db", "spikes")}
+        occupied, snr_db, model = (
+            own["occupied"],
+            own["snr_db"],
+            build_source(engine.Source, scenario),
         )
         limits: dict[str, Any] = {"realizations": realizations, "precision": precision}
+        limits |= source_keywords(model)
         scan = engine.wideband_scan(scanner, occupied, snr_db, pfa=pfa, seed=seed, **limits)
-        source = f"Channels {occupied} at {snr_db} dB"
+        source = ", ".join([f"Channels {occupied} at {snr_db} dB", *source_phrases(model, None)])
     else:
         refuse_unused(
             "scenario.*",
@@ -61,7 +67,9 @@ def run(
             scanner, recording, noise=noise, floor=floor, pfa=pfa, seed=seed, **limits
         )
         source = recording.path.name
-    title = f"{source}; {ratio:.0%} of {length} samples, Pfa {pfa:g}"
+    title = (
+        f"{source}; {ratio:.0%} of {length} samples{in_brackets(length, scan.rate)}, Pfa {pfa:g}"
+    )
     rows, occupied = result_rows(scan), scan.occupied(pfa)
     lines = (
         [
@@ -101,5 +109,5 @@ def run(
             {"scan": (agreement.max(), scan.compressed_se[agreement.argmax()])},
         ),
         draw=draw,
-        interrupted=scan.stopped == "interrupted",
+        interrupted=scan.interrupted,
     )

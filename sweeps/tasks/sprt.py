@@ -50,5 +50,5 @@ def run(
             {name: (row[count], row[f"{count}_se"]) for name, _, _, count in hypotheses},
         ),
         draw=dict,
-        interrupted=result.stopped == "interrupted",
+        interrupted=result.interrupted,
     )

@@ -7,14 +7,26 @@ from typing import Any
 from ... import optim
 from ...detectors.contract import Detector
 from ...detectors.support import checks
+from ...engine.models.source import source_of
 from ...engine.sequential.exact import has_fixed_snr
 from ...optim.saving import FILE_NAME, Saved
 from ..cli.building import build, build_detectors, build_scenario, call
 from ..cli.config_files import packaged_config
 from ..cli.requested import refuse_unused
 from ..cli.scenario_keys import refuse_beyond_noise
-from ..runs.outcome import Outcome, aligned, effort, for_each, headline, result_rows, with_error
-from .optima import describe, optima_answer, optima_headline, optimum_table, penalty_floor
+from ..runs.outcome import (
+    Outcome,
+    aligned,
+    effort,
+    for_each,
+    headline,
+    in_brackets,
+    result_rows,
+    rows_of,
+    with_error,
+)
+from .descriptions import describe
+from .optima import optima_answer, optima_headline, optimum_table, penalty_floor
 
 _USER_DETECTORS = Path("configs", "detector")
 
@@ -35,11 +47,18 @@ def run(
     realizations: int | None,
     precision: float | None,
     seed: int,
+    fusion: Any = None,
 ) -> Outcome:
     scenario, penalties = build_scenario(scenario), build(penalties, "penalties")
-    detectors = build_detectors(detector, scenario.horizon)
+    detectors = build_detectors(detector, scenario.horizon, fusion, scenario)
     checks.choice("method", method, ("auto", "grid", "gradient", "exact"))
-    checks.choice("estimator", estimator, ("auto", "plain", "posterior"))
+    checks.choice("estimator", estimator, ("auto", "plain", "posterior", "exact"))
+    if estimator == "exact":
+        if method not in ("auto", "exact"):
+            raise checks.InputError(
+                f"estimator=exact solves, but method={method} simulates. Drop one."
+            )
+        method, estimator = "exact", "auto"
     options = {
         "estimator": estimator,
         "realizations": realizations,
@@ -156,12 +175,13 @@ def _minimise(
     floor = penalty_floor(scenario, options["penalties"])
     note = "" if floor is None else f"\n\nNo rule can have a GP under {floor:.5g}."
     return Outcome(
-        text=f"{describe(scenario)}\n\n{optimum_table(optima)}{note}",
+        text=f"{describe(scenario)}\n\n{optimum_table(optima, source_of(scenario))}{note}",
         rows=[result_rows(o.curve, detector=label)[o.index] for label, o in optima.items()],
         answer=optima_answer(optima) | {"least_gp_of_any_rule": floor},
         headline=optima_headline(optima),
         draw=draw,
         interrupted=interrupted,
+        rate=source_of(scenario).rate,
         tables={"convergence": history} if history else {},
         detectors=_files({label: Saved(o.detector, o.threshold) for label, o in optima.items()}),
     )
@@ -176,18 +196,20 @@ def _meet(
         lambda each: optim.threshold_for(each, scenario, method=how, **options),
         lambda met: met,
     )
-    columns = ("measure", "target", "target_se", "threshold", "threshold_se", "realizations")
-    rows = [
-        {"detector": label} | {name: getattr(met, name) for name in columns}
+    rate = None if options.get("pfa") else source_of(scenario).rate
+    rows: list[dict[str, Any]] = [
+        {"detector": label} | rows_of(met.to_table())[0] | {"realizations": met.realizations}
         for label, met in found.items()
     ]
+    for row in rows if rate else ():
+        row["target_seconds"] = row["target"] / rate
     table = aligned(
         ["detector", "threshold", rows[0]["measure"], "realizations"],
         (
             [
                 label,
                 with_error(met.threshold, met.threshold_se),
-                with_error(met.target, met.target_se),
+                with_error(met.target, met.target_se) + in_brackets(met.target, rate),
                 effort(met),
             ]
             for label, met in found.items()
@@ -202,6 +224,7 @@ def _meet(
         ),
         draw=dict,
         interrupted=interrupted,
+        rate=source_of(scenario).rate,
         detectors=_files(
             {label: Saved(detectors[label], met.threshold) for label, met in found.items()}
         ),

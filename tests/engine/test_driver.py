@@ -125,9 +125,9 @@ def test_totals_stay_right_over_a_billion_realizations():
     total = None
     for offset in offsets:
         total = batch._replace(mean=batch.mean + offset).merge(total)
-    estimate = total.estimate(controls=0)
+    estimate = total.estimate(("gp",))
     assert estimate.mean[0, 0] == pytest.approx(row.gp + offsets.mean(), rel=1e-12)
-    assert estimate.error(np.ones(1))[0] == pytest.approx(np.sqrt(1e-7), rel=1e-3)
+    assert estimate.error("gp")[0] == pytest.approx(np.sqrt(1e-7), rel=1e-3)
 
 
 @given(

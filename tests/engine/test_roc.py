@@ -6,7 +6,7 @@ from scipy import optimize, stats
 
 from quicksense import detectors, engine, optim
 from quicksense.detectors.cooperative import relay
-from quicksense.engine.models.link import Link
+from quicksense.engine.models.source import Source
 from quicksense.engine.montecarlo.streams import seed_stream
 
 ENERGY, MATCHED = detectors.energy(), detectors.matched_filter()
@@ -81,7 +81,7 @@ def test_uncertain_noise_builds_a_wall():
 )
 def test_waveforms(signal, lag, correlation, is_real):
     streams = seed_stream(0).fork(np.arange(2000))
-    x = np.array(jax.jit(Link(signal=signal).waveform)(streams, jnp.arange(240)[:, None]))
+    x = np.array(jax.jit(Source(signal=signal).waveform)(streams, jnp.arange(240)[:, None]))
     assert np.mean(abs(x) ** 2) == pytest.approx(1, abs=0.01) and abs(np.mean(x**2)) < 0.07
     assert np.mean(x[lag:] * x[:-lag].conj()) == pytest.approx(correlation, abs=0.01)
     assert (abs(np.mean(x**2, 0)).mean() > 0.99) == is_real

@@ -120,9 +120,9 @@ def test_a_killed_run_resumes_to_the_same_numbers(quicksense, tmp_path):
         process.kill()
     assert not (tmp_path / "out/summary.json").exists()
     reports = []
-    token = engine.progress.listener.set(lambda _, now: reports.append(now.realizations))
+    token = engine.montecarlo.progress.listener.set(lambda _, now: reports.append(now.realizations))
     assert quicksense(" ".join(arguments)).returncode == 0
-    engine.progress.listener.reset(token)
+    engine.montecarlo.progress.listener.reset(token)
     whole = []
     curve = engine.delay_curve(
         detectors.cusum(0), engine.Appearance(), [5], realizations=8e5, progress=whole.append

@@ -27,21 +27,26 @@ def evaluate(
     return _read(jaxpr.outvars, values)
 
 
-def hoisted(step: Callable[..., Any], *examples: Any) -> Callable[..., Any]:
-    """Trace a loop's `step` once, and work out now the few numbers that it always gives alike.
+def hoisted(
+    step: Callable[..., Any], *examples: Any, largest: float = _LARGEST_HOISTED
+) -> Callable[..., Any]:
+    """Trace a loop's `step` once, and work out now the arrays that it always gives alike.
 
     XLA would leave them in the loop, where each, such as a detector's ln(1 + SNR), is a kernel.
+    Those of more than `largest` numbers stay in the loop.
     """
     traced, shapes = jax.make_jaxpr(step, return_shape=True)(*examples)
     jaxpr, in_loop = traced.jaxpr, []
     known = dict(zip(jaxpr.constvars, traced.consts, strict=True))
     for equation in _needed(jaxpr):
         is_fixed = all(isinstance(x, core.Literal) or x in known for x in equation.invars)
-        is_small = all(math.prod(x.aval.shape) <= _LARGEST_HOISTED for x in equation.outvars)  # pyright: ignore[reportAttributeAccessIssue]
+        is_small = all(math.prod(x.aval.shape) <= largest for x in equation.outvars)  # pyright: ignore[reportAttributeAccessIssue]
         is_spread = equation.primitive.name in ("broadcast_in_dim", "iota")
-        if is_fixed and is_small and not is_spread and not equation.effects:
+        is_known = is_fixed and is_small and not equation.effects
+        if is_known:
             _run([equation], known, bind)
-        else:
+        # Spreading a number again costs less than loading its copies.
+        if is_spread or not is_known:
             in_loop.append(equation)
 
     @jax.jit

@@ -1,0 +1,2 @@
+_target_: quicksense.detectors.one_bit_fusion
+level: 0

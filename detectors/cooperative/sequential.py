@@ -1,0 +1,111 @@
+"""Sequential detectors over several receivers, with one alarm for them all."""
+
+from typing import Any, Self
+
+import jax
+import jax.numpy as jnp
+from jax.scipy.special import gammaincc
+
+from ..change.cusum import Cusum
+from ..contract import Detector, Observation, advance, initial_state, report_user_error
+from ..likelihood import linear_snr, log_likelihood_ratio
+from ..support import checks
+from ..support.shortcuts import behaves_like
+
+_LEAST_CHANCE = 1e-7
+
+
+class Fused(Detector):
+    """Each receiver runs `local`, and the fusion `rule` joins their statistics after every step.
+
+    A rule gives this when its `local` is sequential, as in `soft_fusion(cusum(snr_db=0))`.
+    """
+
+    local: Detector
+    rule: Any
+
+    per_receiver = True
+
+    def __post_init__(self) -> None:
+        if self.local.per_receiver:
+            raise checks.InputError(
+                f"local must be a single-receiver detector, not {self.local.name}."
+            )
+
+    @property
+    def name(self) -> str:
+        return f"{self.rule.name} over {self.local.name}"
+
+    @property
+    def scale(self) -> Any:  # pyright: ignore[reportIncompatibleVariableOverride]
+        return self.local.scale
+
+    @property
+    def bounded(self) -> bool:  # pyright: ignore[reportIncompatibleVariableOverride]
+        return self.local.bounded
+
+    @property
+    def needs_iq(self) -> bool:  # pyright: ignore[reportIncompatibleVariableOverride]
+        return self.local.needs_iq
+
+    @property
+    def tuned(self) -> tuple[str, ...]:  # pyright: ignore[reportIncompatibleVariableOverride]
+        return tuple(f"local.{name}" for name in self.local.tuned)
+
+    def init(self) -> Any:
+        with report_user_error(f"{type(self.local).__name__}.init"):
+            return self.local.init()
+
+    def step(self, state: Any, observation: Observation) -> tuple[Any, jax.Array]:
+        def at_receiver(energy: jax.Array, iq: jax.Array | None) -> Observation:
+            return observation._replace(energy=energy, iq=iq)
+
+        received, count = (observation.energy, observation.iq), len(observation.energy)
+        first = initial_state(self.local, at_receiver(*jax.tree.map(lambda x: x[0], received)))
+        states = jax.tree.map(
+            lambda x, one: jnp.broadcast_to(x, (count, *one.shape)).astype(one.dtype), state, first
+        )
+        states, statistics = jax.vmap(
+            lambda own, seen: advance(self.local, own, at_receiver(*seen))[:2]
+        )(states, received)
+        return states, self.rule.joined(statistics, observation.samples)
+
+    def for_horizon(self, horizon: int) -> Self:
+        return self.unchecked(local=self.local.for_horizon(horizon))
+
+    def enlarged(self) -> Self | None:
+        larger = self.local.enlarged()
+        return None if larger is None else self.unchecked(local=larger)
+
+
+class OneBitFusion(Detector):
+    """CUSUM at the centre, on one bit from each receiver at every step.
+
+    The bit says whether that receiver's ln L, at the SNR of the CUSUM `local`, reaches `level`.
+    """
+
+    local: Cusum
+    level: float = 0.0
+
+    per_receiver = True
+
+    def __post_init__(self) -> None:
+        if not behaves_like(self.local, Cusum) or self.local.disappearance:
+            raise checks.InputError(
+                "One-bit reports feed a CUSUM at the centre, so local must be cusum, but it is "
+                f"{getattr(self.local, 'name', self.local)}. Use detector=cusum."
+            )
+        self.check("level", lambda x: checks.number("level", x, 0, 100, " (of ln L)"))
+
+    def init(self) -> float:
+        return 0.0
+
+    def step(self, state: jax.Array, observation: Observation) -> tuple[jax.Array, jax.Array]:
+        snr, samples = linear_snr(self.local.snr_db), jnp.asarray(observation.samples, jnp.float32)
+        energy = (self.level + samples * jnp.log1p(snr)) * (1 + snr) / snr
+        chances = gammaincc(samples, energy / jnp.stack([jnp.ones_like(snr), 1 + snr]))
+        pfa, pd = jnp.clip(chances, _LEAST_CHANCE, 1 - _LEAST_CHANCE)
+        reports = log_likelihood_ratio(observation, snr) >= self.level
+        evidence = jnp.where(reports, jnp.log(pd / pfa), jnp.log((1 - pd) / (1 - pfa)))
+        total = jnp.maximum(state + evidence.sum(0), 0)
+        return total, total

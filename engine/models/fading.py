@@ -1,0 +1,128 @@
+"""Power gains from their quantiles, so that a scenario can favour deep fades, and Clarke's model.
+
+A `depth` is an exponential number of mean 1. A gain lies at the same quantile of its own law.
+"""
+
+import functools
+import math
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import scipy
+from jax import lax
+
+from ...detectors.support import fastmath
+from ...detectors.support.processor import kept, short_total
+from .parts import Draws
+
+SINUSOIDS, SPANS_AT_ONCE = 32, 256
+# Interpolating between these errs by about as much as float32 does.
+_LOG_ODDS = np.arange(-32, 28, 2.0**-7)
+_SERIES_ERROR, _MOST_TERMS, _LONGEST_SPAN = 2e-5, 8, 64
+
+
+def rician_gain(depth: jax.Array, k_factor: float) -> jax.Array:
+    return _at_quantile(depth, "ncx2", 2, 2 * k_factor, 0, 1 / (2 * k_factor + 2))
+
+
+def gamma_gain(depth: jax.Array, shape: float) -> jax.Array:
+    """Of mean 1."""
+    return _at_quantile(depth, "gamma", shape, 0, 1 / shape)
+
+
+def shadowing_gain(depth: jax.Array, deviation_db: float) -> jax.Array:
+    """Log-normal, with a median of 1."""
+    return _at_quantile(depth, "lognorm", deviation_db * math.log(10) / 10)
+
+
+def _at_quantile(depth: jax.Array, law: str, *parameters: float) -> jax.Array:
+    log_gains = jnp.asarray(_log_quantiles(law, *parameters))
+    place = (jnp.log(jnp.expm1(depth)) - _LOG_ODDS[0]) / (_LOG_ODDS[1] - _LOG_ODDS[0])
+    place = jnp.clip(place, 0, len(_LOG_ODDS) - 2)
+    row = place.astype(jnp.int32)
+    return jnp.exp(log_gains[row] + (place - row) * (log_gains[row + 1] - log_gains[row]))
+
+
+@functools.cache
+def _log_quantiles(name: str, *parameters: float) -> np.ndarray:
+    law = getattr(scipy.stats, name)(*parameters)
+    tail, is_low = scipy.special.expit(-np.abs(_LOG_ODDS)), _LOG_ODDS < 0
+    return np.log(np.append(law.ppf(tail[is_low]), law.isf(tail[~is_low]))).astype(np.float32)
+
+
+def scattered_part(stream: Draws, gain: jax.Array, k_factor: float) -> jax.Array:
+    """The scattered paths' sum, at a power of 1, when the whole channel has this power `gain`."""
+    if not k_factor:
+        return jnp.sqrt(gain) * stream.phasor()
+    size = jnp.sqrt(gain * (k_factor + 1))
+    angle = _von_mises(stream, 2 * size * math.sqrt(k_factor))
+    return size * jnp.exp(1j * angle) - math.sqrt(k_factor)
+
+
+def _von_mises(stream: Draws, concentration: jax.Array) -> jax.Array:
+    """By rejection from a uniform angle, or from a normal one, as 1 - cos x >= 2 (x / pi)^2."""
+    is_narrow = concentration > 0.5
+
+    def attempt(carry: tuple[Any, ...]) -> tuple[Any, ...]:
+        count, normal = carry[0], stream.normal(carry[0])
+        wide = math.pi * (2 * stream.uniform(count) - 1)
+        angle = jnp.where(is_narrow, normal * math.pi / 2 * lax.rsqrt(concentration), wide)
+        loss = 2 * concentration * jnp.sin(angle / 2) ** 2 - is_narrow * normal**2 / 2
+        return count + 1, angle, (stream.exponential(count) < loss) | (jnp.abs(angle) > math.pi)
+
+    first = jnp.int32(0), jnp.float32(0), jnp.bool_(True)
+    return lax.while_loop(lambda carry: carry[2], attempt, first)[1]
+
+
+def clarke(
+    stream: Draws, doppler: float, lags: jax.Array, at_zero: jax.Array, are_consecutive: bool
+) -> jax.Array:
+    """Scattered paths of power 1 and autocorrelation J0(2 pi doppler lag), given their sum at 0.
+
+    They are sinusoids with Gaussian weights, from uniform angles. Over a span of consecutive lags
+    each turns little, so one short power series in the lag stands for their sum.
+    """
+    paths = jnp.arange(SINUSOIDS)
+    weights = stream.complex_normal(paths) / math.sqrt(SINUSOIDS)
+    weights += (at_zero - weights.sum()) / SINUSOIDS
+    shifts = doppler * stream.phasor(paths).real
+    span, terms = _series(doppler, len(lags) if are_consecutive else 1)
+
+    # Whole numbers of 2^-32 turns wrap round exactly, however long the run.
+    steps = (shifts * 2.0**31).astype(jnp.int32) * 2
+    slopes = jnp.stack([(2 * math.pi * shifts) ** n for n in range(terms)], 1)
+    offsets, one = (
+        jnp.arange(span, dtype=jnp.float32) - span // 2,
+        stream.uniform() / stream.uniform(),
+    )
+
+    def around(centre: jax.Array) -> jax.Array:
+        turns = (steps * centre).astype(jnp.float32) * 2.0**-32
+        rays = weights * lax.complex(*fastmath.cos_sin(turns))
+        sums = (short_total(slopes * kept(x, one)[:, None]) for x in (rays.real, rays.imag))
+        moments = lax.complex(*(kept(x, one) for x in sums))
+        gains = jnp.broadcast_to(moments[-1], (span,))
+        for n in reversed(range(1, terms)):
+            turned = gains * (offsets / n)
+            gains = moments[n - 1] + lax.complex(-turned.imag, turned.real)
+        return gains
+
+    centres = lags[::span] + span // 2
+    if len(centres) == 1:
+        return around(centres[0])
+    if len(centres) <= SPANS_AT_ONCE:
+        return jax.vmap(around)(centres).ravel()[: len(lags)]
+    return lax.map(around, centres, batch_size=SPANS_AT_ONCE).ravel()[: len(lags)]
+
+
+def _series(doppler: float, count: int) -> tuple[int, int]:
+    """The longest span of at most `count` samples that a few terms cover, and their number."""
+    span = min(count, _LONGEST_SPAN)
+    while True:
+        reach = 2 * math.pi * doppler * (span // 2)
+        for terms in range(1, _MOST_TERMS + 1):
+            if reach**terms / math.factorial(terms) <= _SERIES_ERROR:
+                return span, terms
+        span //= 2

@@ -1,0 +1,111 @@
+"""Recorded samples as the noise of any scenario."""
+
+import dataclasses
+import math
+import os
+from typing import Any, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from ..detectors.support import checks
+from ..engine.models.parts import Draws, Noise
+from .formats.readers import open_recording
+from .noise import estimate_noise
+from .recording import Recording
+
+BLOCK = 32
+"""The fewest samples that are replayed in their recorded order, which keeps impulses and colour."""
+LONG_BLOCK = 2**16
+"""The same for a recording whose power drifts or comes in bursts, which short blocks would mix."""
+_FEWEST_MEANS = 16
+_LEAST_MEMORY_ERRORS = 4
+_SMALLEST_TABLE = 2**18
+
+
+class RecordedNoise(Noise):
+    """Blocks from random places in a recording. Build it with `of` or `hardware.recorded_noise`."""
+
+    table: np.ndarray = dataclasses.field(repr=False)
+    """The samples repeated, so that a block may run past their end and replays share their code."""
+    length: float
+    block: int
+    power_error: float = 0.0
+    """The standard deviation of the logarithm of each realization's power."""
+
+    @classmethod
+    def of(cls, samples: Any, block: int | None = None, power: float | None = None) -> Self:
+        """Take complex samples without DC. Their mean power is the nominal one, or else `power`.
+
+        By default a block is about as long as the root of their number, or 65,536 samples if their
+        power drifts or comes in bursts.
+        """
+        samples = checked_samples("noise", samples)
+        if block is None:
+            usual = max(2 ** (len(samples).bit_length() // 2), BLOCK)
+            block = LONG_BLOCK if has_long_memory(samples) else usual
+        block = checks.whole_number("block", block, 1, 2**24)
+        power = mean_power(samples) if power is None else checks.number("power", power, 1e-76, 1e76)
+        size = max(2 ** (len(samples) - 1).bit_length(), _SMALLEST_TABLE) + block
+        return cls(np.resize(samples / np.float32(math.sqrt(power)), size), len(samples), block)
+
+    def sample(self, stream: Draws, index: jax.Array) -> jax.Array:
+        length, number = jnp.asarray(self.length, jnp.float32), index // self.block
+        start = jnp.minimum(stream.uniform(number) * length, length - 1).astype(jnp.int32)
+        sample = (
+            jnp.asarray(self.table).at[start + index % self.block].get(mode="promise_in_bounds")
+        )
+        return jnp.exp(self.power_error / 2 * stream.normal()) * sample
+
+
+def recorded_noise(
+    recording: Recording | str | os.PathLike[str],
+    noise: Any = None,
+    block: int | None = None,
+    **opening: Any,
+) -> RecordedNoise:
+    """The noise of a recording, or of the file that `open_recording` reads with `opening`.
+
+    `noise` gives its stretches, as in `busy_intervals`. By default they are found.
+    """
+    if not isinstance(recording, Recording):
+        recording = open_recording(recording, **opening)
+    elif opening:
+        raise checks.InputError(
+            f"{', '.join(opening)} applies to a path, not to an open recording."
+        )
+    return RecordedNoise.of(noise_samples(recording, noise), block)
+
+
+def noise_samples(recording: Recording, noise: Any) -> np.ndarray:
+    """Without DC, in units of the noise."""
+    noises = estimate_noise(recording, noise)
+    used = [each for each in noises if each.is_given] or noises
+    return np.concatenate([each.samples for each in dict.fromkeys(used)])
+
+
+def checked_samples(name: str, samples: Any) -> np.ndarray:
+    samples = np.asarray(samples, np.complex64).ravel()
+    if len(samples) < 2 * BLOCK or not np.isfinite(samples).all() or not samples.any():
+        raise checks.InputError(
+            f"The {name} to replay must be at least {2 * BLOCK} finite samples that are "
+            f"not all 0, and it has {len(samples)}. Give a longer stretch."
+        )
+    return samples
+
+
+def mean_power(samples: np.ndarray) -> float:
+    return float(np.mean(np.square(np.abs(samples), dtype=np.float64)))
+
+
+def has_long_memory(samples: np.ndarray) -> bool:
+    """Whether the mean power of several blocks varies more than if they were independent."""
+    power = np.square(np.abs(samples[: len(samples) // BLOCK * BLOCK]), dtype=np.float64)
+    means = power.reshape(-1, BLOCK).mean(1)
+    expected = means.var(ddof=1)
+    while (count := len(means) // 4) >= _FEWEST_MEANS:
+        means, expected = means[: 4 * count].reshape(count, 4).mean(1), expected / 4
+        if means.var(ddof=1) > expected * (1 + _LEAST_MEMORY_ERRORS * math.sqrt(2 / count)):
+            return True
+    return False
