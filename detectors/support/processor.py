@@ -55,20 +55,24 @@ def total(values: jax.Array) -> jax.Array:
     return jnp.matmul(values, jnp.ones(values.shape[-1], values.dtype), precision="highest")
 
 
-def running(combine: Callable[[Carry, Carry], Carry], terms: Carry, none: Any) -> Carry:
-    """Join each row of `terms` to all before it: in one pass, or on a GPU as a tree.
+def running(
+    combine: Callable[[Any, Any], Any], none: Any, term: Callable[..., Any], *tables: jax.Array
+) -> jax.Array:
+    """Join `term(*row)` of each row of the tables to all before it: in one pass, or as a tree.
 
-    `combine` must be associative, and the numbers `none` must change nothing.
+    A term is a tuple of like arrays, which come out stacked on the second axis. `combine` must be
+    associative, and the tuple of numbers `none` must change nothing.
     """
     if is_gpu():
-        return lax.associative_scan(combine, terms)
+        return jnp.stack(lax.associative_scan(combine, jax.vmap(term)(*tables)), 1)
 
-    def add(so_far: Carry, row: Carry) -> tuple[Carry, Carry]:
-        so_far = combine(so_far, row)
-        return so_far, so_far
+    def add(so_far: Any, row: tuple[jax.Array, ...]) -> tuple[Any, jax.Array]:
+        so_far = combine(so_far, term(*row))
+        return so_far, jnp.stack(so_far)
 
-    first = jax.tree.map(lambda table, x: jnp.full(table.shape[1:], x, table.dtype), terms, none)
-    return lax.scan(add, first, terms)[1]
+    like = jax.eval_shape(term, *(table[0] for table in tables))
+    first = tuple(jnp.full(x.shape, start, x.dtype) for x, start in zip(like, none, strict=True))
+    return lax.scan(add, first, tables)[1]
 
 
 def short_total(rows: jax.Array) -> jax.Array:

@@ -51,7 +51,7 @@ class Scheme(Pytree):
         """The scenario's channels, less the tables that these detectors never read."""
         totals = self.scenario.draw(lanes)
         return totals._replace(
-            energies_by_receiver=totals.energies_by_receiver if self.by_receiver else None,
+            sums_by_receiver=totals.sums_by_receiver if self.by_receiver else None,
             iq=totals.iq if self.switch.needs_iq else None,
         )
 

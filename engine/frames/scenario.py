@@ -10,7 +10,7 @@ import numpy as np
 from jax import lax
 
 from ...detectors.support import checks
-from ...detectors.support.processor import running, short_total
+from ...detectors.support.processor import repeat, running, short_total
 from ...detectors.support.real_arithmetic import in_real_arithmetic
 from ...detectors.support.shortcuts import unknown
 from ..kernels.lanes_last import map_lanes
@@ -18,7 +18,7 @@ from ..models.source import Link, Source, keyword
 from ..models.strata import stratified_links, stratified_wait
 from ..montecarlo.simulation import Lanes
 from ..montecarlo.streams import Stream
-from .totals import LongSum, Totals
+from .totals import Totals, running_sums
 
 LONGEST_HORIZON = 1_000_000
 _MOST_SAMPLES = 4_000_000
@@ -79,46 +79,52 @@ class Switching(Source):
         wait, weight = stratified_wait(uniform, stratum, strata, self.p, self.horizon - 1)
         # Sample -1 holds nothing, and gives the totals their first row.
         index = jnp.arange(-1, self.horizon, dtype=jnp.int32)
-        is_on = self._occupancy(lanes.stream, index[:, None], wait[None])
+        states = self._states(lanes.stream, index, wait)
 
-        def realization(stream: Stream, links: Link, is_on: jax.Array, wait: jax.Array) -> Any:
-            got = self.receive(stream, links, index, is_on, wait + 1)
+        def realization(stream: Stream, links: Link, states: jax.Array, wait: jax.Array) -> Any:
+            got = self.receive(stream, links, index, states[:, 0] & 1 > 0, wait + 1)
             energies = jnp.where(index[None] < 0, 0, jnp.atleast_2d(got.energy))
             iq = got.iq.T if self.receivers > 1 else got.iq.ravel()
             return short_total(energies), energies.T, (iq.real, iq.imag), self.noise_power(stream)
 
-        inputs = lanes.stream, links, is_on, wait
+        inputs = lanes.stream, links, states, wait
         examples = jax.tree.map(lambda x: x[..., 0], inputs)
         mapped = map_lanes(functools.partial(in_real_arithmetic, realization), *examples)
         energy, energies, iq, noise = mapped(*inputs)
-        has_come = (is_on[1:] & ~is_on[:-1]).astype(jnp.float32)
+
+        def count_appearance(row: jax.Array, count: jax.Array) -> jax.Array:
+            before, now = lax.dynamic_slice_in_dim(states, row, 2, allow_negative_indices=False)
+            return count + (now[0] & ~before[0] & 1)
+
         return Totals(
             weight * fade_weight,
-            running(jnp.add, has_come, 0)[-1],
+            repeat(self.horizon, count_appearance, jnp.zeros_like(wait)).astype(jnp.float32),
             (noise + 0 * links.snr, noise + links.snr) if self.has_exponential_energies else None,
-            running(jnp.add, is_on.astype(jnp.float32), 0),
-            LongSum.down(energy),
-            LongSum.down(energies),
+            running_sums(energy, states),
+            running_sums(energies, states),
             iq,
         )
 
-    def _occupancy(self, stream: Stream, index: jax.Array, wait: jax.Array) -> jax.Array:
-        """Whether the user is on at each sample. It first is after `wait` + 1 free ones."""
-        uniform = stream.uniform(_FIRST_SWITCH_INDEX + index)
-        comes = (index == wait + 1) | ((index > wait + 1) & (uniform < self.p))
+    def _states(self, stream: Stream, index: jax.Array, wait: jax.Array) -> jax.Array:
+        """Of shape (samples, 1, lanes), and odd while the user is on: first at `wait` + 1."""
+
+        def moves(index: jax.Array) -> tuple[jax.Array]:
+            """Bit 0 is the sample's state if the one before was off, and bit 1 if it was on."""
+            uniform = stream.uniform(_FIRST_SWITCH_INDEX + index)
+            comes = (index == wait + 1) | ((index > wait + 1) & (uniform < self.p))
+            return (comes.astype(jnp.int32) + 2 * (uniform >= self.leaving).astype(jnp.int32),)
+
+        def chain(first: tuple[jax.Array], then: tuple[jax.Array]) -> tuple[jax.Array]:
+            from_off, from_on = (then[0] >> (first[0] >> bit & 1) & 1 for bit in (0, 1))
+            return (from_off + 2 * from_on,)
+
+        def count_down(left: jax.Array, index: jax.Array) -> tuple[jax.Array, jax.Array]:
+            left = jnp.where(left > 0, left - 1, (moves(index)[0] & 1) * (self.duration or 0))
+            return left, jnp.minimum(left, 1)[None]
+
         if self.duration is not None:
-
-            def count_down(left: jax.Array, comes: jax.Array) -> tuple[jax.Array, jax.Array]:
-                left = jnp.where(left > 0, left - 1, comes * jnp.int32(self.duration))
-                return left, left > 0
-
-            return lax.scan(count_down, jnp.zeros_like(wait[0]), comes)[1]
-
-        # Each sample's state if the one before was off, and if it was on.
-        def chain(first: Any, then: Any) -> Any:
-            return tuple(jnp.where(state, then[1], then[0]) for state in first)
-
-        return running(chain, (comes, uniform >= self.leaving), (False, True))[0]
+            return lax.scan(count_down, jnp.zeros_like(wait), index)[1]
+        return running(chain, (2,), moves, index)
 
     def mean_busy(self, samples: np.ndarray | int, starts_busy: bool = False) -> np.ndarray:
         """The mean number of busy samples among `samples`, if the user has no `duration`."""

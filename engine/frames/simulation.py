@@ -89,7 +89,7 @@ class Frames(Simulation):
     def add_tile(self, tally: Tally, lanes: Lanes) -> Tally:
         scenario = self.scheme.scenario
         channel = in_one_kernel(lambda: self.scheme.draw(lanes))
-        busy, controls = channel.busy_samples[-1], {}
+        busy, controls = channel.busy(jnp.int32(0), jnp.int32(scenario.horizon)), {}
         if self.known_means is not None:
             controls["busy"] = (busy - self.known_means[0])[None]
             controls["appearances"] = (channel.appearances - self.known_means[1])[None]

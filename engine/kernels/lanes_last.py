@@ -25,6 +25,8 @@ _BROADCASTING = {
     *("clamp", "eq", "ge", "gt", "le", "lt", "max", "min", "ne", "select_n"),
     *("and", "or", "shift_left", "shift_right_arithmetic", "shift_right_logical", "xor"),
 }
+_REARRANGEMENTS = {"squeeze", "transpose", "rev", "concatenate", "stack", "unstack", "split"}
+"""Their axes count from the front, so one more at the end changes nothing."""
 _REDUCTIONS = {"reduce_max": lax.max, "reduce_min": lax.min, "reduce_sum": lax.add}
 _MOST_UNROLLED, _MOST_SELECTED = 24, 32
 
@@ -96,6 +98,15 @@ def _apply(equation: Any, operands: list[Any]) -> Any:
     if name == "dynamic_slice" and not any(mapped[1:]):
         corner, size = [*operands[1:], jnp.zeros_like(operands[1])], (*params["slice_sizes"], lanes)
         return lax.dynamic_slice(operands[0], corner, size, allow_negative_indices=False)
+    if name in _REARRANGEMENTS:
+        everything = [full(i, atom.aval.shape) for i, atom in enumerate(equation.invars)]
+        if name == "transpose":
+            return lax.transpose(
+                everything[0], (*params["permutation"], len(params["permutation"]))
+            )
+        return bind(*everything)
+    if name == "reshape" and params["dimensions"] is None:
+        return operands[0].reshape(*params["new_sizes"], lanes)
     if name in _REDUCTIONS and params["axes"] == (0,) and 0 < len(operands[0]) <= _MOST_UNROLLED:
         # XLA does not vectorise a reduction that is fused with much else.
         return functools.reduce(_REDUCTIONS[name], list(operands[0]))

@@ -22,7 +22,9 @@ def evidence_of(received: Received, shares_waveform: bool) -> Evidence:
     """For a Gaussian signal, in noise that is white and Gaussian given its power."""
     assert received.noise_power is not None
     noise = received.noise_power
-    snr, energy = received.signal_power / noise, received.energy / (noise + received.signal_power)
+    # A second quotient would make XLA draw the energy again.
+    snr, share = received.signal_power / noise, 1 / (noise + received.signal_power)
+    energy = received.energy * share
     if shares_waveform:
         # Maximal-ratio combining loses nothing, and leaves one sample at the summed SNR.
         combined = short_total(received.amplitude.conj() * received.iq / noise)

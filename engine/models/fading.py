@@ -14,13 +14,13 @@ import scipy
 from jax import lax
 
 from ...detectors.support import fastmath
-from ...detectors.support.processor import kept, short_total
+from ...detectors.support.processor import kept
 from .parts import Draws
 
 SINUSOIDS, SPANS_AT_ONCE = 32, 256
 # Interpolating between these errs by about as much as float32 does.
 _LOG_ODDS = np.arange(-32, 28, 2.0**-7)
-_SERIES_ERROR, _MOST_TERMS, _LONGEST_SPAN = 2e-5, 8, 64
+_SERIES_ERROR, _MOST_TERMS, _LONGEST_SPAN = 1e-4, 8, 64
 
 
 def rician_gain(depth: jax.Array, k_factor: float) -> jax.Array:
@@ -95,14 +95,15 @@ def clarke(
     slopes = jnp.stack([(2 * math.pi * shifts) ** n for n in range(terms)], 1)
     offsets, one = (
         jnp.arange(span, dtype=jnp.float32) - span // 2,
-        stream.uniform() / stream.uniform(),
+        stream.stream.one(),
     )
 
     def around(centre: jax.Array) -> jax.Array:
         turns = (steps * centre).astype(jnp.float32) * 2.0**-32
         rays = weights * lax.complex(*fastmath.cos_sin(turns))
-        sums = (short_total(slopes * kept(x, one)[:, None]) for x in (rays.real, rays.imag))
-        moments = lax.complex(*(kept(x, one) for x in sums))
+        parts = (kept(x, one) for x in (rays.real, rays.imag))
+        sums = (sum(map(jnp.multiply, slopes, part)) for part in parts)
+        moments = lax.complex(*(kept(jnp.asarray(x), one) for x in sums))
         gains = jnp.broadcast_to(moments[-1], (span,))
         for n in reversed(range(1, terms)):
             turned = gains * (offsets / n)

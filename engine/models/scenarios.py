@@ -9,6 +9,7 @@ import jax.numpy as jnp
 
 from ...detectors.contract import Observation
 from ...detectors.support import checks
+from ...detectors.support.processor import kept
 from ...detectors.support.real_arithmetic import in_real_arithmetic
 from ...detectors.support.shortcuts import Model
 from ..kernels.lanes_last import map_lanes
@@ -72,7 +73,7 @@ class Scenario(Model):
     def observe(self, lanes: Lanes, truth: Truth, index: jax.Array, iq: bool) -> Observation:
         """Return the samples at a column of 1-based indices: arrays of shape (indices, lanes).
 
-        With several receivers, `energy` and `iq` have the shape (indices, receivers, lanes).
+        With several receivers, `energy` and `iq` have the shape (receivers, indices, lanes).
         A scenario that `has_posterior` may also be given an index for each lane, in every row.
         """
         raise NotImplementedError
@@ -176,11 +177,12 @@ class Appearance(Source, Scenario):
             if self.duration is not None:
                 is_on &= index - truth.change <= self.duration
             got = self.receive(stream, links, index - 1, is_on, truth.change, are_consecutive)
-            tables = (got.energy, got.iq if iq else None)
-            return (
-                *jax.tree.map(lambda x: x.T if self.receivers > 1 else x.ravel(), tables),
-                evidence_of(got, self.shares_waveform) if has_evidence else None,
-            )
+            if has_evidence:
+                got = got._replace(energy=kept(got.energy, stream.one()))
+            tables = got.energy, got.iq if iq else None
+            if self.receivers == 1:
+                tables = jax.tree.map(jnp.ravel, tables)
+            return *tables, evidence_of(got, self.shares_waveform) if has_evidence else None
 
         inputs = lanes.stream, truth, index[:, 0] if is_shared else index
         examples = jax.tree.map(lambda x: x[..., 0], (lanes.stream, truth, index))

@@ -14,6 +14,7 @@ import numpy as np
 
 from ...detectors.cooperative.fusion import MOST_RECEIVERS
 from ...detectors.support import checks
+from ...detectors.support.processor import kept
 from ...detectors.support.shortcuts import Model
 from ...detectors.support.small_matrices import power
 from ..montecarlo.streams import Stream
@@ -279,9 +280,9 @@ class Source(Receivers):
         def at_receiver(own: Stream, link: Link) -> Received:
             path = self._path(own, link, index, moment, are_consecutive)
             amplitude = jnp.sqrt(link.snr) * path
-            signal_power = link.snr * (
-                power(path) if not self.has_steady_gain else jnp.ones(len(index))
-            )
+            signal_power = link.snr * jnp.ones(len(index), jnp.float32)
+            if not self.has_steady_gain:
+                signal_power *= kept(power(path), own.one())
             arriving = jnp.where(is_on, amplitude, 0)
             noise_power, noise = self._noise(own, index)
             waveform = self.waveform(stream if self.shares_waveform else own, index)

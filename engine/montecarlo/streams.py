@@ -60,6 +60,10 @@ class Stream(NamedTuple):
         positive = lax.bitcast_convert_type(self.bits(index) >> 1, jnp.int32)
         return positive.astype(jnp.float32) * 2.0**-31 + 2.0**-32
 
+    def one(self) -> jax.Array:
+        """A 1 that the compiler cannot see."""
+        return self.uniform(0) / self.uniform(0)
+
     def exponential(self, index: ArrayLike) -> jax.Array:
         """An exponential number of mean 1, which reaches 22.2."""
         return -fastmath.log(self.uniform(index))

@@ -178,8 +178,8 @@ class Mixture(Plain):
 
     def update(self, record: Record, sensed: Sensed) -> Record:
         p, snrs, observation = self.scenario.p, self.scenario.snrs, sensed.observation
-        if (count := self.scenario.receivers) > 1:
-            observation = Observation(observation.energy.sum(-2), count)
+        if self.scenario.receivers > 1:
+            observation = observation.pooled()
         evidence = (log_likelihood_ratio(observation, snr) - jnp.log1p(-p) for snr in snrs)
         pairs = zip(record.levels, evidence, strict=True)
         return Record(tuple(saturate((odds + p) * fastmath.exp(x)) for odds, x in pairs))

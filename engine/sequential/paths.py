@@ -166,13 +166,15 @@ class Walk:
 
         def table(values: Any) -> jax.Array:
             dtype = jnp.complex64 if jnp.iscomplexobj(values) else jnp.float32
-            shape = (len(index), *jnp.shape(values)[1:-1], lanes) if jnp.ndim(values) else ()
+            shape = (*jnp.shape(values)[:-2], len(index), lanes) if jnp.ndim(values) else ()
             return jnp.broadcast_to(jnp.asarray(values, dtype), shape)
 
         return jax.tree.map(table, Sensed(block, evidence))
 
     def _sense_next(self, time: jax.Array) -> Sensed:
-        seen, evidence = jax.tree.map(lambda x: x[0] if x.ndim else x, self._sense_after(time))
+        seen, evidence = jax.tree.map(
+            lambda x: x[..., 0, :] if x.ndim else x, self._sense_after(time)
+        )
         # XLA fuses the drawing with the step only if it ends with an operation on the lanes' shape.
         is_spare = jnp.broadcast_to(self.lanes.stratum < 0, seen.energy.shape)
         return Sensed(seen._replace(energy=jnp.where(is_spare, 0, seen.energy)), evidence)
@@ -188,13 +190,15 @@ class Walk:
 
 
 def _sensed_in(block: Sensed, row: jax.Array) -> Sensed:
-    return jax.tree.map(lambda values: row_of(values, row) if values.ndim else values, block)
+    return jax.tree.map(lambda values: row_of(values, row, -2) if values.ndim else values, block)
 
 
-def row_of(tables: Any, row: jax.Array) -> Any:
+def row_of(tables: Any, row: jax.Array, axis: int = 0) -> Any:
     """One row of every array in a pytree."""
     return jax.tree.map(
-        lambda rows: lax.dynamic_index_in_dim(rows, row, 0, False, allow_negative_indices=False),
+        lambda rows: lax.dynamic_index_in_dim(
+            rows, row, axis % rows.ndim, False, allow_negative_indices=False
+        ),
         tables,
     )
 
