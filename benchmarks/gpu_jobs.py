@@ -59,12 +59,16 @@ def _curve_jobs() -> dict[str, Job]:
     limits = {"cusum": 16, "shiryaev": 16, "m_shiryaev": 16, "glr_cusum": 40}
     jobs = {name: Job(standard_curve(name), large[name], limits.get(name)) for name in DETECTORS}
     odds, fading = np.geomspace(10, 1e4, 8), AIR.replace(fading="rayleigh")
+    four = AIR.replace(gains_db=[0, -1, -2, -3])
     change = e.FixedChange(change=100, horizon=200)
     return jobs | {
         "plain": Job(standard_curve("cusum", estimator="plain"), 10**8, 16),
         "fading": Job(curve(d.weighted_shiryaev(0.005), fading, odds), 2 * 10**7),
         "window": Job(curve(d.windowed_glr_shiryaev(0.005), AIR, odds), 3 * 10**6),
         "ofdm": Job(curve(d.cusum(0), AIR.replace(signal="ofdm"), [2, 5, 8]), 3 * 10**7),
+        "impulses": Job(curve(d.cusum(0), AIR.replace(impulse_probability=0.01), [2, 5]), 10**8),
+        "doppler": Job(curve(d.cusum(0), fading.replace(doppler=0.01), [2, 5, 8]), 10**7),
+        "receivers": Job(curve(d.soft_fusion(d.cusum(0)), four, [2, 5, 8]), 10**7),
         "rare_alarms": Job(curve(d.cusum(0), fading, [12, 20], rare_alarms=True), 10**7),
         "false_alarms": Job(
             lambda n: e.mean_time_to_false_alarm(
@@ -123,7 +127,7 @@ def _sparse_jobs() -> dict[str, Job]:
 
 
 JOBS = {
-    name: job._replace(fuses=name not in ("lc_glr_shiryaev", "ofdm", "snr_error"))
+    name: job._replace(fuses=name not in ("lc_glr_shiryaev", "snr_error"))
     for name, job in (_curve_jobs() | _frame_jobs()).items()
 }
 JOBS |= _block_jobs() | _sparse_jobs()

@@ -56,7 +56,9 @@ class RecordedNoise(Noise):
         sample = (
             jnp.asarray(self.table).at[start + index % self.block].get(mode="promise_in_bounds")
         )
-        return jnp.exp(self.power_error / 2 * stream.normal()) * sample
+        size = jnp.exp(self.power_error / 2 * stream.normal())
+        # Loads from a table are not vectorised, and neither is what they are fused with.
+        return jax.lax.complex(sample.real / size, sample.imag / size)
 
 
 def recorded_noise(

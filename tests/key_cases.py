@@ -38,7 +38,23 @@ LINK = [
     "scenario.signal=ofdm scenario.subcarriers=20",
     "scenario.signal=ofdm scenario.prefix=3",
 ]
+SOURCE = [
+    "scenario.fading=nakagami scenario.m=1",
+    "scenario.fading=rayleigh scenario.doppler=0.01",
+    "scenario.shadowing_db=3",
+    "+scenario.channel._target_=my_parts.Weak",
+    "scenario.noise=b.npy",
+    "scenario.noise_correlation=0.5",
+    "scenario.noise_db=1",
+    "scenario.impulse_probability=0.1",
+    "scenario.impulse_probability=0.1 scenario.impulse_db=3",
+    "scenario.duration=5",
+]
+FUSION = "scenario.gains_db=[0,0] fusion=or"
 UNUSED_LINK = [
+    "scenario.m=1",
+    "scenario.impulse_db=3",
+    "scenario.shared_waveform=false",
     "scenario.k_factor=1",
     "scenario.samples_per_symbol=2",
     "scenario.subcarriers=20",
@@ -59,10 +75,22 @@ UNUSED_FILE = ["capture.channels=2", "capture.variable=a", "capture.trust_format
 GRADIENT = "method=gradient steps=30 scenario.p=0.05"
 
 ACTS = {
-    "curve": [*LIMITS, *DELAYS, *LINK, "thresholds=[4]", "estimator=plain"],
+    "curve": [
+        *LIMITS,
+        *DELAYS,
+        *LINK,
+        *SOURCE,
+        "scenario.rate=1e6",
+        "scenario.gains_db=[0,0]",
+        "scenario.gains_db=[0,0] scenario.shared_waveform=true",
+        FUSION,
+        "thresholds=[4]",
+        "estimator=plain",
+    ],
     "tune": [
         *DELAYS,
         *LINK,
+        FUSION,
         "method=grid seed=1",
         "realizations=1000",
         "method=grid precision=0.002",
@@ -85,6 +113,8 @@ ACTS = {
     "false_alarms": [
         *(f"method=simulation {SMALL} {case}" for case in LIMITS[:2]),
         "method=simulation precision=0.05",
+        "estimator=plain",
+        FUSION,
         *DETECTOR,
         "scenario.snr_db=1",
         "detector=shiryaev scenario.p=0.01",
@@ -110,6 +140,8 @@ ACTS = {
         *PENALTIES,
         *DETECTOR,
         "scenario=other_switching",
+        "scenario.p_off=0.1",
+        f"resume_thresholds=1 {FUSION}",
         "t_tr=[8,9,30] method=exhaustive",
         "estimator=plain",
         "t_se=3",
@@ -144,6 +176,8 @@ ACTS = {
         *PENALTIES,
         *DETECTOR,
         *FILE,
+        "capture.rate=1e6",
+        "scenario.fading=rayleigh",
         "signal=[3000,4000]",
         "signal=[3000,4000] scenario.snr_db=0",
         "thresholds=[4]",
@@ -176,6 +210,9 @@ ACTS = {
         "detector=[energy,geolocation] own_thresholds=true",
         "detector=[energy,geolocation] own_thresholds=true pfa=0.2",
         "snr_db=[-5]",
+        "scenario.noise_uncertainty_db=1 worst_case=true",
+        "estimator=plain",
+        "max_se=0.01",
         "method=simulation",
     ],
     "recovery": [
@@ -211,7 +248,7 @@ ACTS = {
 }
 
 REFUSED = {
-    "curve": [*UNUSED_LINK, "realizations=null estimator=exact realizations=2000"],
+    "curve": [*UNUSED_LINK, "fusion=or", "realizations=null estimator=exact realizations=2000"],
     "tune": [
         *UNUSED_LINK,
         "estimator=bogus",
@@ -235,12 +272,19 @@ REFUSED = {
         *UNUSED_LINK,
         "realizations=1000",
         "scenario=rayleigh",
+        "scenario.shadowing_db=3",
+        "scenario.duration=5",
         "scenario.p=0.01",
         "scenario.horizon=50",
         "scenario.signal=bpsk",
         "scenario.fading=rayleigh",
     ],
-    "adaptive": [*UNUSED_LINK, "scenario.fading=rician", "scenario=rayleigh"],
+    "adaptive": [
+        *UNUSED_LINK,
+        "scenario.fading=rician",
+        "scenario=rayleigh",
+        "scenario.shadowing_db=3",
+    ],
     "misjudged": [*UNUSED_LINK, "detector=shiryaev detector.p=0.1"],
     "sprt": ["+scenario.p=0.01"],
     "joint": ["realizations=null estimator=exact realizations=2000", "robust.tolerance=5"],
@@ -261,8 +305,9 @@ REFUSED = {
     ],
     "replay": [
         *UNUSED_FILE,
-        "capture.rate=1e6",
-        "+scenario.fading=rayleigh",
+        "scenario.noise=b.npy",
+        "scenario.noise_correlation=0.5",
+        "signal=[3000,4000] scenario.fading=rayleigh",
         "signal=[3000,4000] detector=glr_cusum scenario.snr_db=1",
     ],
     "record": ["seed=1", "realizations=1000", "precision=0.01"],
@@ -273,6 +318,8 @@ REFUSED = {
         "snr_db=[-5] scenario.snr_db=-3",
         "method=exact realizations=1000",
         "method=exact precision=0.01",
+        "estimator=exact max_se=0.01",
+        "worst_case=true",
         "own_thresholds=true",
         "detector=geolocation own_thresholds=true pfa=0.2",
         "detector=geolocation own_thresholds=true pfa=null thresholds=1",
@@ -341,6 +388,7 @@ OPTIONS = {
     "fusion=chair_varshney": (_VOTES, "local_pfa=0.2"),
     "fusion=clamped_hopfield": (_VOTES, "local_pfa=0.2 examples=1000"),
     "fusion=hopfield": (_VOTES, "local_pfa=0.2"),
+    "fusion=one_bit": ("curve scenario.gains_db=[0,0]", "level=1"),
     "fusion=soft": (f"{_VOTES} {SMALL}", "weights=[1,2,3,4]"),
     "fusion=neural": (
         _NEURAL,
@@ -355,7 +403,7 @@ OPTIONS = {
     "scenario=rayleigh": ("curve", "fading=rician"),
     "scenario=mobile": (
         "curve",
-        "snr_db=1 p.speed_kmh=60 p.distance_m=40 p.period_s=0.1 horizon=50 fading=rayleigh",
+        "snr_db=1 p.speed_kmh=60 p.distance_m=40 p.period_s=0.1 horizon=50",
     ),
     "scenario=cooperative": ("roc fusion=or", "snr_db=-5 gains_db=[0,3] samples=9 signal=gaussian"),
     "scenario=relay": (

@@ -7,7 +7,7 @@ defaults:
 
 thresholds: 1.2815516
 own_thresholds: true
-precision: 0.001
+max_se: 0.001
 
 hydra:
   mode: MULTIRUN

@@ -14,8 +14,8 @@ from ..block.contract import BlockDetector
 from ..support import checks
 from ..support.processor import repeat
 from ..support.pytree import Pytree
+from ..support.real_arithmetic import in_real_arithmetic
 from ..support.small_matrices import adjoint_times, gram, inner, invert, plus_diagonal, power, times
-from ..support.split import Split
 from ..switch import choose
 
 _MOST_ITERATIONS = 100_000
@@ -147,55 +147,47 @@ def mode(
 
     Each step's matrix is a fixed one plus terms of rank two, so one inverse serves them all.
     """
-    antennas, heard = len(pilots.y), power(pilots.y).sum(0)
+    received_energy = power(pilots.y).sum(0)
     overlap, matched = gram(pilots.g_estimate), adjoint_times(pilots.g_estimate, pilots.y)
-    pull, doubt = pilots.centre_noise / variance, antennas * pilots.g_error
-    inverse, _ = invert(plus_diagonal(overlap, pull + doubt))
-    solved, start = (Split.of(adjoint_times(inverse, x)) for x in (matched, matched + pull * mean))
-    overlap, inverse, matched = map(Split.of, (overlap, inverse, matched))
-    one = variance / variance
+    prior_precision = pilots.centre_noise / variance
+    csi_error_variance = len(pilots.y) * pilots.g_error
+    loading = prior_precision + csi_error_variance
+    inverse, _ = invert(plus_diagonal(overlap, loading))
+    solved, start = (adjoint_times(inverse, x) for x in (matched, matched + prior_precision * mean))
 
-    def step(_: jax.Array, q: Split) -> Split:
-        weight = pilots.g_error / (pilots.g_error * q.inner(q).real + pilots.centre_noise)
-        slope = matched.plus(overlap.inner(q.expanded(1)), -1).over(one)
-        u = inverse.inner(q.expanded(1)).over(one)
-        v = solved.plus(q, -1).plus(u, pull + doubt)
-        seen = q.inner(matched)
-        left = Split(heard - seen.real, -seen.imag).over(one)
-        bend = weight * (weight * (left.real - slope.inner(q).real) - doubt) / one
+    def step(_: jax.Array, q: jax.Array) -> jax.Array:
+        weight = pilots.g_error / (pilots.g_error * inner(q, q).real + pilots.centre_noise)
+        slope, u = matched - adjoint_times(overlap, q), adjoint_times(inverse, q)
+        v, unexplained = solved - q + loading * u, received_energy - inner(q, matched)
+        bend = weight * (weight * (unexplained - inner(slope, q)).real - csi_error_variance)
         # The new q is start + on_u * u + on_v * v, for the two numbers that solve a 2 x 2 system.
-        qu, sv = q.inner(u).real / one, slope.inner(v).real / one
-        qv, q_start, s_start = (
-            x.inner(y).over(one) for x, y in ((q, v), (q, start), (slope, start))
-        )
-        a = Split(1 + bend * qu + weight * qv.real, -weight * qv.imag)
-        b = Split(bend * qv.real + weight * sv, bend * qv.imag)
-        c, d = weight * qu, Split(1 + weight * qv.real, weight * qv.imag)
-        e, f = left.plus(s_start, -1).scaled(weight).plus(q_start, -bend), q_start.scaled(-weight)
-        determinant = a.times(d).real - c * b.real
-        on_u = e.times(d).plus(b.times(f), -1).over(determinant).expanded(0)
-        on_v = a.times(f).plus(e, -c).over(determinant).expanded(0)
-        return start.plus(on_u.times(u)).plus(on_v.times(v))
+        qu, qv, q_start = inner(q, u).real, inner(q, v), inner(q, start)
+        a, b = 1 + bend * qu + weight * qv.conj(), bend * qv + weight * inner(slope, v).real
+        c, d = weight * qu, 1 + weight * qv
+        e, f = weight * (unexplained - inner(slope, start)) - bend * q_start, -weight * q_start
+        determinant = (a * d - c * b).real
+        on_u, on_v = (e * d - b * f) / determinant, (a * f - c * e) / determinant
+        return start + on_u[None] * u + on_v[None] * v
 
     tolerance = jnp.minimum(_TOLERANCE, _TOLERANCE_PER_NOISE * pilots.centre_noise)
     stride = min(_STEPS_PER_TEST, iterations)
 
     def advance(search: _Search) -> _Search:
         q = repeat(stride, step, search.q)
-        change = q.plus(search.q, -1)
-        is_moving = change.inner(change).real > tolerance**2 * (q.inner(q).real + variance)
+        change = q - search.q
+        is_moving = inner(change, change).real > tolerance**2 * (inner(q, q).real + variance)
         return _Search(q, search.steps + stride, search.is_moving & is_moving)
 
-    found = lax.while_loop(
-        lambda search: search.is_moving.any() & (search.steps < iterations),
-        advance,
-        _Search(Split.of(mean), jnp.int32(0), jnp.ones(mean.shape[1:], bool)),
-    )
-    return found.q.joined(), found.is_moving.any()
+    def converge(first: _Search) -> _Search:
+        return lax.while_loop(lambda x: x.is_moving.any() & (x.steps < iterations), advance, first)
+
+    first = _Search(mean, jnp.int32(0), jnp.ones(mean.shape[1:], bool))
+    found = in_real_arithmetic(converge, first, scale=variance)
+    return found.q, found.is_moving.any()
 
 
 class _Search(NamedTuple):
-    q: Split
+    q: jax.Array
     steps: jax.Array
     is_moving: jax.Array
     """Per pilot. Once False it stays so, as rounding keeps a converged q trembling."""

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jax import lax
 
 from . import jaxprs
+from .processor import kept
 
 _LINEAR = {
     *("neg", "reduce_sum", "broadcast_in_dim", "reshape", "squeeze", "transpose", "rev", "slice"),
@@ -22,18 +23,31 @@ class _Parts(NamedTuple):
     """None for a number that is known to be real."""
 
 
-def in_real_arithmetic(function: Callable[..., Any], *arguments: Any) -> Any:
-    """`function(*arguments)`. An operation that has no real form here keeps its complex one."""
+def in_real_arithmetic(function: Callable[..., Any], *arguments: Any, scale: Any = None) -> Any:
+    """`function(*arguments)`. An operation that has no real form here keeps its complex one.
+
+    With `scale`, any traced number that is not 0, every sum is `kept` for its later uses.
+    """
+    one = None if scale is None else scale / scale
+
+    def apply(equation: Any, operands: list[Any]) -> Any:
+        answer = _apply(equation, operands, apply)
+        if one is None or equation.primitive.name != "reduce_sum":
+            return answer
+        return jax.tree.map(lambda part: kept(part, one), answer)
+
     traced, shapes = jax.make_jaxpr(function, return_shape=True)(*arguments)
-    answers = jaxprs.evaluate(traced, jax.tree.leaves(arguments), _apply)
+    answers = jaxprs.evaluate(traced, jax.tree.leaves(arguments), apply)
     return jax.tree.structure(shapes).unflatten(map(_joined, answers))
 
 
-def _apply(equation: Any, operands: list[Any]) -> Any:
+def _apply(equation: Any, operands: list[Any], apply: jaxprs.Apply) -> Any:
     name = equation.primitive.name
     is_complex = any(_is_complex(atom.aval.dtype) for atom in (*equation.invars, *equation.outvars))
     if name == "jit" and is_complex:
-        return jaxprs.evaluate(equation.params["jaxpr"], operands, _apply)
+        return jaxprs.evaluate(equation.params["jaxpr"], operands, apply)
+    if name == "while" and is_complex:
+        return _loop(equation.params, operands, apply)
     if name == "complex":
         return _Parts(*jnp.broadcast_arrays(*operands))
     if name == "convert_element_type" and equation.params["new_dtype"] == jnp.complex64:
@@ -53,6 +67,23 @@ def _apply(equation: Any, operands: list[Any]) -> Any:
             lambda part: jnp.broadcast_to(part, equation.outvars[0].aval.shape), answer
         )
     return jaxprs.bind(equation, [_joined(operand) for operand in operands])
+
+
+def _loop(params: dict[str, Any], operands: list[Any], apply: jaxprs.Apply) -> list[Any]:
+    def in_parts(values: list[Any]) -> list[Any]:
+        return [
+            _filled(_parts(x)) if isinstance(x, _Parts) or jnp.iscomplexobj(x) else x
+            for x in values
+        ]
+
+    operands, first_body = in_parts(operands), params["cond_nconsts"]
+    first_carry = first_body + params["body_nconsts"]
+    of_condition, of_body = operands[:first_body], operands[first_body:first_carry]
+    return lax.while_loop(
+        lambda carry: jaxprs.evaluate(params["cond_jaxpr"], of_condition + carry, apply)[0],
+        lambda carry: in_parts(jaxprs.evaluate(params["body_jaxpr"], of_body + carry, apply)),
+        operands[first_carry:],
+    )
 
 
 def _is_complex(dtype: Any) -> bool:

@@ -170,7 +170,7 @@ class Band(Source, SensorBlocks):
             depth = stratified_exponential(stream.uniform(0), stratum, REPLICATE)
         links = self.links(stream, snr, depth)
         if self.admissible_db is not None:
-            links = links._replace(snr=self._admitted(snr, links.snr / snr))
+            links = links._replace(snr=self._admitted(snr, links.snr / snr, self.admissible_db))
         if not self.draws_iq(needs_iq):
             return self.at_each(self._sufficient, stream, links.snr * self.has_signal)
         return in_real_arithmetic(self._sampled, stream, links)
@@ -192,9 +192,9 @@ class Band(Source, SensorBlocks):
         rest = noise * own.fork(_REST).gamma(self.samples - 1)
         return Block(self.samples, power(correlation) + rest, correlation)
 
-    def _admitted(self, snr: jax.Array, gain: jax.Array) -> jax.Array:
+    def _admitted(self, snr: jax.Array, gain: jax.Array, admissible_db: float) -> jax.Array:
         """The faded SNR, given that it lies on this hypothesis's side of the admissible one."""
-        least = linear_snr(self.admissible_db or 0)
+        least = linear_snr(admissible_db)
         if self.is_occupied:
             return least + snr * gain
         return -snr * jnp.log1p(-jnp.expm1(-gain) * jnp.expm1(-least / snr))

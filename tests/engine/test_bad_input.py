@@ -33,7 +33,7 @@ def curve(thresholds=(5,), detector=None, scenario=None, **options):
         (lambda: curve(realizations=1e12), "realizations must be"),
         (lambda: curve(precision=0), "precision must be"),
         (lambda: curve(seed=-1), "seed must be"),
-        (lambda: curve(estimator="exact"), "estimator must be one of"),
+        (lambda: curve(estimator="solved"), "estimator must be one of"),
         (lambda: curve(penalties=(0.5, 0.14)), "penalties must be an instance"),
         (lambda: curve(scenario="awgn"), "scenario must be an instance"),
         (

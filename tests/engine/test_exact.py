@@ -80,7 +80,7 @@ def test_smoothed_slope_is_within_five_percent_of_the_exact_one(detector, thresh
     ("detector", "scenario", "message"),
     [
         (detectors.glr_cusum(), engine.Appearance(), "glr_cusum has no exact solution"),
-        (detectors.cusum(0), engine.Appearance(fading="rayleigh"), "no fading"),
+        (detectors.cusum(0), engine.Appearance(fading="rayleigh"), "does not fade"),
     ],
 )
 def test_what_has_no_exact_curve_is_refused(detector, scenario, message):

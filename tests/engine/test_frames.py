@@ -72,13 +72,13 @@ def test_the_costs_are_those_of_a_sample_by_sample_loop(detector, step, levels, 
     scheme["resume"] = detectors.cusum(3, disappearance=True)
     streams = seed_stream(4).fork(*np.divmod(np.arange(1000), 100))
     index = np.arange(SHORT.horizon)[:, None]
-    flips = np.array(streams.uniform(2**30 + index)) < SHORT.p
+    flips = np.array(streams.uniform(2**29 + index)) < SHORT.p
     # The user's first appearance is drawn from the realization's stratum.
-    stratum, uniform = np.arange(1000) % 100, np.array(streams.uniform(2**30), float)
+    stratum, uniform = np.arange(1000) % 100, np.array(streams.uniform(2**29), float)
     share = np.where(stratum < 50, stratum + uniform, stratum + 1 - uniform) / 100
     first = 1 + np.floor(np.log1p(-share) / np.log1p(-SHORT.p))
     busy = np.cumsum((flips & (index > first)) | (index == first), 0).T % 2 == 1
-    energy = np.array(streams.exponential(index), float).T * (1 + 10**0.3 * busy)
+    energy = np.array(streams.exponential(index + 1), float).T * (1 + 10**0.3 * busy)
     times = [
         obvious(*run, 3, 7, levels, guard, by_sample, step)
         for run in zip(energy, busy, strict=True)

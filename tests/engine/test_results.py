@@ -13,7 +13,7 @@ CUSUM, ENERGY = detectors.cusum(0), detectors.energy()
 
 
 def test_a_roc_claims_the_precision_only_if_every_snr_met_it():
-    limits = {"realizations": 5000, "precision": 0.002}
+    limits = {"realizations": 5000, "max_se": 0.002}
     missed = engine.roc(ENERGY, engine.Band(), 0.1, snr_db=[-10, 10], **limits)
     assert missed.pd_se.max() > 0.002 and missed.stopped == "realizations"
     assert engine.roc(ENERGY, engine.Band(), 0.1, snr_db=[5, 10], **limits).stopped == "precision"
@@ -21,7 +21,7 @@ def test_a_roc_claims_the_precision_only_if_every_snr_met_it():
 
 @pytest.mark.slow
 def test_so_does_a_study():
-    limits = {"realizations": 3200, "precision": 0.002}
+    limits = {"realizations": 3200, "max_se": 0.002}
     table = optim.threshold_table(CUSUM, engine.Appearance(), [5, -20], **limits)
     assert table.gp_se[0] > 0.002 * table.gp[0] and table.stopped == "realizations"
 
@@ -75,6 +75,7 @@ def test_every_kind_of_result_converts_to_netcdf(kind, tmp_path):
         np.ndarray: np.ones([2] * max(len(kind.axes), 1)),
         int: 10**11,
         float: 0.5,
+        float | None: 0.5,
         bool: True,
         tuple[float, ...]: (0.5, 0.5),
         tuple[np.ndarray, np.ndarray]: (np.ones(3, complex), np.ones(3, complex)),

@@ -28,9 +28,9 @@ class OwnEnergy(detectors.BlockDetector):
 
 def test_exact_laws_reach_rare_false_alarms():
     roc = engine.roc(ENERGY, engine.Band(), [0.1, 1e-8])
-    np.testing.assert_allclose(stats.gamma(100).sf(roc.threshold), [0.1, 1e-8], 1e-6)
+    np.testing.assert_allclose(stats.gamma(100).sf(roc.threshold[0]), [0.1, 1e-8], 1e-6)
     np.testing.assert_allclose(roc.pd, stats.gamma(100, scale=1.1).sf(roc.threshold), 1e-6)
-    assert roc.threshold[0] == pytest.approx(113.0105, abs=5e-5) and roc.realizations == 0
+    assert roc.threshold[0, 0] == pytest.approx(113.0105, abs=5e-5) and roc.realizations == 0
     assert engine.roc(ENERGY, FADED, 0.1, snr_db=[-5, 0]).to_xarray().pd.dims == ("snr_db", "pfa")
 
 
@@ -58,7 +58,7 @@ def test_errors_include_the_calibration():
             [(getattr(x, name) - getattr(exact, name)) / getattr(x, f"{name}_se") for x in runs]
         )
         assert np.all(abs(scores.mean(0)) < 0.45) and np.all(abs(scores.std(0) - 1) < 0.3)
-    assert runs[0].pd_se[1] > 1.5 * np.sqrt(0.25 / 5000)
+    assert runs[0].pd_se[0, 1] > 1.5 * np.sqrt(0.25 / 5000)
     assert engine.roc(OwnEnergy(), band, rates).pd_se.max() <= 0.005
 
 
@@ -81,7 +81,8 @@ def test_uncertain_noise_builds_a_wall():
 )
 def test_waveforms(signal, lag, correlation, is_real):
     streams = seed_stream(0).fork(np.arange(2000))
-    x = np.array(jax.jit(Source(signal=signal).waveform)(streams, jnp.arange(240)[:, None]))
+    waveforms = jax.vmap(Source(signal=signal).waveform, (0, None), 1)
+    x = np.array(jax.jit(waveforms)(streams, jnp.arange(240)))
     assert np.mean(abs(x) ** 2) == pytest.approx(1, abs=0.01) and abs(np.mean(x**2)) < 0.07
     assert np.mean(x[lag:] * x[:-lag].conj()) == pytest.approx(correlation, abs=0.01)
     assert (abs(np.mean(x**2, 0)).mean() > 0.99) == is_real

@@ -6,6 +6,7 @@ import re
 import shutil
 import sys
 from pathlib import Path
+from unittest import mock
 
 import hydra
 import numpy as np
@@ -25,8 +26,20 @@ CONF = Path(__file__).parents[2] / "conf"
 REPORTING = {"figures", *(f"wandb.{key}" for key in ("mode", "project", "entity", "group", "tags"))}
 # A real run would compile ten kernels for each of these.
 ADAPTIVE_LINK = {"signal": "ofdm", "noise_uncertainty_db": 1, "subcarriers": 20, "prefix": 3}
+SOURCE_KEYS = {f"scenario.{key}" for key in OmegaConf.load(CONF / "source.yaml")}
+# Each of the source's keys acts in task=curve. Other tasks hand them all to this function.
+ENTRIES = {
+    "tune": (optim, "best_threshold"),
+    "false_alarms": (engine, "mean_time_to_false_alarm"),
+    "adaptive": (engine, "snr_error"),
+    "misjudged": (optim, "misjudged_p"),
+    "joint": (optim, "joint_search"),
+    "roc": (engine, "roc"),
+    "replay": (hardware, "replayed_curve"),
+    "scan": (engine, "wideband_scan"),
+}
 INTERCEPTED = {
-    "adaptive": {f"scenario.{key}" for key in ADAPTIVE_LINK},
+    **dict.fromkeys(ENTRIES, SOURCE_KEYS),
     "record": {"usrp.args"},
 }
 _outputs = {}
@@ -37,7 +50,7 @@ def cases(table):
 
 
 def key_of(case):
-    return case.split()[-1].lstrip("+").partition("=")[0]
+    return case.split()[-1].lstrip("+").partition("=")[0].removesuffix("._target_")
 
 
 def overrides(task, case):
@@ -99,6 +112,8 @@ def samples(tmp_path_factory):
     header = "latitude,longitude,frequency_mhz,power_dbm\n"
     texts = {
         "onsets.csv": "start\n3000\n",
+        "my_parts.py": "from quicksense import engine\nclass Weak(engine.Channel):\n"
+        "    def sample(self, stream, index): return 0.5\n",
         "near.csv": f"{header}0.1,0.1,570,50\n0.1,0.1,580,50\n",
         "far.csv": f"{header}0.2,0.2,570,50\n",
         "configs/capture/other.yaml": "defaults: [file, _self_]\nnoise: [0, 2000]\n",
@@ -227,12 +242,32 @@ def test_every_part_of_the_adaptive_study_gets_the_scenarios_link(quicksense, mo
         scenarios.append(scenario)
         raise engine.InputError("That is all that this test needs.")
 
-    monkeypatch.setattr(engine, "snr_error", lambda _, scenario, **__: scenarios.append(scenario))
+    monkeypatch.setattr(
+        engine, "snr_error", lambda _, scenario, **__: scenarios.append(scenario) or mock.Mock()
+    )
     monkeypatch.setattr(optim, "threshold_table", stop)
     keys = " ".join(f"scenario.{key}={value}" for key, value in ADAPTIVE_LINK.items())
     assert "all that this test needs" in quicksense(f"task=adaptive {keys}").stderr
     assert {type(each) for each in scenarios} == {engine.FixedChange, engine.Appearance}
     assert all(vars(each).items() >= ADAPTIVE_LINK.items() for each in scenarios)
+
+
+@pytest.mark.parametrize("task", ENTRIES)
+def test_the_sources_keys_reach_the_engine(attempt, monkeypatch, task):
+    def stop(*arguments, **keywords):
+        sources = [x for x in (*arguments, *keywords.values()) if isinstance(x, engine.Source)]
+        found.append(vars(sources[0]) if sources else keywords)
+        raise engine.InputError("That is all that this test needs.")
+
+    found, keys = [], {"noise_db": 1, "impulse_probability": 0.1, "impulse_db": 3, "rate": 5}
+    monkeypatch.setattr(*ENTRIES[task], stop)
+    done = attempt(task, " ".join(f"scenario.{key}={value}" for key, value in keys.items()))
+    assert "all that this test needs" in done.stderr
+    assert found[0].items() >= keys.items()
+    assert {f"scenario.{key}" for key in found[0]} >= SOURCE_KEYS - {
+        "scenario.noise",
+        "scenario.signal",
+    }
 
 
 def test_the_device_arguments_reach_the_recorder(quicksense, monkeypatch):
