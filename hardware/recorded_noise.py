@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from ..detectors.support import checks
+from ..detectors.support.processor import kept
 from ..engine.models.parts import Draws, Noise
 from .formats.readers import open_recording
 from .noise import estimate_noise
@@ -27,8 +28,8 @@ _SMALLEST_TABLE = 2**18
 class RecordedNoise(Noise):
     """Blocks from random places in a recording. Build it with `of` or `hardware.recorded_noise`."""
 
-    table: np.ndarray = dataclasses.field(repr=False)
-    """The samples repeated, so that a block may run past their end and replays share their code."""
+    table: tuple[np.ndarray, np.ndarray] = dataclasses.field(repr=False)
+    """I and Q, repeated so that a block may run past their end and replays share their code."""
     length: float
     block: int
     power_error: float = 0.0
@@ -48,17 +49,17 @@ class RecordedNoise(Noise):
         block = checks.whole_number("block", block, 1, 2**24)
         power = mean_power(samples) if power is None else checks.number("power", power, 1e-76, 1e76)
         size = max(2 ** (len(samples) - 1).bit_length(), _SMALLEST_TABLE) + block
-        return cls(np.resize(samples / np.float32(math.sqrt(power)), size), len(samples), block)
+        scaled = samples / np.float32(math.sqrt(power))
+        return cls(
+            (np.resize(scaled.real, size), np.resize(scaled.imag, size)), len(samples), block
+        )
 
     def sample(self, stream: Draws, index: jax.Array) -> jax.Array:
-        length, number = jnp.asarray(self.length, jnp.float32), index // self.block
-        start = jnp.minimum(stream.uniform(number) * length, length - 1).astype(jnp.int32)
-        sample = (
-            jnp.asarray(self.table).at[start + index % self.block].get(mode="promise_in_bounds")
-        )
-        size = jnp.exp(self.power_error / 2 * stream.normal())
-        # Loads from a table are not vectorised, and neither is what they are fused with.
-        return jax.lax.complex(sample.real / size, sample.imag / size)
+        number, offset = jnp.divmod(index.astype(jnp.uint32), np.uint32(self.block))
+        start = jnp.minimum(stream.uniform(number) * self.length, self.length - 1)
+        place = kept(start, stream.stream.one()).astype(jnp.uint32) + offset
+        real, imag = (jnp.asarray(x).at[place].get(mode="promise_in_bounds") for x in self.table)
+        return jnp.exp(self.power_error / 2 * stream.normal()) * jax.lax.complex(real, imag)
 
 
 def recorded_noise(

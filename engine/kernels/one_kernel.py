@@ -54,7 +54,9 @@ def in_one_kernel(function: Callable[..., Any], *tables: Any) -> Any:
     if not _is_safe(traced.jaxpr):
         return jax.tree.structure(shapes).unflatten(run(*inputs))
     call: Any = xla_metadata_call(run_and_touch, xla_cpu_small_call="true", inlineable="false")
-    (first, *others), count = call(*inputs)
+    # XLA would copy a constant table into the kernel, and leave its input unread.
+    constants = [lax.optimization_barrier(x) if jnp.ndim(x) else x for x in inputs[0]]
+    (first, *others), count = call(constants, inputs[1])
     first = lax.select(count < 0, jnp.zeros_like(first), first)
     return jax.tree.structure(shapes).unflatten([first, *others])
 

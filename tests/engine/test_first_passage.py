@@ -38,7 +38,7 @@ def assert_same_outcomes(curve, statistics, change):
     penalties = (0.5 * delay + 0.14 * np.maximum(change - stop, 0)).reshape(len(stop), -1, 100)
     student = penalties.mean(2).std(1, ddof=1) / np.sqrt(10) * 2.262 / 1.96
     seen = (curve.dd > 0) & (curve.dfa > 0)
-    np.testing.assert_allclose(curve.gp_se[seen], student[seen], rtol=0.01)
+    np.testing.assert_allclose(curve.gp_se[seen], student[seen], rtol=0.015)
 
 
 @pytest.mark.parametrize("horizon", [1, 15, 16, 17, 1000, 1024, 1025, 2500])

@@ -27,6 +27,7 @@ STEPS = {
     "ignores its state": lambda x, e: jnp.full(4, e),
     "sort": lambda x, e: jnp.sort(x.at[0].set(e)) * 0.9,
     "transform": lambda x, e: jnp.abs(jnp.fft.fft(x.at[0].set(e))) / 4,
+    "large table": lambda x, e: x / 2 + jnp.asarray(np.linspace(0, 9, 9000))[(400 * e).astype(int)],
     "branch and product": lambda x, e: lax.cond(e > 1, lambda: jnp.eye(4) @ x + e, lambda: x / 2),
 }
 

@@ -28,7 +28,7 @@ EXPERIMENTS = {
         0.7989,
     ),
     "neural_fusion": (
-        "scenario.fading=none fusion=neural precision=0.003 figures=false",
+        "scenario.fading=none fusion=neural max_se=0.003 figures=false",
         "pe",
         0.0436,
     ),
