@@ -17,6 +17,8 @@ _DELIMITERS = ",;\t|"
 # A comment, but not a spreadsheet's error such as #N/A; or a row of totals.
 _NOT_DATA = re.compile(r"#(?![A-Z0/]+[!?]|N/A)|(?i:(total|sum)s?:?$)")
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
+_THOUSANDS = re.compile(r"[1-9]\d{0,2},000")
+_SWAPPED_MARKS = str.maketrans(",.", ".,")
 
 
 def read_columns(
@@ -25,7 +27,7 @@ def read_columns(
     """Return the columns that the file has, of those named. Each may have other `spellings`.
 
     The header is the first line that names every required column. Blank lines, comments
-    that start with # and rows of totals are skipped.
+    that start with # and rows of totals are skipped. Between semicolons, a comma is a decimal one.
     """
     file = Path(str(path)).expanduser()
     try:
@@ -46,14 +48,14 @@ def read_columns(
         for place, (_, cells) in enumerate(rows):
             header = [names.get(re.sub(r"\W+", "_", cell.lower()).strip("_")) for cell in cells]
             if set(required) <= set(header):
-                return _numbers(file, header, rows[place + 1 :])
+                return _numbers(file, header, rows[place + 1 :], delimiter)
     raise InputError(f"{file} needs a header line with the columns {', '.join(required)}.")
 
 
 def _numbers(
-    file: Path, header: list[str | None], rows: list[tuple[int, list[str]]]
+    file: Path, header: list[str | None], rows: list[tuple[int, list[str]]], delimiter: str
 ) -> dict[str, np.ndarray]:
-    columns: dict[str, list[float]] = {name: [] for name in header if name}
+    columns: dict[str, list[tuple[int, str]]] = {name: [] for name in header if name}
     for name in columns:
         if header.count(name) > 1:
             raise InputError(f"{file} has two columns that both mean {name}. Rename one.")
@@ -64,12 +66,28 @@ def _numbers(
             raise InputError(
                 f"Line {line} of {file} has more cells than its header. Drop commas in numbers."
             )
-        for name, values in columns.items():
+        for name, column in columns.items():
             cell = "".join(cells[header.index(name) :][:1]).replace("\N{MINUS SIGN}", "-")
-            if not _NUMBER.fullmatch(cell) or not math.isfinite(float(cell)):
-                raise InputError(
-                    f"Line {line} of {file} has {cell[:40]!r} as its {name}. Write a plain number, "
-                    "such as 1234.5."
-                )
-            values.append(float(cell))
-    return {name: np.array(values) for name, values in columns.items()}
+            column.append((line, cell))
+    texts = [cell for column in columns.values() for _, cell in column]
+    mark = "," if delimiter == ";" and _has_decimal_commas(texts) else "."
+    return {
+        name: np.array([_number(file, name, *entry, mark) for entry in column])
+        for name, column in columns.items()
+    }
+
+
+def _has_decimal_commas(cells: list[str]) -> bool:
+    """Commas that only ever mark round thousands, as in 3,000, may well be separators."""
+    return any("," in cell and not _THOUSANDS.fullmatch(cell) for cell in cells)
+
+
+def _number(file: Path, name: str, line: int, cell: str, mark: str) -> float:
+    """Among decimal commas a point groups thousands or is a slip, so it is refused."""
+    text = cell.translate(_SWAPPED_MARKS) if mark == "," else cell
+    if not _NUMBER.fullmatch(text) or not math.isfinite(float(text)):
+        raise InputError(
+            f"Line {line} of {file} has {cell[:40]!r} as its {name}. Write a plain number, "
+            f"such as 1234{mark}5."
+        )
+    return float(text)

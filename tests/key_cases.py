@@ -70,8 +70,14 @@ FILE = [
     "capture.path=a.ci16 capture.channel=0 capture.channels=2",
     "capture.path=a.ci16 capture.channels=2 capture.channel=0 capture.channel=1",
     "capture.path=a.mat capture.variable=a capture.variable=b",
+    "capture.path=pairs.npy capture.channel=0 capture.streams=columns",
 ]
-UNUSED_FILE = ["capture.channels=2", "capture.variable=a", "capture.trust_format=true"]
+UNUSED_FILE = [
+    "capture.channels=2",
+    "capture.streams=rows",
+    "capture.variable=a",
+    "capture.trust_format=true",
+]
 GRADIENT = "method=gradient steps=30 scenario.p=0.05"
 
 ACTS = {

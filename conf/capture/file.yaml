@@ -4,5 +4,6 @@ noise: null # [start, stop], [segment, start, stop] or a list of those; null fin
 channels: 1 # how many a raw file holds, one after the other
 channel: null # the one channel or row to keep
 rate: null # samples per second, if the file does not say
-variable: null # the array to read from a .mat file
+variable: null # the array to read from a file that has several, such as x or capture.iq
+streams: null # rows or columns: which of a matrix are streams of samples; null goes by its shape
 trust_format: false

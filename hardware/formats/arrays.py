@@ -1,100 +1,125 @@
-"""Recordings in files that state their own type and shape: `.npy`, WAV and `.mat`."""
+"""Recordings that are arrays: which one holds the samples, and which of its axes is time."""
 
-import warnings
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.lib.recfunctions import structured_to_unstructured
 
 from ...detectors.support.checks import InputError
 from ..recording import Recording, Segment
+from .options import Options
+from .views import Converted, segment_of
 
 MOST_CHANNELS = 16
 """More rows than this are repeated captures. With this few columns, each is a stream."""
+STREAMS = ("rows", "columns")
 _MOST_ROWS = 100_000
 _FEWEST_SAMPLES = 16
+_SHORTEST_ROW = 64
 
-Load = Callable[[], np.ndarray]
+
+class Array(NamedTuple):
+    shape: tuple[int, ...]
+    dtype: np.dtype
+    at: Callable[[tuple[Any, ...]], np.ndarray]
+    """Index it."""
+    is_mapped: bool = True
+    """Whether indexing it reads nothing."""
+
+    @classmethod
+    def of(cls, load: Callable[[], np.ndarray]) -> "Array":
+        return cls(load().shape, load().dtype, lambda index: load()[index])
+
+    @property
+    def is_complex(self) -> bool:
+        """MATLAB's HDF5 and some NumPy users keep I and Q in two fields."""
+        if (fields := self.dtype.fields) is None:
+            return self.dtype.kind == "c" and self.dtype.itemsize <= 16
+        types = [field[0] for field in fields.values()]
+        return len(types) == 2 and types[0] == types[1] and types[0].kind in "iuf"
+
+    @property
+    def is_numeric(self) -> bool:
+        return self.is_complex or self.dtype.kind in "iuf"
 
 
-def opened(
-    open_container: Callable[[Path, str | None], Recording], file: Path, variable: str | None
-) -> Recording:
-    """Each library reports a damaged file by an exception of its own."""
-    try:
-        return open_container(file, variable)
-    except InputError:
-        raise
-    except Exception as error:
+def chosen(file: Path, arrays: Mapping[str, Array], variable: str | None) -> Array:
+    """The array that `variable` names, or else the only one that is long enough to be samples."""
+    numeric = {name: array for name, array in arrays.items() if array.is_numeric}
+    long = [name for name, array in numeric.items() if math.prod(array.shape) >= _FEWEST_SAMPLES]
+    if variable in numeric:
+        return numeric[variable]
+    if not long:
         raise InputError(
-            f"Cannot read {file}: {error}. It may be cut short, or hold something other than one "
-            "array of numbers. Save the samples again."
-        ) from error
-
-
-def open_npy(file: Path, _: str | None) -> Recording:
-    return _of_array(file, lambda: np.load(file, mmap_mode="r", allow_pickle=False))
-
-
-def open_wav(file: Path, _: str | None) -> Recording:
-    from scipy.io import wavfile
-
-    def read(mmap: bool) -> tuple[int, np.ndarray]:
-        with warnings.catch_warnings():
-            # SDR programs add chunks of their own, which is harmless. A missing end is not.
-            warnings.simplefilter("ignore", wavfile.WavFileWarning)
-            warnings.filterwarnings("error", "Reached EOF", wavfile.WavFileWarning)
-            return wavfile.read(file, mmap)
-
-    try:
-        (rate, samples), load = read(True), lambda: read(True)[1]
-    except ValueError:
-        # 24-bit samples cannot be mapped.
-        (rate, samples), load = read(False), lambda: samples
-    if samples.ndim != 2 or samples.shape[1] != 2:
-        raise InputError(f"{file} is not stereo. An I/Q WAV has I on the left and Q on the right.")
-    return Recording(file, [Segment(load, len(samples))], float(rate))
-
-
-def open_mat(file: Path, variable: str | None) -> Recording:
-    from scipy import io
-
-    if io.matlab.matfile_version(file)[0] > 1:
-        raise InputError(f"{file} is in MATLAB's -v7.3 format. Save it with -v7, or as raw I/Q.")
-    shapes = {name: shape for name, shape, kind in io.whosmat(file) if kind != "char"}
-    long = [name for name, shape in shapes.items() if np.prod(shape) >= _FEWEST_SAMPLES]
-    if variable not in shapes and (variable is not None or len(long) != 1):
-        raise InputError(
-            f"Set variable to the array of samples in {file}: one of {', '.join(shapes)}."
+            f"{file} has no array of {_FEWEST_SAMPLES} or more numbers. Save it again."
         )
-    name = variable or long[0]
-    samples = io.loadmat(file, variable_names=[name])[name]
-    return _of_array(file, lambda: samples)
+    if variable is not None or len(long) > 1:
+        given = "" if variable is None else f"There is no array {variable}. "
+        raise InputError(
+            f"{given}Set variable to the array of samples in {file}: one of {', '.join(long)}."
+        )
+    return numeric[long[0]]
 
 
-def _of_array(file: Path, load: Load) -> Recording:
-    rows, length, _ = _as_rows(file, load()).shape
-    if rows > _MOST_ROWS:
-        raise InputError(f"{file} has {rows:,} rows, and the limit is {_MOST_ROWS:,}. Split it.")
+def recording_of(file: Path, array: Array, options: Options, is_matlab: bool = False) -> Recording:
+    """A segment for each stream of the array."""
+    shape, axes = array.shape, [axis for axis, size in enumerate(array.shape) if size != 1]
+    twos = [axis for axis in axes if shape[axis] == 2]
+    pair_axis = None
+    # Two real streams are I and Q, unless the user says that they are streams.
+    if twos and len(axes) > (2 if options.streams else 1) and not array.is_complex:
+        axes.remove(pair_axis := twos[-1])
+    if not array.is_numeric or len(axes) not in (1, 2):
+        raise InputError(
+            f"{file} holds {array.dtype} of shape {shape}, which is not samples. Save complex or "
+            "real ones of shape (N,) or (rows, N), or I and Q of shape (N, 2)."
+        )
+    time_axis, stream_axis = axes[0], None
+    if len(axes) == 1:
+        options.allow(file, "variable")
+    else:
+        streams = options.streams or _streams(file, shape[axes[0]], shape[axes[1]], is_matlab)
+        stream_axis, time_axis = axes if streams == "rows" else axes[::-1]
+    count, length = 1 if stream_axis is None else shape[stream_axis], shape[time_axis]
+    if count > _MOST_ROWS:
+        raise InputError(
+            f"{file} has {count:,} streams, and the limit is {_MOST_ROWS:,}. Split it."
+        )
 
-    def segment(row: int) -> Segment:
-        return Segment(lambda: _as_rows(file, load())[row], length, channel=row)
+    def segment(stream: int) -> Segment:
+        def read(start: int, stop: int) -> np.ndarray:
+            places = {pair_axis: slice(None), stream_axis: stream, time_axis: slice(start, stop)}
+            values = array.at(tuple(places.get(axis, 0) for axis in range(len(shape))))
+            if pair_axis is not None:
+                return values.T if pair_axis < time_axis else values
+            return _pairs(values) if array.is_complex else values
 
-    return Recording(file, [segment(row) for row in range(rows)], has_rows=True)
+        def view() -> Any:
+            return read(0, length) if array.is_mapped else Converted(read, length)
+
+        return segment_of(view, length, 0, stream)
+
+    return Recording(file, [segment(stream) for stream in range(count)], has_rows=True)
 
 
-def _as_rows(file: Path, array: np.ndarray) -> np.ndarray:
-    """A view of shape (rows, samples, 2)."""
-    if array.dtype.kind == "c" and array.ndim in (1, 2) and array.itemsize <= 16:
-        if array.ndim == 2 and array.shape[1] <= MOST_CHANNELS < array.shape[0]:
-            array = array.T
-        return np.atleast_2d(array)[..., None].view(np.real(array).dtype)
-    if array.dtype.kind in "iuf" and array.ndim in (2, 3):
-        if array.shape[-1] == 2:
-            return array if array.ndim == 3 else array[None]
-        if array.ndim == 2 and len(array) == 2:
-            return array.T[None]
-    raise InputError(
-        f"{file} holds {array.dtype} of shape {array.shape}, which is not I/Q. Save complex "
-        "samples of shape (N,) or (rows, N), or real ones of shape (N, 2)."
-    )
+def _streams(file: Path, rows: int, columns: int, is_matlab: bool) -> str:
+    """NumPy's users keep a stream in each row and MATLAB's in each column, but not all do."""
+    if rows <= MOST_CHANNELS and rows <= columns:
+        return "rows"
+    if not is_matlab:
+        return "columns" if columns < min(rows, _SHORTEST_ROW) else "rows"
+    if columns > rows:
+        raise InputError(
+            f"The matrix in {file} has {rows:,} rows and {columns:,} columns, and time could run "
+            "along either. Set streams to columns if each column is a signal, or else to rows."
+        )
+    return "columns"
+
+
+def _pairs(values: np.ndarray) -> np.ndarray:
+    if values.dtype.fields is not None:
+        return structured_to_unstructured(values)
+    return values[:, None].view(np.real(values).dtype)

@@ -1,190 +1,205 @@
-"""Reading SigMF recordings, and describing any recording in SigMF.
+"""Reading SigMF pairs, collections and archives.
 
-The sigmf library parses, validates and finds the data. Samples are mapped here, because its own
-reading ignores `core:offset` and misplaces them after `core:header_bytes`.
+The sigmf library's reading ignores `core:offset`, misplaces samples after `core:header_bytes` and
+pairs the wrong members of an archive, so the samples are found and mapped here.
 """
 
-import copy
+import dataclasses
 import json
-import tarfile
-import warnings
-import zipfile
-from collections.abc import Callable, Iterable
-from pathlib import Path
+from collections.abc import Callable
+from pathlib import Path, PurePath
 from typing import Any
 
 import numpy as np
 
+from ...detectors.support import checks
 from ...detectors.support.checks import InputError
-from ..recording import Recording, Segment, Stretch
-from .sample_types import TYPES, known_type
+from ..recording import Recording, Segment
+from .archives import Bytes, mapped, members
+from .options import Options
+from .sample_types import TYPES, is_real, known_type, likelier_type
+from .sigmf_output import annotated as annotated, index_offset as index_offset
+from .views import interleaved, segment_of
 
-META, DATA = ".sigmf-meta", ".sigmf-data"
+META, DATA, COLLECTION = ".sigmf-meta", ".sigmf-data", ".sigmf-collection"
 _ARCHIVES = (".sigmf", ".sigmf.gz", ".sigmf.xz", ".sigmf.zip")
-_LARGEST_UNPACKED = 2**31
+_DESCRIPTIONS = (META, COLLECTION, *_ARCHIVES)
+_LARGEST = 2**63 - 1
 
-Bytes = Callable[[], np.ndarray]
+Find = Callable[[Any], Bytes | None]
+"""Gives the file at a path, on the disk or in an archive."""
 
 
 def description_of(file: Path) -> Path | None:
     """The metadata file or archive that `file` belongs to, if it is part of a SigMF recording."""
-    if file.name.lower().endswith((META, *_ARCHIVES)):
+    if file.name.lower().endswith(_DESCRIPTIONS):
         return file
     if file.suffix == DATA:
         return file.with_suffix(META)
-    named = (file.with_name(file.name + suffix) for suffix in (META, *_ARCHIVES))
+    named = (file.with_name(file.name + suffix) for suffix in _DESCRIPTIONS)
     return None if file.exists() else next((each for each in named if each.is_file()), None)
 
 
 def read_metadata(file: Path) -> dict[str, Any]:
-    import sigmf
-
     try:
-        described = sigmf.SigMFFile(json.loads(file.read_bytes()))
-        for section in ("captures", "annotations"):
-            described._metadata.setdefault(section, []).sort(key=lambda x: x["core:sample_start"])
-        return described.ordered_metadata()
-    except OSError as error:
-        raise InputError(f"Cannot read the SigMF metadata {file}: {error.strerror}.") from error
-    except Exception as error:
-        raise _damaged(file, error) from error
-
-
-def open_sigmf(file: Path) -> Recording:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            metadata, load = (
-                _open_pair(file) if file.suffix.lower() == META else _open_archive(file)
-            )
-        segments = _segments(file, metadata, load)
+        return _metadata(file, _on_disk)
     except InputError:
         raise
     except Exception as error:
         raise _damaged(file, error) from error
-    return Recording(file, segments, metadata["global"].get("core:sample_rate"), False, metadata)
+
+
+def open_sigmf(path: Path, options: Options | None = None) -> Recording:
+    file, options = description_of(path) or path, options or Options(trust_format=True)
+    try:
+        if file.name.lower().endswith(_ARCHIVES):
+            options.allow(file, "variable")
+            inside = members(file)
+            described, find = _chosen(file, list(inside), options.variable), inside.get
+        else:
+            options.allow(file)
+            described, find = file, _on_disk
+        read = _collection if described.suffix.lower() == COLLECTION else _recording
+        return read(file, described, find, options)
+    except InputError:
+        raise
+    except Exception as error:
+        raise _damaged(file, error) from error
 
 
 def _damaged(file: Path, error: Exception) -> InputError:
-    cause = str(error).partition("\n")[0]
-    return InputError(f"{file} is not valid SigMF: {type(error).__name__}: {cause}")
+    if isinstance(error, OSError) and error.strerror:
+        return InputError(f"Cannot read {file}: {error.strerror}.")
+    cause = f"it has no {error}" if isinstance(error, KeyError) else str(error).partition("\n")[0]
+    return InputError(f"{file} is not valid SigMF: {cause}. Correct it, or copy it again.")
 
 
-def _open_pair(file: Path) -> tuple[dict[str, Any], Bytes]:
-    from sigmf import sigmffile
-
-    metadata = read_metadata(file)
-    data = sigmffile.get_dataset_filename_from_metadata(file, metadata)
-    if data is None or not data.stat().st_size:
-        raise InputError(
-            f"{file.with_suffix(DATA)} is missing or empty. Put it beside {file.name}."
-        )
-    return metadata, lambda: np.memmap(data, np.uint8, "r")
+def _on_disk(path: Path) -> Bytes | None:
+    return mapped(path) if path.is_file() else None
 
 
-def _open_archive(file: Path) -> tuple[dict[str, Any], Bytes]:
-    """Nothing is extracted: a plain archive is mapped, and a compressed one unpacked in memory."""
-    from sigmf.archivereader import SigMFArchiveReader
-
-    if file.suffix.lower() == ".zip":
-        with zipfile.ZipFile(file) as archive:
-            sizes = {member.filename: member.file_size for member in archive.infolist()}
+def _chosen(file: Path, paths: list[Any], variable: str | None) -> PurePath:
+    recordings = [path for path in paths if path.suffix == META]
+    collections = [path for path in paths if path.suffix == COLLECTION]
+    if variable is None:
+        fitting = collections or recordings
     else:
-        with tarfile.open(file) as archive:
-            sizes = {member.name: member.size for member in archive}
-    # The library would pair one recording's metadata with another's samples.
-    if (count := sum(name.endswith(META) for name in sizes)) > 1:
-        raise InputError(f"{file} holds {count} recordings. Extract it, and open one of them.")
-    if file.suffix.lower() != ".sigmf" and sum(sizes.values()) > _LARGEST_UNPACKED:
+        fitting = [
+            path for path in recordings if variable in (path.stem, str(path.with_suffix("")))
+        ]
+    if len(fitting) == 1:
+        return fitting[0]
+    if not recordings:
+        raise InputError(f"{file} holds no {META} file. Give the path of a SigMF archive.")
+    names = ", ".join(str(path.with_suffix("")) for path in recordings)
+    raise InputError(f"{file} holds {len(recordings)} recordings. Set variable to one of {names}.")
+
+
+def _json(path: PurePath, find: Find) -> Any:
+    if (load := find(path)) is None:
+        raise InputError(f"Cannot read the SigMF metadata {path}: there is no such file.")
+    return json.loads(load().tobytes())
+
+
+def _metadata(path: PurePath, find: Find) -> dict[str, Any]:
+    metadata = _json(path, find)
+    overall = metadata["global"]
+    overall["core:offset"] = _count(overall, "core:offset", 0)
+    for section in ("captures", "annotations"):
+        metadata[section] = metadata.get(section) or []
+        for entry in metadata[section]:
+            entry["core:sample_start"] = _count(entry, "core:sample_start", 0)
+        metadata[section].sort(key=lambda entry: entry["core:sample_start"])
+    return metadata
+
+
+def _count(entry: dict[str, Any], key: str, least: int) -> int:
+    return checks.whole_number(key, entry.get(key, least), least, _LARGEST)
+
+
+def _hertz(entry: dict[str, Any], key: str, least: float) -> float | None:
+    return None if entry.get(key) is None else checks.number(key, entry[key], least, 1e15)
+
+
+def _collection(file: Path, path: PurePath, find: Find, options: Options) -> Recording:
+    """Each of its recordings becomes a channel, or several."""
+    streams = _json(path, find)["collection"]["core:streams"]
+    names = [each["name"] if isinstance(each, dict) else each[0] for each in streams]
+    # Writers keep the folder that they were run from in the name.
+    parts = [
+        _recording(file, path.with_name(PurePath(x).name + META), find, options) for x in names
+    ]
+    if len(rates := {part.rate for part in parts}) != 1:
         raise InputError(
-            f"{file} unpacks to more than 2 GiB. Extract it, and open its {META} file."
+            f"The recordings of {file} must have one sample rate, but they have {len(rates)}. "
+            "Open one of them."
         )
-    inner = SigMFArchiveReader(file, skip_checksum=True).sigmffile
-    metadata, header = inner.ordered_metadata(), inner._get_ncd_offset()
-    start = inner.data_offset - header
-    stop = inner.data_offset + (inner.data_size_bytes or 0)
-    stop += metadata["global"].get("core:trailing_bytes", 0)
-    if (buffer := inner.data_buffer) is not None:
-        return metadata, lambda: np.frombuffer(buffer.getbuffer(), np.uint8)[start:stop]
-    return metadata, lambda: np.memmap(file, np.uint8, "r")[start:stop]
+    segments, channels = [], 0
+    for part in parts:
+        segments += [dataclasses.replace(x, channel=x.channel + channels) for x in part.segments]
+        channels += (part.metadata or {})["global"].get("core:num_channels", 1)
+    metadata = parts[0].metadata or {}
+    metadata["global"]["core:num_channels"] = channels
+    return dataclasses.replace(parts[0], segments=segments)
 
 
-def _segments(file: Path, metadata: dict[str, Any], load: Bytes) -> list[Segment]:
+def _recording(file: Path, path: PurePath, find: Find, options: Options) -> Recording:
+    metadata = _metadata(path, find)
+    overall = metadata["global"]
+    data = path.with_name(PurePath(overall.get("core:dataset") or path.stem + DATA).name)
+    if (load := find(data)) is None or not len(load()):
+        if overall.get("core:metadata_only"):
+            raise InputError(f"{file} holds metadata only. Open the recording that it describes.")
+        raise InputError(f"{data} is missing or empty. Put it beside {path.name}.")
+    rate = _hertz(overall, "core:sample_rate", 0) or None
+    return Recording(file, _segments(file, metadata, load, options), rate, False, metadata)
+
+
+def _segments(file: Path, metadata: dict[str, Any], load: Bytes, options: Options) -> list[Segment]:
     """One for each capture and channel. Their indices count from the file's first sample."""
     overall, captures = metadata["global"], metadata["captures"] or [{}]
-    datatype = overall["core:datatype"]
-    if (known := known_type(datatype.replace("8_le", "8"))) is None:
+    if (datatype := known_type(str(overall["core:datatype"]))) is None:
         raise InputError(
-            f"{file} has the type {datatype}. Convert it to one of {', '.join(TYPES)}."
+            f"{file} has the type {overall['core:datatype']}. Set core:datatype to one of "
+            f"{', '.join(TYPES)}."
         )
-    dtype = TYPES[known]
-    offset, channels = index_offset(metadata), overall.get("core:num_channels", 1)
+    offset, channels = index_offset(metadata, "captures"), _count(overall, "core:num_channels", 1)
     starts = [capture.get("core:sample_start", offset) - offset for capture in captures]
-    headers = np.cumsum([capture.get("core:header_bytes", 0) for capture in captures]).tolist()
-    sample_bytes = 2 * dtype.itemsize * channels
+    headers = np.cumsum([_count(capture, "core:header_bytes", 0) for capture in captures]).tolist()
+    sample_bytes = (1 if is_real(datatype) else 2) * TYPES[datatype].itemsize * channels
     total, spare = divmod(
-        len(load()) - headers[-1] - overall.get("core:trailing_bytes", 0), sample_bytes
+        len(load()) - headers[-1] - _count(overall, "core:trailing_bytes", 0), sample_bytes
     )
+    stops = [*starts[1:], total]
+
+    def stored(capture: int) -> np.ndarray:
+        first, last = (headers[capture] + x[capture] * sample_bytes for x in (starts, stops))
+        return load()[first:last]
+
+    longest = int(np.argmax(np.subtract(stops, starts)))
+    if not options.trust_format and (likelier := likelier_type(stored(longest), datatype)):
+        raise InputError(
+            f"The bytes of {file} do not look like {datatype} samples, but like {likelier}. Set "
+            f"its core:datatype to {likelier}, or trust_format to true if {datatype} is right."
+        )
     if spare or total < starts[-1]:
         raise InputError(
             f"The data of {file} is cut short: it has {total:,} samples and {spare} spare byte(s), "
             f"and its last capture starts at {starts[-1]:,}. Copy it again, or check core:datatype."
         )
 
-    def segment(capture: int, stop: int, channel: int) -> Segment:
-        first, length = starts[capture], stop - starts[capture]
-        begin = headers[capture] + first * sample_bytes
-
+    def segment(capture: int, channel: int) -> Segment:
         def view() -> np.ndarray:
-            stored = load()[begin : begin + length * sample_bytes].view(dtype)
-            return stored.reshape(length, channels, 2)[:, channel]
+            samples = interleaved(stored(capture), TYPES[datatype], is_real(datatype), channels)
+            return samples[:, channel]
 
-        return Segment(view, length, first, channel, captures[capture].get("core:frequency"))
+        frequency = _hertz(captures[capture], "core:frequency", -1e15)
+        first, length = starts[capture], stops[capture] - starts[capture]
+        return segment_of(view, length, first, channel, frequency)
 
     return [
-        segment(capture, stop, channel)
-        for capture, stop in enumerate([*starts[1:], total])
+        segment(capture, channel)
+        for capture in range(len(captures))
         for channel in range(channels)
-        if stop > starts[capture]
+        if stops[capture] > starts[capture]
     ]
-
-
-def annotated(recording: Recording, intervals: Iterable[Stretch], generator: str) -> str:
-    """The recording's SigMF metadata, with an annotation for each interval.
-
-    Rows and channels that lie one after the other are described as successive captures.
-    """
-    import sigmf
-
-    segments, metadata = recording.segments, copy.deepcopy(recording.metadata)
-    if metadata is None:
-        shifts = [segment.channel * segment.length for segment in segments]
-        dtype = segments[0].view().dtype
-        datatype = next((name for name in TYPES if TYPES[name] == dtype), "cf64_le")
-        overall = {"core:datatype": datatype, "core:metadata_only": True}
-        overall["core:description"] = f"Busy intervals of {recording.path.name}"
-        captures = [{"core:sample_start": shift} for shift in shifts]
-        metadata = {"global": overall, "captures": captures, "annotations": []}
-    else:
-        shifts = [index_offset(metadata)] * len(segments)
-    metadata["global"] |= {"core:sample_rate": recording.rate} if recording.rate else {}
-    metadata["annotations"] += [
-        {
-            "core:sample_start": shifts[segment] + start,
-            "core:sample_count": stop - start,
-            "core:label": "busy",
-            "core:comment": f"channel {segments[segment].channel}",
-            "core:generator": generator,
-        }
-        for segment, start, stop in intervals
-    ]
-    metadata["annotations"].sort(key=lambda annotation: annotation["core:sample_start"])
-    metadata["global"].setdefault("core:version", sigmf.__specification__)
-    return json.dumps(metadata, indent=1) + "\n"
-
-
-def index_offset(metadata: dict[str, Any]) -> int:
-    """What the metadata's indices add to those of the file."""
-    offset = metadata["global"].get("core:offset", 0)
-    # Some writers count from 0 although the offset says otherwise.
-    is_used = all(x.get("core:sample_start", offset) >= offset for x in metadata["captures"])
-    return offset if is_used else 0

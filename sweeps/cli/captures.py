@@ -4,7 +4,7 @@ from typing import Any
 
 from ...detectors.support.checks import instance
 from ...hardware import Recording, open_recording
-from ...hardware.formats.readers import is_raw
+from ...hardware.formats.readers import takes_trust
 from .building import call
 from .requested import refuse_unused
 
@@ -14,7 +14,7 @@ def open_capture(node: Any) -> tuple[Recording, Any]:
     instance("capture", node, dict, "capture.path=FILE")
     keys = {key: value for key, value in node.items() if key != "noise"}
     recording = call(open_recording, keys, "capture.")
-    if keys.get("trust_format") and not is_raw(recording.path):
+    if keys.get("trust_format") and not takes_trust(recording.path):
         reason = f"{recording.path} states its own format"
         refuse_unused("capture.trust_format", reason=reason, depends_on=["capture.path"])
     return recording, node.get("noise")

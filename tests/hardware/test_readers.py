@@ -107,6 +107,15 @@ def test_bytes_give_their_type_away(true, size):
         assert likelier_type(data, wrong) == true, wrong
 
 
+@pytest.mark.parametrize("size", [0.4, 3, 40])
+@pytest.mark.parametrize(("centre", "scale"), [(0, 1), (0, 256), (0.6, 256), (0, 32767 / 128)])
+def test_bytes_stored_in_16_bits_are_taken_as_declared(centre, scale, size):
+    values = ((bursty(size=size) + centre) * scale).ravel()
+    for name in ("ci16_le", "ci16_be"):
+        assert likelier_type(values.astype(TYPES[name]).view("u1"), name) is None
+    assert likelier_type(values.astype("<i2").view("u1"), None) == "ci16_le"
+
+
 def test_captures_and_channels_become_segments(tmp_path):
     captures = [{"core:sample_start": n, "core:frequency": n} for n in (0, 5000)]
     data = np.stack([PAIRS, -PAIRS], 1).astype("i1").tobytes()
@@ -161,10 +170,10 @@ WITH_NAN = np.where(np.arange(len(SAMPLES)) == 7777, np.nan, SAMPLES).astype("c8
         (cut("mat column", 800), "cut short"),
         (cut("sigmf with a header and an offset", 5), "cut short"),
         (saved("a.dat", lambda f: f.write(b"\t\x07\x02\x00\x07rx_rate" * 99)), "File Meta Sink"),
-        (saved("a.npy", lambda f: np.save(f, np.array([Trap()]))), "Cannot read"),
+        (saved("a.npy", lambda f: np.save(f, np.array([Trap()]))), "holds object"),
         (saved("a.npy", lambda f: pickle.dump(Trap(), f)), "not a recording"),
-        (saved("a.npy", lambda f: np.save(f, PAIRS[:, 0])), "not I/Q"),
-        (saved("a.wav", lambda f: wavfile.write(f, 8000, PAIRS[:, 0].astype("i2"))), "not stereo"),
+        (saved("a.npy", lambda f: np.save(f, np.ones((3, 4, 99)))), "not samples"),
+        (saved("a.wav", lambda f: wavfile.write(f, 8000, np.ones((99, 3), "i2"))), "3 channels"),
         (saved("a.mat", lambda f: scipy.io.savemat(f, {"x": PAIRS, "y": PAIRS})), "one of x, y"),
         (saved("a.sigmf", two_recordings), "holds 2 recordings"),
         (saved("a.sigmf-meta", lambda f: f.write(b"{")), "not valid SigMF"),

@@ -97,6 +97,7 @@ def samples(tmp_path_factory):
     a, b = bursty(), bursty(seed=1)
     np.save(folder / "a.npy", joined(a))
     np.save(folder / "b.npy", joined(b))
+    np.save(folder / "pairs.npy", a)
     scipy.io.savemat(folder / "a.mat", {"a": joined(a), "b": joined(b)})
     for name in ("a.dat", "a.ci16"):
         np.array([a, b], "<i2").tofile(folder / name)
