@@ -8,10 +8,13 @@ from .replay import Replay
 from .scanning.intervals import BusyIntervals, busy_intervals
 from .scanning.onsets import Score, read_onsets, score
 from .scanning.wideband import scan_recording
+from .spectrum.bands import busy_bands
+from .spectrum.results import BusyBands
 from .usrp.recorder import Recorded, record
 from .validation import ReplayedCurve, replayed_curve
 
 __all__ = [
+    "BusyBands",
     "BusyIntervals",
     "Noise",
     "Recorded",
@@ -20,6 +23,7 @@ __all__ = [
     "Replay",
     "ReplayedCurve",
     "Score",
+    "busy_bands",
     "busy_intervals",
     "estimate_noise",
     "open_recording",

@@ -24,6 +24,7 @@ COMMANDS = {
     "roc": "pfa=0.1",
     "recovery": f"solver=omp {SPARSE} measurements=16 {SMALL}",
     "scan": "length=64 channels=12 pfa=0.1",
+    "occupancy": CAPTURE,
 }
 
 LIMITS = ["seed=1", "realizations=1100", "realizations=null precision=0.1 precision=0.002"]
@@ -251,6 +252,7 @@ ACTS = {
         "scenario.snr_db=0",
         "scenario.spikes=4",
     ],
+    "occupancy": [*FILE, "capture.rate=1e6", "length=64", "mtfa=1e4", "floor=white"],
 }
 
 REFUSED = {
@@ -346,6 +348,13 @@ REFUSED = {
         f"{CAPTURE} scenario.occupied=[2]",
         f"{CAPTURE} scenario.snr_db=0",
         "solver=basis_pursuit scenario.spikes=4",
+    ],
+    "occupancy": [
+        *UNUSED_FILE,
+        "seed=1",
+        "realizations=1000",
+        "precision=0.01",
+        "capture.noise=[0,2000] floor=white",
     ],
 }
 

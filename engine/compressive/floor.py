@@ -16,6 +16,7 @@ from .spectra import BINS_PER_LOOK, MAIN_LOBE
 
 SHAPES = ("auto", "white")
 _QUIET_QUANTILE, _QUIET_DEVIATIONS, _QUIET_BINS, _QUIET_ROUNDS = 0.05, 2.5, 9, 8
+_LONG_CELL = 8
 _WANTED_ERROR = 0.015
 _EDGE_DB, _EDGE_WIDTH, _LAYER_DB = 1.5, 1 / 64, 0.5
 _OFF_CENTRE, _SPUR_WIDTH, _OTHER_USERS = 0.08, 1 / 32, 0.03
@@ -33,6 +34,11 @@ class Floor(NamedTuple):
     passband: float | None = None
     """The width of a steady rise around the centre that was taken for noise, as a share of the
     rate, if it is narrower than receivers' passbands usually are."""
+
+    @property
+    def is_measured(self) -> np.ndarray:
+        """False for the bins that lie too deep in a stopband."""
+        return self.power > _least(self.power)
 
     def snr_db(self, mean_power: np.ndarray, looks: int) -> float:
         """Of the whole band, given each bin's mean over `looks` frames. -inf if none stands out."""
@@ -63,7 +69,15 @@ def floor_under_signals(cells: np.ndarray, frames: int, shape: str = "auto") -> 
     With `shape="white"` the floor is flat, at the level of the quietest part of the band.
     """
     checks.choice("floor", shape, SHAPES)
-    quiet, error = _smoothed(*_quiet_level(cells, frames))
+    level, looks = _quiet_level(cells, frames)
+    # Only longer cells show a weak user, whose power would otherwise raise the floor.
+    if (count := len(cells) // _LONG_CELL) >= _LONG_CELL:
+        longer = cells[: count * _LONG_CELL].reshape(count, _LONG_CELL, -1).mean(1)
+        lower, fewer = _quiet_level(longer, frames * _LONG_CELL)
+        fall = scipy.ndimage.uniform_filter1d(np.log(level / lower), _QUIET_BINS, mode="wrap")
+        is_lower = fall > 2 / np.sqrt(fewer)
+        level, looks = np.where(is_lower, lower, level), np.where(is_lower, fewer, looks)
+    quiet, error = _smoothed(level, looks)
     levels, passband = np.fft.fftshift(_DB * np.log(quiet)), None
     edge = _EDGE_DB + 4 * _DB * error
     if shape == "white":
@@ -79,7 +93,11 @@ def floor_under_signals(cells: np.ndarray, frames: int, shape: str = "auto") -> 
 
 
 def _bounded(power: np.ndarray) -> np.ndarray:
-    return np.maximum(power, _DEEPEST * power[MAIN_LOBE : 1 - MAIN_LOBE].max())
+    return np.maximum(power, _least(power))
+
+
+def _least(power: np.ndarray) -> float:
+    return _DEEPEST * power[MAIN_LOBE : 1 - MAIN_LOBE].max()
 
 
 def _quiet_level(cells: np.ndarray, frames: int) -> tuple[np.ndarray, np.ndarray]:
@@ -127,14 +145,17 @@ def _without_steady_signals(levels: np.ndarray, edge: float) -> tuple[np.ndarray
     `levels` are in dB and in order of frequency. The second value is `Floor.passband`.
     """
     bins, floor, passband = len(levels), levels.copy(), None
-    reach = np.arange(max(round(_EDGE_WIDTH * bins), MAIN_LOBE + 1))
+    reach = max(round(_EDGE_WIDTH * bins), MAIN_LOBE + 1)
+
+    def foot(start: int, stop: int, reach: int) -> float:
+        sides = np.arange(start - reach, start), np.arange(stop, stop + reach)
+        return max(floor[side % bins].min() for side in sides)
+
     for height in np.arange(levels.max(), levels.min(), -_LAYER_DB):
         for start, stop in _circular_runs(floor >= height):
-            sides = (start - 1 - reach) % bins, (stop + reach) % bins
-            foot = max(floor[side].min() for side in sides)
-            if height - foot < edge:
+            if height - foot(start, stop, reach) < edge:
                 continue
-            around = np.arange(start - len(reach), stop + len(reach)) % bins
+            around = np.arange(start - reach, stop + reach) % bins
             width = stop - start
             if abs((start + stop - 1) / 2 - bins // 2) <= _OFF_CENTRE * width + 1:
                 if width <= max(_SPUR_WIDTH * bins, 2 * MAIN_LOBE):
@@ -143,7 +164,7 @@ def _without_steady_signals(levels: np.ndarray, edge: float) -> tuple[np.ndarray
                 if np.count_nonzero(np.delete(levels, around) >= height) < _OTHER_USERS * bins:
                     passband = passband or width / bins
                     continue
-            floor[around] = np.minimum(floor[around], foot)
+            floor[around] = np.minimum(floor[around], foot(start, stop, 2 * reach))
     return floor, passband if passband and passband < _USUAL_PASSBAND else None
 
 

@@ -22,11 +22,22 @@ def window(length: int) -> np.ndarray:
     return (taper / np.linalg.norm(taper)).astype(np.float32)
 
 
-def periodograms(samples: np.ndarray, length: int) -> np.ndarray:
+def without_dc(spectra: np.ndarray) -> np.ndarray:
+    """Remove each frame's own mean, in place. White noise keeps its power in every bin."""
+    taper = window(spectra.shape[-1]).astype(float)
+    near = np.array([k for k in range(-MAIN_LOBE, MAIN_LOBE + 1) if k])
+    shares, correlations = (np.real(np.fft.fft(x))[near] / x.sum() for x in (taper, taper**2))
+    left = spectra[..., near] - spectra[..., :1] * shares
+    spectra[..., near] = left / np.sqrt(1 + shares**2 - 2 * shares * correlations)
+    spectra[..., 0] = spectra[..., 1]
+    return spectra
+
+
+def periodograms(samples: np.ndarray, length: int, removes_dc: bool = False) -> np.ndarray:
     """Power of shape (..., frames, bins), in the DFT's order. Frames overlap by half."""
     frames = np.lib.stride_tricks.sliding_window_view(samples, length, -1)[..., :: length // 2, :]
     spectra = np.asarray(scipy.fft.fft(frames * window(length), overwrite_x=True))
-    power = np.abs(spectra)
+    power = np.abs(without_dc(spectra) if removes_dc else spectra)
     return np.square(power, out=power)
 
 

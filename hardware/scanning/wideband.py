@@ -11,7 +11,7 @@ from ...detectors.support import checks
 from ...detectors.support.processor import map_trials
 from ...engine.blocks.trials import Tails
 from ...engine.compressive.scanner import Scanner
-from ...engine.compressive.spectra import window
+from ...engine.compressive.spectra import window, without_dc
 from ...engine.compressive.wideband import LEVELS, Scan, calibrated, read_channels, scan_of
 from ...engine.montecarlo.driver import Run
 from ...engine.montecarlo.moments import unseen_error
@@ -56,7 +56,8 @@ def scan_recording(
 
     def spectra_of(stretches: Any) -> np.ndarray:
         samples = measured.normalised(spread_blocks(recording, stretches, length, blocks))
-        return np.fft.fft(samples * window(length)) / np.sqrt(measured.floor.power)
+        spectra = np.fft.fft(samples * window(length))
+        return (without_dc(spectra) if measured.has_spur else spectra) / measured.floor.power**0.5
 
     spectra = spectra_of(everything)
     scanner, alarms = calibrated(scanner, pfa, check_seed(seed), progress)

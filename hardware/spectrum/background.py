@@ -8,10 +8,12 @@ import numpy as np
 
 from ...detectors.support import checks
 from ...engine.compressive.floor import SHAPES, Floor, floor_of_noise, floor_under_signals
-from ...engine.compressive.spectra import periodograms
+from ...engine.compressive.spectra import MAIN_LOBE, periodograms
+from ..formats.views import stored_type
 from ..recording import Recording, Stretch
 
-_MOST_SAMPLES = 2**22
+_MOST_SAMPLES, _RUN = 2**22, 8
+_SPUR = 1.25
 _FRAMES = 3
 """Frames that overlap by half, in a block of twice their length."""
 
@@ -20,17 +22,33 @@ class Background(NamedTuple):
     dc: complex
     scale: float
     """Brings the samples near 1, so that their squares fit float32 in any unit."""
+    has_spur: bool
+    """Whether the DC offset wanders, so that it must be removed from each frame."""
     floor: Floor
     """Of the normalised samples."""
     snr_db: float
     """Of the whole band and time."""
 
     def normalised(self, samples: np.ndarray) -> np.ndarray:
-        return ((samples - self.dc) * self.scale).astype(np.complex64)
+        return _normalised(samples, self.dc, self.scale)
+
+
+def _normalised(samples: np.ndarray, dc: complex, scale: float) -> np.ndarray:
+    return np.multiply(samples - dc, scale, np.empty(samples.shape, np.complex64))
 
 
 def whole(recording: Recording, numbers: Iterable[int]) -> list[Stretch]:
     return [Stretch(n, recording.segments[n].first, recording.segments[n].stop) for n in numbers]
+
+
+def is_real(recording: Recording) -> bool:
+    return stored_type(recording.segments[0])[1]
+
+
+def samples_of(recording: Recording, stretch: Stretch) -> np.ndarray:
+    """Real samples are taken without their Q, whose empty half of the band is no noise floor."""
+    samples = recording.read(*stretch)
+    return np.real(samples) if is_real(recording) else samples
 
 
 def spread_blocks(
@@ -49,7 +67,9 @@ def spread_blocks(
     blocks = []
     for block, owner in zip(chosen, ends.searchsorted(chosen, "right"), strict=True):
         start = stretches[owner].start + int(block - ends[owner] + counts[owner]) * length
-        blocks.append(recording.read(stretches[owner].segment, start, start + length))
+        blocks.append(
+            samples_of(recording, Stretch(stretches[owner].segment, start, start + length))
+        )
     return np.array(blocks)
 
 
@@ -65,13 +85,21 @@ def background(
     dc = complex(np.median(centres.real), np.median(centres.imag))
     scale = 1 / math.sqrt(np.median(quiet.var(1)))
 
-    def cells(samples: np.ndarray) -> tuple[np.ndarray, int]:
-        frames = periodograms(((samples - dc) * scale).astype(np.complex64), bins)
+    def cells(samples: np.ndarray, has_spur: bool) -> tuple[np.ndarray, int]:
+        frames = periodograms(_normalised(samples, dc, scale), bins, has_spur)
         return frames.mean(1), frames.shape[1]
 
-    power, frames = cells(blocks)
-    floor = floor_of_noise(*cells(quiet)) if noise else floor_under_signals(power, frames, shape)
-    return Background(dc, scale, floor, floor.snr_db(power.mean(0), len(power) * frames))
+    power, frames = cells(blocks, False)
+    # A user at the centre comes and goes, but a spur is there in the quiet cells too.
+    centre, *beside = np.quantile(power[:, [0, MAIN_LOBE + 1, -MAIN_LOBE - 1]], 0.25, axis=0)
+    if has_spur := bool(centre > _SPUR * max(beside)):
+        power, frames = cells(blocks, True)
+    floor = (
+        floor_of_noise(*cells(quiet, has_spur))
+        if noise
+        else floor_under_signals(power, frames, shape)
+    )
+    return Background(dc, scale, has_spur, floor, floor.snr_db(power.mean(0), len(power) * frames))
 
 
 def _live_blocks(recording: Recording, stretches: list[Stretch], bins: int) -> np.ndarray:
@@ -79,7 +107,10 @@ def _live_blocks(recording: Recording, stretches: list[Stretch], bins: int) -> n
     length = bins // 2 * (_FRAMES - 1) + bins
     if all(stop - start < length for _, start, stop in stretches):
         length = bins
-    blocks = spread_blocks(recording, stretches, length, _MOST_SAMPLES // length)
+    sizes = np.array([stop - start for _, start, stop in stretches])
+    # Reading is slow for each call, so blocks are taken in runs where that loses few of them.
+    run = _RUN * length if (sizes % (_RUN * length)).sum() < sizes.sum() / 50 else length
+    blocks = spread_blocks(recording, stretches, run, _MOST_SAMPLES // run).reshape(-1, length)
     if not (is_live := (blocks != blocks[:, :1]).any(1)).any():
         raise checks.InputError(
             f"{recording.path} has no noise to measure against. Set noise to a stretch that has."

@@ -14,6 +14,7 @@ NAMES = (
     "roc",
     "recovery",
     "scan",
+    "occupancy",
 )
 DECIDING_EXACTNESS = (
     "method",

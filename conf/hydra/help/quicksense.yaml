@@ -31,6 +31,8 @@ template: |-
                     quicksense task=scan ratio=0.25
     capture       The busy intervals of a recording
                     quicksense task=capture capture.path=FILE 'capture.noise=[0,10000]'
+    occupancy     Which sub-bands of a recording are busy when, over its spectrogram
+                    quicksense task=occupancy capture.path=FILE
     replay        The delay curve on a recording's samples, beside the simulated one
                     quicksense task=replay capture.path=FILE
     record        Samples from a USRP
