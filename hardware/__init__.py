@@ -10,6 +10,7 @@ from .scanning.onsets import Score, read_onsets, score
 from .scanning.wideband import scan_recording
 from .spectrum.bands import busy_bands
 from .spectrum.results import BusyBands
+from .traffic import Traffic, estimate_traffic
 from .usrp.recorder import Recorded, record
 from .validation import ReplayedCurve, replayed_curve
 
@@ -23,9 +24,11 @@ __all__ = [
     "Replay",
     "ReplayedCurve",
     "Score",
+    "Traffic",
     "busy_bands",
     "busy_intervals",
     "estimate_noise",
+    "estimate_traffic",
     "open_recording",
     "read_onsets",
     "read_waveform",

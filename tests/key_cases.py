@@ -25,6 +25,7 @@ COMMANDS = {
     "recovery": f"solver=omp {SPARSE} measurements=16 {SMALL}",
     "scan": "length=64 channels=12 pfa=0.1",
     "occupancy": CAPTURE,
+    "traffic": CAPTURE,
 }
 
 LIMITS = ["seed=1", "realizations=1100", "realizations=null precision=0.1 precision=0.002"]
@@ -252,7 +253,14 @@ ACTS = {
         "scenario.snr_db=0",
         "scenario.spikes=4",
     ],
-    "occupancy": [*FILE, "capture.rate=1e6", "length=64", "mtfa=1e4", "floor=white"],
+    "occupancy": [
+        *FILE,
+        "capture.rate=1e6",
+        "length=64",
+        "capture.path=weak.npy mtfa=1e15",
+        "floor=white",
+    ],
+    "traffic": [*FILE, "capture.rate=1e6"],
 }
 
 REFUSED = {
@@ -356,6 +364,7 @@ REFUSED = {
         "precision=0.01",
         "capture.noise=[0,2000] floor=white",
     ],
+    "traffic": [*UNUSED_FILE, "seed=1", "realizations=1000", "precision=0.01"],
 }
 
 _ROC = f"roc {SMALL} scenario.signal=qpsk scenario.samples=32 scenario.snr_db=0"

@@ -185,7 +185,9 @@ class _Scan:
         segment, start, stop, low, high, snr = rows[np.lexsort(rows.T[[3, 1, 0]])].T
         return BusyBands(
             self.recording,
-            *(x.astype(np.int64) for x in (segment, start, stop)),
+            segment.astype(np.int64),
+            start.astype(np.int64),
+            stop.astype(np.int64),
             low,
             high,
             10 * np.log10(snr),

@@ -15,6 +15,7 @@ NAMES = (
     "recovery",
     "scan",
     "occupancy",
+    "traffic",
 )
 DECIDING_EXACTNESS = (
     "method",

@@ -33,6 +33,8 @@ template: |-
                     quicksense task=capture capture.path=FILE 'capture.noise=[0,10000]'
     occupancy     Which sub-bands of a recording are busy when, over its spectrogram
                     quicksense task=occupancy capture.path=FILE
+    traffic       A recording's on and off probabilities and SNR, as a scenario for joint
+                    quicksense task=traffic capture.path=FILE
     replay        The delay curve on a recording's samples, beside the simulated one
                     quicksense task=replay capture.path=FILE
     record        Samples from a USRP
