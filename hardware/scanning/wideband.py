@@ -20,7 +20,7 @@ from ...engine.montecarlo.simulation import as_float32
 from ...engine.montecarlo.streams import check_seed
 from ...engine.montecarlo.workers import Threads, available_workers
 from ..recording import Recording
-from ..spectrum.background import background, spread_blocks, whole
+from ..spectrum.background import background, blanked, spread_blocks, whole
 
 _AT_ONCE_ON_CPU, _AT_ONCE_ON_GPU = 25, 500
 _MOST_SAMPLES = 2**24
@@ -56,7 +56,7 @@ def scan_recording(
 
     def spectra_of(stretches: Any) -> np.ndarray:
         samples = measured.normalised(spread_blocks(recording, stretches, length, blocks))
-        spectra = np.fft.fft(samples * window(length))
+        spectra = np.fft.fft(blanked(samples) * window(length))
         return (without_dc(spectra) if measured.has_spur else spectra) / measured.floor.power**0.5
 
     spectra = spectra_of(everything)

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 
 from ...detectors.support import checks
 from ...engine.compressive.floor import SHAPES, Floor, floor_of_noise, floor_under_signals
@@ -14,6 +15,7 @@ from ..recording import Recording, Stretch
 
 _MOST_SAMPLES, _RUN = 2**22, 8
 _SPUR = 1.25
+_IMPULSE_POWER, _IMPULSE_SHARE, _IMPULSE_LENGTH = 8, 0.05, 5
 _FRAMES = 3
 """Frames that overlap by half, in a block of twice their length."""
 
@@ -73,6 +75,26 @@ def spread_blocks(
     return np.array(blocks)
 
 
+def blanked(blocks: np.ndarray) -> np.ndarray:
+    """Zero the few samples that tower over their block. An impulse would raise every bin."""
+    power = np.abs(blocks) ** 2
+    # A block's own median says little if its noise is oversampled, or mostly exact zeros.
+    quiet = np.quantile(power.mean(1), 0.1)
+    usual = np.maximum(np.median(power, 1, keepdims=True) / math.log(2), quiet)
+    is_high = power > _IMPULSE_POWER * usual
+    rows = np.flatnonzero(is_high.any(1) & (is_high.mean(1) <= _IMPULSE_SHARE))
+    is_ringing = scipy.ndimage.maximum_filter1d(is_high[rows], _IMPULSE_LENGTH)
+    cleaned = np.where(is_ringing, 0, blocks[rows])
+    # Zeroing a peak of a strong user or of filtered noise would spread it over the band.
+    before, after = (
+        np.log(periodograms(x, blocks.shape[1]) + 1e-20).mean((1, 2))
+        for x in (blocks[rows], cleaned)
+    )
+    result = blocks.copy()
+    result[rows[after < before]] = cleaned[after < before]
+    return result
+
+
 def background(
     recording: Recording, stretches: list[Stretch], noise: list[Stretch], bins: int, shape: str
 ) -> Background:
@@ -86,7 +108,7 @@ def background(
     scale = 1 / math.sqrt(np.median(quiet.var(1)))
 
     def cells(samples: np.ndarray, has_spur: bool) -> tuple[np.ndarray, int]:
-        frames = periodograms(_normalised(samples, dc, scale), bins, has_spur)
+        frames = periodograms(blanked(_normalised(samples, dc, scale)), bins, has_spur)
         return frames.mean(1), frames.shape[1]
 
     power, frames = cells(blocks, False)

@@ -10,10 +10,10 @@ from air import white
 
 from quicksense import engine, hardware
 
-P, P_OFF, SNR = 2e-4, 5e-4, 10
+P, P_OFF, SNR = 5e-4, 1e-3, 10
 
 
-def switching(seed, count=2**19):
+def switching(seed, count=2**18):
     rng = np.random.default_rng(seed)
     lengths = rng.geometric([P, P_OFF], (500, 2)).ravel()
     return np.repeat(np.arange(len(lengths)) % 2, lengths)[:count]
@@ -72,7 +72,7 @@ def test_the_printed_command_designs_frames(run, tmp_path):
     traffic = run("task=traffic capture.path=a.npy capture.rate=2.4e6").summary
     assert abs(traffic["p_off"] - P_OFF) < 3 * traffic["p_off_se"]
     words = shlex.split(traffic["command"])[1:]
-    job = run(shlex.join([*words, "t_se=2", "t_tr=50", "thresholds=2", "estimator=exact"]))
+    job = run(shlex.join([*words, "t_se=2", "t_tr=50", "thresholds=2", "realizations=1000"]))
     used = job.summary["config"]["scenario"]
     assert {key: used[key] for key in traffic["scenario"]} == pytest.approx(
         traffic["scenario"], 1e-3

@@ -79,6 +79,13 @@ def test_a_recording_lists_its_users_and_no_others(tmp_path, occupied, snr_db, p
 
 
 @pytest.mark.slow
+def test_impulses_do_not_fill_the_band(tmp_path):
+    samples = band([5])
+    samples[::700] += 50
+    assert scanned(tmp_path, samples).occupied(0.01)["nyquist"] == [5]
+
+
+@pytest.mark.slow
 def test_a_steady_rise_in_the_middle_has_two_readings(tmp_path):
     as_filter = scanned(tmp_path, band([7, 8]))
     assert as_filter.occupied(0.01)["nyquist"] == [] and "floor=white" in as_filter.notes[0]

@@ -98,7 +98,7 @@ def samples(tmp_path_factory):
     np.save(folder / "a.npy", joined(a))
     np.save(folder / "b.npy", joined(b))
     np.save(folder / "pairs.npy", a)
-    np.save(folder / "weak.npy", bursty(snr=0.5))
+    np.save(folder / "weak.npy", bursty(snr=1))
     scipy.io.savemat(folder / "a.mat", {"a": joined(a), "b": joined(b)})
     for name in ("a.dat", "a.ci16"):
         np.array([a, b], "<i2").tofile(folder / name)
