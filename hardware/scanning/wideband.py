@@ -6,12 +6,13 @@ from typing import Any
 
 import jax
 import numpy as np
+import scipy
 
 from ...detectors.support import checks
 from ...detectors.support.processor import map_trials
 from ...engine.blocks.trials import Tails
 from ...engine.compressive.scanner import Scanner
-from ...engine.compressive.spectra import window, without_dc
+from ...engine.compressive.spectra import BINS_PER_LOOK, window, without_dc
 from ...engine.compressive.wideband import LEVELS, Scan, calibrated, read_channels, scan_of
 from ...engine.montecarlo.driver import Run
 from ...engine.montecarlo.moments import unseen_error
@@ -24,6 +25,8 @@ from ..spectrum.background import background, blanked, spread_blocks, whole
 
 _AT_ONCE_ON_CPU, _AT_ONCE_ON_GPU = 25, 500
 _MOST_SAMPLES = 2**24
+_IMPULSE_POWER, _IMPULSIVE_SHARE = 20, 0.03
+_PARTS, _MOST_RISE = 8, 8
 
 
 def scan_recording(
@@ -54,16 +57,23 @@ def scan_recording(
     given = [] if noise is None else recording.stretches("noise", noise)
     measured = background(recording, everything, given, length, floor)
 
-    def spectra_of(stretches: Any) -> np.ndarray:
-        samples = measured.normalised(spread_blocks(recording, stretches, length, blocks))
-        spectra = np.fft.fft(blanked(samples) * window(length))
-        return (without_dc(spectra) if measured.has_spur else spectra) / measured.floor.power**0.5
+    def samples_of(stretches: Any) -> np.ndarray:
+        return measured.normalised(spread_blocks(recording, stretches, length, blocks))
 
-    spectra = spectra_of(everything)
+    def spectra_of(samples: np.ndarray) -> np.ndarray:
+        spectra = np.fft.fft(blanked(samples) * window(length))
+        spectra = (
+            without_dc(spectra) if measured.has_spur else spectra
+        ) / measured.floor.power**0.5
+        return _levelled(spectra) if is_impulsive else spectra
+
+    samples = samples_of(everything)
+    is_impulsive = _is_impulsive(samples)
+    spectra = spectra_of(samples)
     scanner, alarms = calibrated(scanner, pfa, check_seed(seed), progress)
     all_samples, partial, _, capped = _powers(scanner, spectra)
     levels = scanner.nyquist_levels(pfa)
-    if given and len(quiet := spectra_of(given)) * pfa >= 1:
+    if given and len(quiet := spectra_of(samples_of(given))) * pfa >= 1:
         quiet_whole, quiet_partial, *_ = _powers(scanner, quiet)
         levels = np.maximum(levels, np.quantile(quiet_whole, 1 - pfa, axis=0))
         alarms = [
@@ -81,7 +91,26 @@ def scan_recording(
     )
     compressed = read_channels(alarms, detections, pfa)
     scan = scan_of(scanner, run, nyquist, compressed, spectra, measured.snr_db)
-    return dataclasses.replace(scan, notes=tuple(measured.floor.notes()))
+    notes = measured.floor.notes()
+    if is_impulsive:
+        notes.append(
+            "The noise is impulsive, so a rise of the whole band by under 9 dB was taken for noise."
+        )
+    return dataclasses.replace(scan, notes=tuple(notes))
+
+
+def _is_impulsive(blocks: np.ndarray) -> bool:
+    peaks = np.abs(blocks).max(1) ** 2 / (np.mean(np.abs(blanked(blocks)) ** 2, 1) + 1e-20)
+    return bool(np.mean(peaks > _IMPULSE_POWER) > _IMPULSIVE_SHARE)
+
+
+def _levelled(spectra: np.ndarray) -> np.ndarray:
+    """Take out of each block the rise that even its quieter parts share, as small impulses give."""
+    parts = np.array_split(np.abs(spectra) ** 2, _PARTS, axis=1)
+    looks = spectra.shape[1] / _PARTS / BINS_PER_LOOK
+    rise = np.quantile([part.mean(1) for part in parts], 0.25, axis=0)
+    rise *= looks / scipy.special.gammaincinv(looks, 0.25)
+    return spectra / np.sqrt(rise.clip(1, _MOST_RISE))[:, None]
 
 
 def _shares(flags: np.ndarray) -> Tails:
