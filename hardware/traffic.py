@@ -17,6 +17,7 @@ _FEWEST_PERIODS = 5
 _STEADY, _ERRATIC = 0.3, 2.0
 """Limits on the lengths' standard deviation over their mean, which is 1 in a Markov chain."""
 _WIDE_SPREAD_DB = 5
+_MOST_MISSED = 0.1
 _DB = 10 / math.log(10)
 
 
@@ -108,11 +109,12 @@ def estimate_traffic(found: BusyIntervals) -> Traffic:
             f"The bursts' SNRs spread by {spread_db:.0f} dB, so the mean flatters the weak ones. "
             "They may come from several users, or fade."
         )
-    delay = float(np.median(found.alarm - found.start))
-    if 5 * delay > min(busy.lengths.mean(), idle.lengths.mean()):
+    # A period that is shorter than the detector's delay goes unseen.
+    delays = np.median(found.alarm - found.start), np.median(found.release - found.stop)
+    if (missed := delays[0] / busy.lengths.mean() + delays[1] / idle.lengths.mean()) > _MOST_MISSED:
         notes.append(
-            f"A change takes about {delay:,.0f} samples to detect, so the shortest periods were "
-            "missed, and p and p_off read low."
+            f"If the periods are as random as the model's, about {-math.expm1(-missed):.0%} were "
+            "too short to detect, and p and p_off read low by as much."
         )
     return Traffic(
         *idle.chance_to_end(),

@@ -10,10 +10,10 @@ from air import white
 
 from quicksense import engine, hardware
 
-P, P_OFF, SNR = 5e-4, 1e-3, 10
+P, P_OFF, SNR = 2e-4, 5e-4, 10
 
 
-def switching(seed, count=2**18):
+def switching(seed, count=2**19):
     rng = np.random.default_rng(seed)
     lengths = rng.geometric([P, P_OFF], (500, 2)).ravel()
     return np.repeat(np.arange(len(lengths)) % 2, lengths)[:count]
@@ -68,9 +68,9 @@ def test_traffic_that_the_model_does_not_fit(tmp_path):
 
 @pytest.mark.slow
 def test_the_printed_command_designs_frames(run, tmp_path):
-    save(tmp_path, switching(0))
+    save(tmp_path, switching(0)[::3])
     traffic = run("task=traffic capture.path=a.npy capture.rate=2.4e6").summary
-    assert abs(traffic["p_off"] - P_OFF) < 3 * traffic["p_off_se"]
+    assert abs(traffic["p_off"] - 3 * P_OFF) < 3 * traffic["p_off_se"]
     words = shlex.split(traffic["command"])[1:]
     job = run(shlex.join([*words, "t_se=2", "t_tr=50", "thresholds=2", "realizations=1000"]))
     used = job.summary["config"]["scenario"]
