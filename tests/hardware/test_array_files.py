@@ -93,6 +93,7 @@ def test_plain_hdf5(tmp_path):
     np.testing.assert_array_equal(streams(tmp_path / "a.h5"), MATRIX.T)
 
 
+@pytest.mark.slow
 def test_real_samples_keep_their_indices_in_any_file(tmp_path):
     values = bursty()[:, 0].astype("<i2")
     np.save(tmp_path / "a.npy", values)

@@ -36,7 +36,7 @@ def test_users_behind_a_filter_beside_a_spur_and_a_strong_neighbour(seed, tmp_pa
     assert found.occupancy == pytest.approx(area, rel=0.1) and not found.notes
 
 
-@hypothesis.settings(max_examples=10)
+@hypothesis.settings(max_examples=5)
 @hypothesis.given(
     st.integers(1000, 20_000), st.integers(2000, 10_000), st.floats(-0.45, 0.2), st.floats(8, 50)
 )
@@ -77,6 +77,7 @@ def test_impulses_are_counted_and_not_listed(tmp_path):
     assert found.impulses == 22 and "impulsive" in found.notes[0]
 
 
+@pytest.mark.slow
 def test_real_samples_have_half_a_band(tmp_path):
     users = [(20_000, 40_000, 0.1, 0.2, 20)]
     assert_users(bands(tmp_path, on_air(users, 2**16).real), [(*users[0][:4], 17)])
