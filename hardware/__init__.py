@@ -2,9 +2,9 @@
 
 from .formats.readers import open_recording, read_waveform
 from .noise import Noise, estimate_noise
-from .recorded_noise import RecordedNoise, recorded_noise
 from .recording import Recording
 from .replay import Replay
+from .resampling import RecordedNoise, recorded_noise
 from .scanning.intervals import BusyIntervals, busy_intervals
 from .scanning.onsets import Score, read_onsets, score
 from .scanning.wideband import scan_recording

@@ -17,7 +17,8 @@ from ..engine.models.scenarios import Appearance, Truth
 from ..engine.models.source import Source, keyword, source_keywords
 from ..engine.montecarlo.simulation import Lanes
 from .noise import estimate_noise, thinned
-from .recorded_noise import (
+from .recording import Recording, Stretch
+from .resampling import (
     BLOCK,
     LONG_BLOCK,
     RecordedNoise,
@@ -26,7 +27,6 @@ from .recorded_noise import (
     mean_power,
     noise_samples,
 )
-from .recording import Recording, Stretch
 
 _LEAST_SIGNAL_ERRORS = 3
 _OCCUPIED = 100

@@ -19,8 +19,8 @@ from ...engine.montecarlo.simulation import as_float32
 from ...engine.montecarlo.streams import Stream
 from ...engine.montecarlo.workers import Threads, available_workers
 from ..noise import Noise
-from ..recorded_noise import RecordedNoise
 from ..recording import Recording, Stretch
+from ..resampling import RecordedNoise
 from .calibration import Thresholds, noise_replays
 from .scan import Chunk
 

@@ -18,7 +18,7 @@ from ...engine.montecarlo.streams import Stream, seed_stream
 from ...engine.montecarlo.workers import Threads, available_workers
 from ...engine.sequential.paths import Walk
 from ..noise import Noise
-from ..recorded_noise import BLOCK, RecordedNoise
+from ..resampling import BLOCK, RecordedNoise
 
 _RUNS = {2**12: 2048, 2**14: 1024, 2**16: 512, 2**18: 256, 2**20: 256}
 """How many runs there are of each length."""

@@ -261,7 +261,7 @@ def test_real_arithmetic_gives_the_complex_answer(parts):
         return jnp.stack([mixed, -jnp.sqrt(mixed + 9)]).sum() + jnp.abs(x)
 
     x, y = jnp.asarray(np.array(parts).view(complex), jnp.complex64)
-    assert in_real_arithmetic(formula, x, y) == pytest.approx(formula(x, y), rel=1e-4, abs=1e-4)
+    assert abs(in_real_arithmetic(formula, x, y) - formula(x, y)) < 1e-4
 
 
 @pytest.mark.parametrize(
