@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 
 from . import jaxprs
@@ -91,7 +92,12 @@ def _is_complex(dtype: Any) -> bool:
 
 
 def _parts(value: Any) -> _Parts:
-    return value if isinstance(value, _Parts) else _Parts(jnp.real(value), jnp.imag(value))
+    if isinstance(value, _Parts):
+        return value
+    if isinstance(value, jax.Array):
+        return _Parts(value.real, value.imag)
+    constant = np.asarray(value, np.complex64)
+    return _Parts(constant.real, constant.imag if constant.imag.any() else None)
 
 
 def _filled(value: _Parts) -> _Parts:

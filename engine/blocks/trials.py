@@ -14,8 +14,8 @@ from ...detectors.contract import not_a_number
 from ...detectors.support import checks
 from ...detectors.support.processor import is_gpu, map_trials, stored
 from ..kernels.lanes_last import map_lanes
-from ..models.fading import SINUSOIDS, SPANS_AT_ONCE
-from ..models.source import receivers_of, source_of
+from ..models.fading import clarke_scratch
+from ..models.source import source_of
 from ..montecarlo import driver
 from ..montecarlo.moments import Estimate
 from ..montecarlo.runs import Run, joined
@@ -61,8 +61,8 @@ class Exceedances(Simulation):
         parts = 1 if scenario.observed == "pilots" else 8
         numbers = 16 * size + (1 if is_gpu() else 8) * len(self.thresholds)
         numbers += self.detector.scratch(size)
-        if source_of(scenario).doppler:
-            numbers += 4 * SINUSOIDS * min(size, SPANS_AT_ONCE * receivers_of(scenario))
+        source = source_of(scenario)
+        numbers += source.receivers * clarke_scratch(source.doppler, size // source.receivers)
         return Workload(math.ceil(size / parts), 32 * parts, numbers, whole_replicate=is_serial)
 
     @property

@@ -14,7 +14,7 @@ from ...detectors.switch import first_mode
 from ..kernels.one_kernel import in_one_kernel
 from ..kernels.scalars import Unsupported
 from ..kernels.threads import can_fuse, lane_of, map_threads
-from ..models.fading import SINUSOIDS, SPANS_AT_ONCE
+from ..models.fading import clarke_scratch
 from ..montecarlo.simulation import Lanes, Simulation, Tally, Workload, as_float32
 from ..penalties import Penalties
 from ..sequential.paths import BLOCK, row_of
@@ -79,10 +79,8 @@ class Frames(Simulation):
         if scheme.switch.needs_iq:
             steps *= used.sum(1)
         tables = 1 + 3 * scheme.by_receiver + 2 * scheme.switch.needs_iq
-        paths = 4 * SINUSOIDS * min(SPANS_AT_ONCE, horizon) + 4 * horizon
-        drawn = scheme.scenario.receivers * (
-            tables * horizon + paths * bool(scheme.scenario.doppler)
-        )
+        paths = clarke_scratch(scheme.scenario.doppler, horizon)
+        drawn = scheme.scenario.receivers * (tables * horizon + paths)
         stored = 7 * horizon + drawn + per_point * ROWS * self.columns
         return Workload(state, int(steps.sum()) + 1, stored)
 

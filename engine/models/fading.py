@@ -4,6 +4,7 @@ A `depth` is an exponential number of mean 1. A gain lies at the same quantile o
 """
 
 import functools
+import itertools
 import math
 from typing import Any
 
@@ -17,7 +18,7 @@ from ...detectors.support import fastmath
 from ...detectors.support.processor import kept
 from .parts import Draws
 
-SINUSOIDS, SPANS_AT_ONCE = 32, 256
+SINUSOIDS, _SPANS_AT_ONCE = 32, 256
 # Interpolating between these errs by about as much as float32 does.
 _LOG_ODDS = np.arange(-32, 28, 2.0**-7)
 _SERIES_ERROR, _MOST_TERMS, _LONGEST_SPAN = 1e-4, 8, 64
@@ -92,30 +93,38 @@ def clarke(
 
     # Whole numbers of 2^-32 turns wrap round exactly, however long the run.
     steps = (shifts * 2.0**31).astype(jnp.int32) * 2
-    slopes = jnp.stack([(2 * math.pi * shifts) ** n for n in range(terms)], 1)
+    slopes = [jnp.ones_like(shifts), *[2 * math.pi * shifts] * (terms - 1)]
+    slopes = jnp.stack(list(itertools.accumulate(slopes, jnp.multiply)), 1)[:, :, None]
     offsets, one = (
         jnp.arange(span, dtype=jnp.float32) - span // 2,
         stream.stream.one(),
     )
 
-    def around(centre: jax.Array) -> jax.Array:
-        turns = (steps * centre).astype(jnp.float32) * 2.0**-32
-        rays = weights * lax.complex(*fastmath.cos_sin(turns))
-        parts = (kept(x, one) for x in (rays.real, rays.imag))
+    def around(centres: jax.Array) -> jax.Array:
+        turns = (steps[:, None] * centres[None]).astype(jnp.float32) * 2.0**-32
+        rays = weights[:, None] * lax.complex(*fastmath.cos_sin(turns))
+        parts = (kept(x, one)[:, None] for x in (rays.real, rays.imag))
         sums = (sum(map(jnp.multiply, slopes, part)) for part in parts)
-        moments = lax.complex(*(kept(jnp.asarray(x), one) for x in sums))
-        gains = jnp.broadcast_to(moments[-1], (span,))
+        moments = lax.complex(*(kept(jnp.asarray(x), one) for x in sums))[:, :, None]
+        gains = jnp.broadcast_to(moments[terms - 1], (len(centres), span))
         for n in reversed(range(1, terms)):
-            turned = gains * (offsets / n)
+            turned = gains * (offsets[None] / n)
             gains = moments[n - 1] + lax.complex(-turned.imag, turned.real)
         return gains
 
     centres = lags[::span] + span // 2
-    if len(centres) == 1:
-        return around(centres[0])
-    if len(centres) <= SPANS_AT_ONCE:
-        return jax.vmap(around)(centres).ravel()[: len(lags)]
-    return lax.map(around, centres, batch_size=SPANS_AT_ONCE).ravel()[: len(lags)]
+    if len(centres) <= _SPANS_AT_ONCE:
+        return around(centres).ravel()[: len(lags)]
+    groups = jnp.pad(centres, (0, -len(centres) % _SPANS_AT_ONCE)).reshape(-1, _SPANS_AT_ONCE)
+    return lax.map(around, groups).ravel()[: len(lags)]
+
+
+def clarke_scratch(doppler: float, count: int) -> int:
+    """Roughly how many numbers `clarke` keeps for `count` consecutive lags."""
+    if not doppler:
+        return 0
+    span, terms = _series(doppler, count)
+    return SINUSOIDS * (4 + terms + 3 * min(-(-count // span), _SPANS_AT_ONCE)) + 3 * count
 
 
 def _series(doppler: float, count: int) -> tuple[int, int]:

@@ -4,7 +4,7 @@ from typing import Self
 
 from ...detectors.contract import Detector, check_detector, check_receivers, not_a_number
 from ..kernels.one_kernel import WALKING_LANES
-from ..models.fading import SINUSOIDS
+from ..models.fading import clarke_scratch
 from ..models.scenarios import Scenario, check_scenario
 from ..models.source import receivers_of, source_of
 from ..montecarlo.simulation import Simulation, Workload
@@ -47,5 +47,5 @@ class Watch(Simulation):
 
 def _drawn_size(scenario: Scenario) -> int:
     """Roughly how many more numbers a lane keeps for several receivers and for moving paths."""
-    paths = 16 * SINUSOIDS * bool(source_of(scenario).doppler)
+    paths = clarke_scratch(source_of(scenario).doppler, BLOCK)
     return receivers_of(scenario) * (paths + 4 * BLOCK) - 4 * BLOCK

@@ -7,7 +7,7 @@ import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import EngFormatter, NullFormatter
+from matplotlib.ticker import EngFormatter, MaxNLocator, NullFormatter
 
 from ...engine.files import replacing
 
@@ -43,7 +43,9 @@ def panels(
     width, height = _PANEL_INCHES
     size = (2 * width, height / 2 * count + 0.4) if stacked else (width * count, height)
     figure = Figure(size, layout="constrained")
-    figure.suptitle(plain(title), fontsize=8, wrap=True)
+    figure.suptitle(
+        plain(title).replace(" = ", "\N{NO-BREAK SPACE}=\N{NO-BREAK SPACE}"), fontsize=8, wrap=True
+    )
     row = list(
         figure.subplots(*((count, 1) if stacked else (1, count)), squeeze=False, **options).flat
     )
@@ -99,13 +101,17 @@ def add_seconds(figure: Figure, rate: float) -> None:
     """Give each axis that counts samples a second scale, on its far side."""
     scales = (lambda samples: samples / rate), (lambda seconds: seconds * rate)
     for axes in list(figure.axes):
-        far: list[Any] = []
+        far: list[tuple[Any, bool]] = []
         if _counts_samples(axes.get_xlabel()):
-            far.append(axes.secondary_xaxis("top", functions=scales).xaxis)
+            top = axes.secondary_xaxis("top", functions=scales)
+            far.append((top.xaxis, axes.get_xscale() == "linear"))
         if _counts_samples(axes.get_ylabel()):
-            far.append(axes.secondary_yaxis("right", functions=scales).yaxis)
-        for axis in far:
+            right = axes.secondary_yaxis("right", functions=scales)
+            far.append((right.yaxis, axes.get_yscale() == "linear"))
+        for axis, is_linear in far:
             axis.set_tick_params(which="both", labelsize=7)
+            if is_linear:
+                axis.set_major_locator(MaxNLocator(4))
             axis.set_major_formatter(EngFormatter("s"))
             axis.set_minor_formatter(NullFormatter())
 
