@@ -85,20 +85,18 @@ def clarke(
     They are sinusoids with Gaussian weights, from uniform angles. Over a span of consecutive lags
     each turns little, so one short power series in the lag stands for their sum.
     """
-    paths = jnp.arange(SINUSOIDS)
+    paths, one = jnp.arange(SINUSOIDS), stream.stream.one()
     weights = stream.complex_normal(paths) / math.sqrt(SINUSOIDS)
     weights += (at_zero - weights.sum()) / SINUSOIDS
-    shifts = doppler * stream.phasor(paths).real
+    weights = lax.complex(kept(weights.real, one), kept(weights.imag, one))
+    shifts = kept(doppler * stream.phasor(paths).real, one)
     span, terms = _series(doppler, len(lags) if are_consecutive else 1)
 
     # Whole numbers of 2^-32 turns wrap round exactly, however long the run.
     steps = (shifts * 2.0**31).astype(jnp.int32) * 2
     slopes = [jnp.ones_like(shifts), *[2 * math.pi * shifts] * (terms - 1)]
     slopes = jnp.stack(list(itertools.accumulate(slopes, jnp.multiply)), 1)[:, :, None]
-    offsets, one = (
-        jnp.arange(span, dtype=jnp.float32) - span // 2,
-        stream.stream.one(),
-    )
+    offsets = jnp.arange(span, dtype=jnp.float32) - span // 2
 
     def around(centres: jax.Array) -> jax.Array:
         turns = (steps[:, None] * centres[None]).astype(jnp.float32) * 2.0**-32
