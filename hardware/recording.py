@@ -7,10 +7,15 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from ..detectors.support.checks import InputError, whole_number
 
+MOST_SAMPLES = 2**22
+"""More than this are thinned to evenly spread pieces, so memory stays flat."""
+_PIECE = 2**14
 _MOST_STRETCHES = 100_000
+_SHORTEST_ROW = 100
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,6 +38,25 @@ class Segment:
     def pairs(self, start: int, stop: int) -> np.ndarray:
         """I and Q as they are stored, from index `start` up to `stop`."""
         return self.view()[start - self.first : stop - self.first]
+
+    def windows(self, starts: np.ndarray, length: int) -> np.ndarray:
+        """Complex samples, a row from each of these indices."""
+        low = int(starts.min())
+        pairs = self.pairs(low, int(starts.max()) + length)
+        return as_complex(sliding_window_view(pairs, (length, 2))[starts - low, 0])
+
+
+def as_pairs(samples: Any) -> np.ndarray:
+    """Complex samples, or real I and Q along a last axis of 2, in the second form. No copy."""
+    array = np.asarray(samples)
+    if array.dtype.kind == "c" and array.ndim in (1, 2):
+        return array[..., None].view(array.real.dtype)
+    if array.dtype.kind in "iuf" and array.ndim in (2, 3) and array.shape[-1] == 2:
+        return array
+    raise InputError(
+        f"The samples are {array.dtype} of shape {array.shape}. Give complex ones of shape (N,) "
+        "or (rows, N), or real I and Q of shape (N, 2). For real x, pass x + 0j."
+    )
 
 
 def as_complex(pairs: np.ndarray) -> np.ndarray:
@@ -108,3 +132,38 @@ class Recording:
             for number, part in parts.items()
             if part.first < stop and start < part.stop
         ]
+
+
+def in_memory(samples: Any, rate: float | None = None) -> Recording:
+    """An array as a recording, with a segment for each row."""
+    pairs = as_pairs(samples)
+    if not pairs.size:
+        raise InputError(f"The array of shape {np.shape(samples)} holds no samples. Give some.")
+    rows = pairs if pairs.ndim == 3 else pairs[None]
+    if len(rows) > rows.shape[1] and rows.shape[1] < _SHORTEST_ROW:
+        raise InputError(
+            f"The array has {len(rows):,} rows of {rows.shape[1]:,} samples. Time runs along each "
+            "row, so transpose it."
+        )
+    segments = [Segment(lambda row=row: row, len(row), 0, n) for n, row in enumerate(rows)]
+    return Recording(Path("array"), segments, rate, has_rows=True)
+
+
+def thinned(stretches: list[Stretch], most: int = MOST_SAMPLES) -> list[Stretch]:
+    """The stretches, or evenly spread pieces of them with about `most` samples in all."""
+    lengths = np.array([stop - start for _, start, stop in stretches])
+    if lengths.sum() <= most:
+        return stretches
+    pieces = -(-lengths // _PIECE)
+    ends, count = pieces.cumsum(), max(pieces.sum() * most // lengths.sum(), 1)
+    chosen = np.unique(np.linspace(0, ends[-1] - 1, count).astype(int))
+    kept = []
+    for piece, owner in zip(chosen, ends.searchsorted(chosen, "right"), strict=True):
+        segment, start, stop = stretches[owner]
+        start += int(piece - ends[owner] + pieces[owner]) * _PIECE
+        kept.append(Stretch(segment, start, min(start + _PIECE, stop)))
+    return kept
+
+
+def whole_segments(recording: Recording, numbers: Any) -> list[Stretch]:
+    return [Stretch(n, recording.segments[n].first, recording.segments[n].stop) for n in numbers]

@@ -1,10 +1,9 @@
 """Where a burst most likely began and ended, given the alarms that came after each."""
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from ..noise import Noise
-from ..recording import Segment, as_complex
+from ..recording import Segment
 
 REACH = 512
 """The most samples by which an edge is put before its alarm."""
@@ -28,8 +27,7 @@ def edges(
     for first in range(0, len(alarms), _AT_ONCE):
         part = slice(first, first + _AT_ONCE)
         begin = np.maximum(alarms[part] + 1 - width, segment.first)
-        pairs = sliding_window_view(segment.view(), (width, 2))[begin - segment.first, 0]
-        samples = noise.normalised(as_complex(pairs))
+        samples = noise.normalised(segment.windows(begin, width))
         low, high = (
             np.maximum(x[part] - begin, 0).astype(np.float32)[:, None] for x in (earlier, alarms)
         )

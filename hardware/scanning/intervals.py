@@ -2,8 +2,7 @@
 
 import dataclasses
 import functools
-import itertools
-import time
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,14 +11,15 @@ from ...detectors.block.contract import BlockDetector
 from ...detectors.change.cusum import Cusum
 from ...detectors.contract import Detector
 from ...detectors.support import checks
-from ...engine.montecarlo.progress import Progress, Report, reporting
+from ...engine.montecarlo.progress import Report, reporting
 from ...engine.montecarlo.streams import check_seed
-from ..noise import estimate_noise, whole_segments
-from ..recording import Recording, Stretch
-from .scan import OutOfRoom
-from .watchers import ByBlocks, BySamples, Setting
+from ..recording import Recording, Stretch, in_memory
+from .measures import Measures, measure
+from .passes import searched, watched
+from .watchers import ByBlocks, BySamples, Setting, check_mtfa
 
-DEFAULT_MTFA = 1e6
+SEARCH_MTFA = 1e8
+_LONGEST = 2**62
 
 
 @dataclasses.dataclass(frozen=True)
@@ -31,15 +31,24 @@ class BusyIntervals:
     """Where the burst most likely began, at or before `alarm`."""
     stop: np.ndarray
     alarm: np.ndarray
-    """The sample at which the detector crossed its threshold."""
+    """The sample at which the detector, or the search's evidence, crossed the threshold."""
     release: np.ndarray
-    """The sample at which the channel was declared free again, or else the end of the segment."""
+    """The sample at which the channel was declared free again, or else the end of the segment.
+    For the search it is `stop`."""
     recording: Recording
-    watcher: BySamples | ByBlocks = dataclasses.field(repr=False)
+    watcher: BySamples | ByBlocks | None = dataclasses.field(repr=False)
+    """None for the search."""
     settings: list[Setting] = dataclasses.field(repr=False)
     """One for each segment."""
     scanned: int
     """Samples. It is less than the recording's length only after Ctrl-C."""
+    notes: list[str]
+    """How anything ambiguous was read, and what else a user should know."""
+    noise_power: np.ndarray = dataclasses.field(repr=False)
+    dc: np.ndarray = dataclasses.field(repr=False)
+    """Both at each interval, in the file's units."""
+    floor: Callable[[int, np.ndarray], np.ndarray] = dataclasses.field(repr=False)
+    """The noise's power at some samples of a segment."""
 
     def stretches(self) -> list[Stretch]:
         rows = np.column_stack([self.segment, self.start, self.stop]).tolist()
@@ -50,10 +59,52 @@ class BusyIntervals:
         """The share of the scanned samples that are busy."""
         return int((self.stop - self.start).sum()) / self.scanned
 
+    @functools.cached_property
+    def _measures(self) -> Measures:
+        rows = np.column_stack([self.segment, self.start, self.stop])
+        noises = [each.noise for each in self.settings]
+        return measure(self.recording, rows, self.noise_power, self.dc, noises)
+
+    @property
+    def snr_db(self) -> np.ndarray:
+        """Over the noise of the whole band. NaN if the interval is no louder than that."""
+        return self._measures.snr_db
+
+    @property
+    def centre(self) -> np.ndarray:
+        """The middle of the occupied band, in cycles per sample from the tuned frequency."""
+        return self._measures.centre
+
+    @property
+    def bandwidth(self) -> np.ndarray:
+        """The width that holds 99% of the signal's power, in cycles per sample."""
+        return self._measures.bandwidth
+
+    def to_table(self) -> dict[str, np.ndarray]:
+        """Columns as `pandas.DataFrame` takes them, with seconds and hertz if the rate is known."""
+        names = ("segment", "start", "stop", "alarm", "release", *Measures._fields)
+        table = {name: getattr(self, name) for name in names}
+        if rate := self.recording.rate:
+            tuned = np.array([each.frequency or 0 for each in self.recording.segments], float)
+            table |= {
+                "start_s": self.start / rate,
+                "stop_s": self.stop / rate,
+                "centre_hz": tuned[self.segment] + self.centre * rate,
+                "bandwidth_hz": self.bandwidth * rate,
+            }
+        return table
+
     def statistic(self, segment: int, samples: int) -> np.ndarray:
-        """The statistic at each of a segment's first samples. NaN while waiting for a release."""
+        """The statistic at each of a segment's first samples. NaN while waiting for a release.
+
+        The search has many, so this gives what they are made of: the power over the floor.
+        """
         part = self.recording.segments[segment]
         stretch = Stretch(segment, part.first, min(part.first + samples, part.stop))
+        if self.watcher is None:
+            power = np.abs(self.recording.read(*stretch) - self.settings[segment].noise.dc) ** 2
+            with np.errstate(divide="ignore", invalid="ignore"):
+                return power / self.floor(segment, np.arange(*stretch[1:]))
         scan = self.watcher.scan(self.settings[segment], keeps_statistic=True)
         chunks = scan.chunks(self.recording, stretch)
         values = np.concatenate([x.statistic.ravel() for x in chunks if x.statistic is not None])
@@ -67,76 +118,95 @@ class BusyIntervals:
 
 
 def busy_intervals(
-    recording: Recording,
+    recording: Recording | np.ndarray,
     detector: Detector | BlockDetector | None = None,
     *,
     noise: Any = None,
-    mtfa: float = DEFAULT_MTFA,
+    noise_power: float | None = None,
+    mtfa: float | None = None,
     threshold: float | None = None,
     resume: Detector | None = None,
     resume_threshold: float | None = None,
     block: int = 256,
+    min_gap: int = 0,
+    min_length: int = 0,
+    rate: float | None = None,
     seed: int = 0,
     progress: bool | Report = True,
 ) -> BusyIntervals:
-    """Follow the channel through every segment, starting each afresh. Ctrl-C keeps what is done.
+    """Find the bursts in every segment. Ctrl-C keeps what is done.
 
     Args:
-        detector: A sequential one with a bounded state, or a block detector for one receiver. The
-            default is CUSUM designed for 0 dB.
+        recording: From `open_recording`, or complex samples of shape (N,) or (rows, N).
+        detector: A sequential one with a bounded state, or a block detector for one receiver. It
+            runs exactly as written, on a fixed noise power. The default is a search over
+            strengths, lengths and sub-bands, above a floor that may move. With a threshold or
+            `resume` and no detector, it is CUSUM designed for 0 dB.
         noise: Stretches of noise alone: [start, stop], [segment, start, stop] or a list of those.
-            By default the quietest parts are taken.
-        mtfa: The mean number of samples between false alarms that the threshold aims at.
+            By default they are found.
+        noise_power: The search's floor in the file's units, for a recording that is never idle.
+        mtfa: The mean number of samples between false alarms to aim at: by default 1e8 for the
+            search and 1e6 for a detector.
         resume: The sequential detector that ends an interval: by default the mirror, or else a
             reversed CUSUM for 0 dB.
         block: The samples that a block detector takes at a time.
-        seed: That of the resampled noise on which the threshold is calibrated.
+        min_gap: Intervals that are fewer samples apart are joined.
+        min_length: Intervals that are then shorter are dropped.
+        rate: Samples per second, in place of the recording's.
+        seed: That of the resampled noise on which a detector's threshold is calibrated.
     """
-    checks.instance("The recording", recording, Recording, "hardware.open_recording(path)")
-    detector = Cusum(0) if detector is None else detector
-    mtfa, seed = checks.number("mtfa", mtfa, 1e3, 1e15, " (samples)"), check_seed(seed)
+    if not isinstance(recording, np.ndarray) and not hasattr(recording, "__array__"):
+        checks.instance("The recording", recording, Recording, "hardware.open_recording(path)")
+    opened = recording if isinstance(recording, Recording) else in_memory(recording)
+    if rate is not None:
+        opened = dataclasses.replace(opened, rate=checks.number("rate", rate, 1e-6, 1e15))
+    min_gap = checks.whole_number("min_gap", min_gap, 0, _LONGEST)
+    min_length = checks.whole_number("min_length", min_length, 0, _LONGEST)
+    if detector is None and any(x is not None for x in (threshold, resume, resume_threshold)):
+        detector = Cusum(0)
+    if noise_power is not None:
+        noise_power = checks.number("noise_power", noise_power, 1e-100, 1e100)
+        if detector is not None or noise is not None:
+            raise checks.InputError(
+                f"noise_power={noise_power:g} is the search's floor, and goes with neither noise "
+                "nor a named detector. Drop it, or those."
+            )
+    seed, watcher = check_seed(seed), None
     if isinstance(detector, BlockDetector):
         watcher = ByBlocks(detector, block, threshold)
-    else:
+    elif detector is not None:
         watcher = BySamples(detector, resume, threshold, resume_threshold)
-    setting_for = functools.cache(lambda noise: watcher.setting(noise, mtfa, seed))
-    settings = [setting_for(each) for each in estimate_noise(recording, noise)]
-    while True:
-        try:
-            with reporting(progress, detector.name, "samples") as report:
-                rows, scanned = _scan_segments(recording, watcher, settings, report)
-            segment, start, stop, alarm, release = rows.T
-            return BusyIntervals(
-                segment, start, stop, alarm, release, recording, watcher, settings, scanned
-            )
-        except OutOfRoom:
-            assert isinstance(watcher, BySamples)
-            watcher.switch = watcher.switch.enlarged()
+    with reporting(progress, "search" if detector is None else detector.name, "samples") as report:
+        if watcher is None:
+            mtfa = check_mtfa(SEARCH_MTFA if mtfa is None else mtfa)
+            # The search cuts a burst that crosses from one part to the next.
+            done, min_gap = searched(opened, noise, noise_power, mtfa, report), max(min_gap, 1)
+        else:
+            done = watched(opened, watcher, noise, check_mtfa(mtfa), seed, report)
+    first, last = _packets(done.rows, min_gap, min_length)
+    segment, start, stop, alarm, release = done.rows.T
+    return BusyIntervals(
+        segment=segment[first],
+        start=start[first],
+        stop=stop[last],
+        alarm=alarm[first],
+        release=release[last],
+        recording=opened,
+        watcher=watcher,
+        settings=done.settings,
+        scanned=done.scanned,
+        notes=done.notes,
+        noise_power=done.noise_power[first],
+        dc=done.dc[first],
+        floor=done.floor,
+    )
 
 
-def _scan_segments(
-    recording: Recording, watcher: BySamples | ByBlocks, settings: list[Setting], report: Report
-) -> tuple[np.ndarray, int]:
-    scan_for = functools.cache(watcher.scan)
-    started, total = time.perf_counter(), recording.samples
-    # The segment, where its scan has come to, the samples scanned in all, and the latest flips.
-    done: list[tuple[int, int, int, np.ndarray]] = []
-    try:
-        for stretch in whole_segments(recording, range(len(settings))):
-            for start, stop, flips, _ in scan_for(settings[stretch.segment]).chunks(
-                recording, stretch
-            ):
-                scanned = (done[-1][2] if done else 0) + stop - start
-                done.append((stretch.segment, stop, scanned, flips))
-                report(Progress(scanned, total, time.perf_counter() - started))
-    except KeyboardInterrupt:
-        if not done:
-            raise
-    rows = []
-    for segment, group in itertools.groupby(done, key=lambda each: each[0]):
-        _, ends, _, flips = zip(*group, strict=True)
-        columns = watcher.intervals(
-            recording.segments[segment], settings[segment].noise, np.concatenate(flips), ends[-1]
-        )
-        rows.append(np.column_stack([np.full(len(columns[0]), segment), *columns]))
-    return np.concatenate(rows), done[-1][2]
+def _packets(rows: np.ndarray, min_gap: int, min_length: int) -> tuple[np.ndarray, np.ndarray]:
+    """The first and the last row of each packet that is long enough."""
+    segment, start, stop = rows.T[:3]
+    is_first = np.ones(len(rows), bool)
+    is_first[1:] = (np.diff(segment) > 0) | (np.maximum(start[1:] - stop[:-1], 0) >= min_gap)
+    first, last = np.flatnonzero(is_first), np.flatnonzero(np.roll(is_first, -1))
+    is_long = stop[last] - start[first] >= min_length
+    return first[is_long], last[is_long]

@@ -18,8 +18,7 @@ from .calibration import calibrate
 from .edges import edges
 from .scan import Scan
 
-# No alarm in n samples puts the mean time between alarms above n/3, with 95% confidence.
-_SAMPLES_PER_MTFA = 3
+DEFAULT_MTFA = 1e6
 
 
 class Setting(NamedTuple):
@@ -29,17 +28,11 @@ class Setting(NamedTuple):
     threshold: float
     resume_threshold: float | None
     ideal_threshold: float | None
-    """What white Gaussian noise would need. None if the threshold was given."""
+    """What white Gaussian noise would need. None unless the threshold was calibrated."""
 
-    def notes(self, mtfa: float) -> list[str]:
-        """What a user should know before trusting the rate of false alarms."""
-        notes, count = self.noise.departures(), len(self.noise.samples)
-        if self.ideal_threshold is not None and count < _SAMPLES_PER_MTFA * mtfa:
-            notes.append(
-                f"{count:,} samples are too few to support one false alarm in {mtfa:,.0f}. The "
-                "threshold assumes that the rest of the noise is like them."
-            )
-        return notes
+
+def check_mtfa(mtfa: float | None) -> float:
+    return checks.number("mtfa", DEFAULT_MTFA if mtfa is None else mtfa, 1e3, 1e15, " (samples)")
 
 
 def _given(threshold: float | None, scale: str) -> float | None:

@@ -1,0 +1,1 @@
+"""The default scan: a search for bursts of any strength, length and bandwidth."""

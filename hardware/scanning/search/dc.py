@@ -1,0 +1,70 @@
+"""A DC offset that may wander, settle or jump, told apart from signals near 0 Hz."""
+
+import numpy as np
+
+from .arrays import CELL, FRAME, cumulative, power_of, runs, spaced, spans
+
+_FEWEST_CALM_FRAMES = 4
+_SMOOTHED_FRAMES = 4
+"""On either side."""
+_CALM_STEP = 12
+"""In mean squared steps of noise, which exceeds it once in 160,000 frames."""
+
+
+def track_dc(samples: np.ndarray, is_whole: np.ndarray, least_noise: float) -> np.ndarray:
+    """The offset in each frame. Only frames that are `is_whole` hold no silence or padding.
+
+    It is measured where the frames' means barely move, and held from there through bursts.
+    """
+    cells = samples.reshape(-1, CELL)
+    cells = cells[spaced(np.flatnonzero(is_whole.repeat(FRAME // CELL)), 2**13)]
+    if not len(cells):
+        return np.zeros(len(is_whole), np.complex64)
+    # The factor brings this low quantile of white noise up to its mean.
+    noise = max(2.7 * float(np.quantile(cells.var(1), 0.03)), least_noise)
+    means = samples.reshape(-1, FRAME).mean(1)
+    steps = power_of(np.diff(means))
+    is_step = is_whole[1:] & is_whole[:-1]
+    usual = float(np.median(steps[is_step])) / np.log(2) if is_step.any() else 0
+    starts, stops = runs(is_step & (steps <= _CALM_STEP * min(usual, 4 * noise / FRAME)))
+    # The first and the last frame of a run may hold the edge of a burst, and are left out.
+    is_long = stops - starts > _FEWEST_CALM_FRAMES
+    starts, stops = starts[is_long] + 1, stops[is_long]
+    if not len(starts):
+        return np.full(len(means), _quiet_centre(cells), np.complex64)
+
+    is_offset = ~_is_pulse(means, starts, stops, noise)
+    starts, stops = starts[is_offset], stops[is_offset]
+    calm, sums = np.flatnonzero(spans(starts, stops, len(means))), cumulative(means)
+    low = np.maximum(calm - _SMOOTHED_FRAMES, starts.repeat(stops - starts))
+    high = np.minimum(calm + _SMOOTHED_FRAMES + 1, stops.repeat(stops - starts))
+    nearest = ((calm[1:] + calm[:-1]) / 2).searchsorted(np.arange(len(means)))
+    return ((sums[high] - sums[low]) / (high - low))[nearest].astype(np.complex64)
+
+
+def _is_pulse(means: np.ndarray, starts: np.ndarray, stops: np.ndarray, noise: float) -> np.ndarray:
+    """Whether each calm run is a carrier at 0 Hz: it jumps away from the usual offset, and back."""
+    calm = means[spans(starts, stops, len(means))]
+    is_centred = np.mean(power_of(calm) < noise / 16) > 0.1
+    usual = 0 if is_centred else complex(np.median(calm.real), np.median(calm.imag))
+    first, last = np.abs(means[starts] - usual), np.abs(means[stops - 1] - usual)
+    away = np.minimum(first, last)
+    is_flat = np.maximum(first, last) < 2 * away
+    if (is_away := is_flat & (away**2 > noise / 2)).all():
+        return ~is_away
+    # A carrier that turns slowly is several runs, so the neighbours are those that are not away.
+    home = np.flatnonzero(~is_away)
+    after = home.searchsorted(np.arange(len(starts)))
+    before = np.where(after > 0, last[home[after - 1]], 0)
+    later = np.where(after < len(home), first[home[after % len(home)]], 0)
+    return is_away & (np.maximum(before, later) < away / 3)
+
+
+def _quiet_centre(cells: np.ndarray) -> complex:
+    """The mean of the cells that are nearest to it, where no frame is free of signal."""
+    means, spreads = cells.mean(1), cells.var(1)
+    centre = complex(np.median(means.real), np.median(means.imag))
+    for _ in range(3):
+        power = spreads + power_of(means - centre)
+        centre = complex(means[power <= 100 * np.quantile(power, 0.03)].mean())
+    return centre

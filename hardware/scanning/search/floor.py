@@ -1,0 +1,177 @@
+"""The noise floor. It moves gradually, whereas a burst steps up from it and back down."""
+
+import dataclasses
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from .arrays import CELL, CELLS_PER_FRAME, block_means, cumulative, runs, widened
+from .cells import TOGGLE_POWER, Cells
+from .dips import rare_dips, recoveries
+from .levels import BLOCKS_PER_CHUNK, Blocks, Levels, choose_blocks, chunk_levels
+from .likeness import is_like_noise
+
+_STEP = 0.06
+"""The least change between chunks that is a step, in nepers of power: 0.26 dB."""
+_HIDDEN_DRIFT, _MOST_HIDDEN_DRIFT = 2.5e-6, 0.5
+"""How far the floor may move unseen under a burst, in each sample and in all."""
+_OUTSIDE_ERROR = 0.08
+_SMOOTHED_CHUNKS = 3
+
+
+class Floor(NamedTuple):
+    level: np.ndarray
+    """The noise's power in each frame, in the units of the cells."""
+    is_quiet: np.ndarray
+    """The cells that were taken for noise."""
+    blocks: Blocks
+    readings: set[str]
+    """The ambiguities that were met, by their names in `notes`."""
+
+
+@dataclasses.dataclass
+class _Plateau:
+    """Chunks with no step between them. One with no chunks stands for the floor outside."""
+
+    chunks: list[int]
+    first: tuple[float, float, float]
+    """The logarithm of its level, the error of that and the time in samples."""
+    last: tuple[float, float, float]
+
+
+def trace_floor(
+    cells: Cells,
+    is_given: bool = False,
+    outside: tuple[float | None, float | None] = (None, None),
+) -> Floor | None:
+    """None if too few cells are valid.
+
+    Args:
+        is_given: Whether all the cells are known to be noise.
+        outside: The floor before and after these cells, if the recording goes on there.
+    """
+    power = np.where(cells.is_valid, cells.power, np.float32(np.nan))
+    if cells.toggles:
+        power = np.maximum(power, np.float32(TOGGLE_POWER * cells.step**2))
+    blocks, readings = choose_blocks(power), set()
+    if not is_given:
+        power[recoveries(cells, power, blocks)] = np.nan
+    levels = chunk_levels(power, blocks)
+    if not is_given and (is_dip := rare_dips(cells, power, levels, blocks)).any():
+        power[is_dip] = np.nan
+        levels = chunk_levels(power, blocks)
+        readings.add("dips")
+    span = blocks.size * BLOCKS_PER_CHUNK
+    plateaus = _plateaus(levels, span * CELL)
+    if not is_given:
+        ends = [
+            [] if level is None else [_Plateau([], *[(math.log(level), _OUTSIDE_ERROR, time)] * 2)]
+            for level, time in zip(outside, (0, len(cells.samples)), strict=True)
+        ]
+        plateaus = _lowest([*ends[0], *plateaus, *ends[1]], cells, power, levels, span, readings)
+    if not plateaus:
+        return None
+    is_noise = np.zeros(len(levels.level), bool)
+    is_noise[[chunk for each in plateaus for chunk in each.chunks]] = True
+    is_quiet = levels.is_quiet & is_noise.repeat(span)[: len(power)]
+    level = _interpolated(plateaus, levels, span * CELL, len(power) // CELLS_PER_FRAME)
+    return Floor(level, is_quiet, blocks, readings)
+
+
+def _plateaus(levels: Levels, samples: int) -> list[_Plateau]:
+    chunks = np.flatnonzero(levels.level > 0)
+    logs, errors = np.log(levels.level[chunks]), levels.error[chunks]
+    is_step = np.abs(np.diff(logs)) > _STEP + 2 * np.hypot(errors[1:], errors[:-1])
+    # The chunk that holds the edge of a weak burst may split its step in two.
+    is_split = np.abs(logs[2:] - logs[:-2]) > 1.5 * _STEP + 2 * np.hypot(errors[2:], errors[:-2])
+    is_split &= ~is_step[1:] & ~is_step[:-1]
+    is_step[1:] |= is_split
+    is_step[:-1] |= is_split
+
+    def end(own: np.ndarray, place: int) -> tuple[float, float, float]:
+        weights = errors[own] ** -2.0
+        total = float(weights.sum())
+        return float(logs[own] @ weights) / total, total**-0.5, (chunks[place] + 0.5) * samples
+
+    groups = np.split(np.arange(len(chunks)), np.flatnonzero(is_step) + 1) if len(chunks) else []
+    return [_Plateau(chunks[x].tolist(), end(x[:2], x[0]), end(x[-2:], x[-1])) for x in groups]
+
+
+def _rise(one: _Plateau, other: _Plateau) -> int:
+    """1 if the later is clearly the higher, -1 if the earlier is, and otherwise 0."""
+    (before, error, start), (after, other_error, stop) = one.last, other.first
+    drift = min(_HIDDEN_DRIFT * (stop - start), _MOST_HIDDEN_DRIFT)
+    tolerance = max(_STEP, drift) + 2 * math.hypot(error, other_error)
+    return int(after - before > tolerance) - int(before - after > tolerance)
+
+
+def _lowest(
+    plateaus: list[_Plateau],
+    cells: Cells,
+    power: np.ndarray,
+    levels: Levels,
+    span: int,
+    readings: set[str],
+) -> list[_Plateau]:
+    """Drop each plateau that stands above both neighbours, and join those that then meet."""
+    kept: list[_Plateau] = []
+    for new in plateaus:
+        while len(kept) > 1 and _rise(kept[-2], kept[-1]) > 0 > _rise(kept[-1], new):
+            kept.pop()
+        if kept and _rise(kept[-1], new) == 0:
+            kept[-1] = _Plateau(kept[-1].chunks + new.chunks, kept[-1].first, new.last)
+        else:
+            kept.append(new)
+
+    def own_cells(plateau: _Plateau) -> np.ndarray:
+        is_own = np.zeros(len(levels.level), bool)
+        is_own[plateau.chunks] = True
+        return levels.is_quiet & is_own.repeat(span)[: len(power)]
+
+    # A plateau at either end is a burst that the recording cut short, or else a change of gain.
+    for end, inner, sign in ((0, 1, -1), (-1, -2, 1)):
+        while len(kept) > 1 and kept[end].chunks:
+            pair = (kept[0], kept[1]) if end == 0 else (kept[-2], kept[-1])
+            if _rise(*pair) != sign:
+                break
+            if is_like_noise(cells, own_cells(kept[end]), own_cells(kept[inner])):
+                if _bursts_on(kept[end], power, levels, span) > 1:
+                    readings.add("gain_step")
+                    break
+                readings.add("lasting_rise")
+            kept.pop(end)
+    return kept
+
+
+def _bursts_on(plateau: _Plateau, power: np.ndarray, levels: Levels, span: int) -> int:
+    """How often the power rises well above a plateau, between its first chunk and its last."""
+    own = power[plateau.chunks[0] * span : (plateau.chunks[-1] + 1) * span]
+    is_loud = block_means(own, span // BLOCKS_PER_CHUNK) > 2 * levels.level[plateau.chunks].max()
+    return len(runs(widened(is_loud))[0])
+
+
+def _interpolated(
+    plateaus: list[_Plateau], levels: Levels, samples: int, frames: int
+) -> np.ndarray:
+    """Smooth within each plateau. Between two, and in the chunks that meet, the higher holds."""
+    times, values = [], []
+    for plateau in plateaus:
+        chunks = np.array(plateau.chunks, int)
+        if not len(chunks):
+            times.append(np.array([plateau.first[2]], float))
+            values.append(np.exp([plateau.first[0]]))
+            continue
+        weights = levels.error[chunks] ** -2.0
+        sums = cumulative(np.column_stack([weights, weights * levels.level[chunks]]))
+        place = np.arange(len(chunks))
+        high = np.minimum(place + _SMOOTHED_CHUNKS + 1, len(chunks))
+        total, level = (sums[high] - sums[np.maximum(place - _SMOOTHED_CHUNKS, 0)]).T
+        times.append((chunks + 0.5) * samples)
+        values.append(level / total)
+    now = (np.arange(frames) + 0.5) * (CELLS_PER_FRAME * CELL)
+    level = np.interp(now, np.concatenate(times), np.concatenate(values))
+    for n in range(1, len(plateaus)):
+        between = slice(*now.searchsorted([times[n - 1][-1] - samples / 2, times[n][0] + samples / 2]))
+        level[between] = max(values[n - 1][-1], values[n][0])
+    return level.astype(np.float32)

@@ -1,0 +1,53 @@
+"""A noise blanker: a cell far above the median of its neighbours is turned down to that median."""
+
+import math
+
+import numpy as np
+
+from .arrays import CELL, spaced
+
+_LEAST_REACH, _MOST_REACH = 3, 16
+_CLEAR_RATIO = 8
+"""Gaussian noise hardly ever exceeds its neighbours by this much."""
+_CHANCE_OF_A_CLUSTER = 1e-9
+
+
+def blank(samples: np.ndarray, power: np.ndarray, least: float) -> tuple[int, int]:
+    """Change both arrays. Return how many impulses were clear, and the longest that is removed.
+
+    The more impulses there are, the more neighbours are asked, so that a chance cluster of them
+    does not pass for a burst. No cell is compared with less than `least`.
+    """
+    ratio = _ratio(power, least)
+    clear = len(_outliers(power, max(ratio, _CLEAR_RATIO), _LEAST_REACH, least))
+    share, reach = 1.5 * clear / len(power), _LEAST_REACH
+    while (
+        reach < _MOST_REACH
+        and math.comb(2 * reach + 1, reach) * share ** (reach + 1) > _CHANCE_OF_A_CLUSTER
+    ):
+        reach += 1
+    found = _outliers(power, ratio, reach, least)
+    around = np.take(power, found[:, None] + np.arange(-reach, reach + 1), mode="clip")
+    level = np.maximum(np.sort(around)[:, reach], np.float32(least))
+    samples.reshape(-1, CELL)[found] *= np.sqrt(level / power[found])[:, None]
+    power[found] = level
+    return clear, reach * CELL
+
+
+def _ratio(power: np.ndarray, least: float) -> float:
+    """What counts as far above. It is more for coloured noise, whose cells differ more."""
+    one, other = (np.maximum(spaced(x, 2**12), least) for x in (power[2:], power[:-2]))
+    is_used = (one > 0) & (other > 0)
+    if not is_used.any():
+        return _CLEAR_RATIO
+    deviation = float(np.median(np.abs(np.log(one[is_used] / other[is_used])))) / 0.954
+    return float(np.clip(math.exp(3.2 * min(deviation, 1)), 3, 20))
+
+
+def _outliers(power: np.ndarray, ratio: float, reach: int, least: float) -> np.ndarray:
+    """The cells that exceed `ratio` times the median of those within `reach`."""
+    bar, padded = power / np.float32(ratio), np.pad(power, reach, "reflect")
+    lower = np.zeros(len(power), np.uint8)
+    for shift in range(2 * reach + 1):
+        lower += (padded[shift : shift + len(power)] < bar).view(np.uint8)
+    return np.flatnonzero((lower > reach) & (bar > least))

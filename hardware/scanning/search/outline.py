@@ -1,0 +1,205 @@
+"""From the windows that were hit to bursts: holes are closed, and edges put where they are likeliest.
+
+Each burst is followed in the band that shows it best, at the strength that it has there.
+"""
+
+import functools
+
+import numpy as np
+
+from .arrays import CELL, CELLS_PER_FRAME, cumulative, power_of, runs
+from .cells import BANDS, Cells
+from .floor import Floor
+from .hits import Hits, margin
+from .ratios import Ratios
+
+_WHOLE_BAND = -1
+_GAP_EVIDENCE = 12
+"""The log-likelihood ratio for noise that parts two bursts."""
+_STEPS = np.arange(-16, 17)
+_AT_ONCE = 2**12
+
+
+class _Profile:
+    """Mean ratios between any two cells, in the whole band or in a sub-band."""
+
+    def __init__(self, ratios: Ratios) -> None:
+        self.ratios, self.whole = ratios, cumulative(ratios.whole)
+        in_bands = 1 / (ratios.band_law.variance * CELLS_PER_FRAME)
+        self.samples_per_cell = np.append(in_bands, ratios.samples_per_cell)
+        self.margins = margin(np.append(ratios.widths, 1))
+
+    @functools.cached_property
+    def bands(self) -> np.ndarray:
+        return cumulative(self.ratios.bands)
+
+    def total(self, band: np.ndarray, cell: np.ndarray) -> np.ndarray:
+        band, cell = np.broadcast_arrays(band, cell)
+        total = self.whole[cell]
+        if (is_narrow := band != _WHOLE_BAND).any():
+            frame, rest = np.divmod(cell[is_narrow], CELLS_PER_FRAME)
+            own, last = band[is_narrow], len(self.ratios.bands) - 1
+            partial = rest * self.ratios.bands[np.minimum(frame, last), own]
+            total[is_narrow] = self.bands[frame, own] * CELLS_PER_FRAME + partial
+        return total
+
+    def mean(self, band: np.ndarray, start: np.ndarray, stop: np.ndarray) -> np.ndarray:
+        return (self.total(band, stop) - self.total(band, start)) / np.maximum(stop - start, 1)
+
+    def best_band(self, start: np.ndarray, stop: np.ndarray) -> np.ndarray:
+        """The whole band resolves time best, so a sub-band must be far better to be chosen."""
+        band = np.full(len(start), _WHOLE_BAND)
+        level = self.mean(band, start, stop)
+        weak = np.flatnonzero((level < 2.5) & (stop - start >= 2 * CELLS_PER_FRAME))
+        if len(weak) and self.ratios.bands.shape[1]:
+            every = np.arange(self.ratios.bands.shape[1])
+            own = self.mean(every, start[weak, None], stop[weak, None])
+            evidence = self.samples_per_cell[:-1] * _divergence(own)
+            is_better = evidence.max(1) > 1.5 * self.samples_per_cell[-1] * _divergence(level[weak])
+            band[weak[is_better]] = evidence.argmax(1)[is_better]
+        return band
+
+
+def _divergence(level: np.ndarray) -> np.ndarray:
+    """The mean evidence that a sample of noise gives against a signal that raises it to `level`."""
+    level = np.maximum(level, 1)
+    return np.log(level) + 1 / level - 1
+
+
+def _evidence(total: np.ndarray, count: np.ndarray, level: np.ndarray) -> np.ndarray:
+    """The log-likelihood ratio for a signal, of `count` samples whose ratios sum to `total`."""
+    return total * (1 - 1 / level) - count * np.log(level)
+
+
+def outline(cells: Cells, floor: Floor, ratios: Ratios, hits: Hits) -> np.ndarray:
+    """Rows of start, stop and alarm, as indices of the cells' samples."""
+    start, stop = runs((hits.window > 0) & cells.is_valid)
+    if not len(start):
+        return np.empty((0, 3), int)
+    profile, invalid = _Profile(ratios), np.flatnonzero(~cells.is_valid)
+    walls = np.concatenate([[-1], invalid, [len(cells.power)]])
+    reach = hits.window[np.array([start, stop - 1])].astype(int)
+    alarm = (start + reach[0]) * CELL - 1
+    for _ in range(8):
+        band = profile.best_band(start, stop)
+        start, stop, levels = _edges(profile, band, start, stop, reach, walls)
+        is_parted = _is_parted(cells, profile, band, start, stop)
+        is_parted |= walls.searchsorted(stop[:-1]) < walls.searchsorted(start[1:])
+        if is_parted.all():
+            break
+        first, last = np.append(True, is_parted), np.append(is_parted, True)
+        start, stop, alarm = start[first], stop[last], alarm[first]
+        reach = np.array([reach[0, first], reach[1, last]])
+        band, levels = band[first], np.array([levels[0, first], levels[1, last]])
+    rows = np.column_stack([start * CELL, stop * CELL, alarm])
+    sharp = np.flatnonzero(band == _WHOLE_BAND)  # pyright: ignore[reportPossiblyUnboundVariable]
+    for part in np.split(sharp, range(_AT_ONCE, len(sharp), _AT_ONCE)):
+        rows[part] = _to_the_sample(cells, floor, rows[part], levels[:, part], hits.threshold, ratios)  # pyright: ignore[reportPossiblyUnboundVariable]
+    rows[1:, 0] = np.maximum(rows[1:, 0], rows[:-1, 1])
+    return rows[rows[:, 0] < rows[:, 1]]
+
+
+def _edges(
+    profile: _Profile,
+    band: np.ndarray,
+    start: np.ndarray,
+    stop: np.ndarray,
+    reach: np.ndarray,
+    walls: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Move each edge by a few times the window that found it. Also return the levels beside them."""
+    depth = np.minimum(np.maximum(8 * reach, 16), stop - start)
+    inside = profile.mean(band, start, start + depth[0]), profile.mean(band, stop - depth[1], stop)
+    levels = np.maximum(inside, 1 + profile.margins[band] / 2)
+    earliest = np.maximum(np.append(0, stop[:-1]), walls[walls.searchsorted(start) - 1] + 1)
+    start = _likeliest(profile, band, start, earliest, stop - 1, reach[0], levels[0], -1)
+    latest = np.minimum(np.append(start[1:], walls[-1]), walls[walls.searchsorted(stop)])
+    stop = _likeliest(profile, band, stop, start + 1, latest, reach[1], levels[1], 1)
+    return start, stop, levels
+
+
+def _likeliest(
+    profile: _Profile,
+    band: np.ndarray,
+    edge: np.ndarray,
+    low: np.ndarray,
+    high: np.ndarray,
+    reach: np.ndarray,
+    level: np.ndarray,
+    outwards: int,
+) -> np.ndarray:
+    """On a grid around each edge, and then on finer ones around the best place."""
+    edge, step, rows = edge.copy(), np.maximum(reach // 4, 1), np.arange(len(edge))
+    while len(rows):
+        places = edge[rows, None] + step[rows, None] * _STEPS
+        places = np.clip(places, low[rows, None], high[rows, None])
+        evidence = _evidence(profile.total(band[rows, None], places), places, level[rows, None])
+        edge[rows] = places[np.arange(len(rows)), (outwards * evidence).argmax(1)]
+        rows = rows[step[rows] > 1]
+        step = np.maximum(step // 8, 1)
+    return edge
+
+
+def _is_parted(
+    cells: Cells, profile: _Profile, band: np.ndarray, start: np.ndarray, stop: np.ndarray
+) -> np.ndarray:
+    """Whether each gap is clearly noise, and not more of the weaker of its neighbours."""
+    length, width = stop - start, start[1:] - stop[:-1]
+    band = np.where(length[:-1] > length[1:], band[:-1], band[1:])
+    sides = profile.mean(band, start[:-1], stop[:-1]), profile.mean(band, start[1:], stop[1:])
+    # A short neighbour is a chance peak or a fragment, and says less of the level than a long one.
+    pooled = (sides[0] * length[:-1] + sides[1] * length[1:]) / (length[:-1] + length[1:])
+    level = np.maximum(np.minimum(np.minimum(*sides), pooled), 1 + profile.margins[band] / 2)
+    gap, samples = profile.mean(band, stop[:-1], start[1:]), profile.samples_per_cell[band] * width
+    evidence = -samples * _evidence(gap, np.ones(1), level)
+    is_raised = (gap - 1) > np.maximum(
+        np.maximum(3 / np.sqrt(np.maximum(samples, 1e-9)), (level - 1) / 4),
+        profile.margins[band] / 2,
+    )
+    is_parted = (evidence > _GAP_EVIDENCE) & ~is_raised
+    doubted = np.flatnonzero(is_parted & (evidence < _GAP_EVIDENCE * BANDS) & (band == _WHOLE_BAND))
+    memory = np.minimum(
+        _fade_length(cells, start[doubted], stop[doubted]),
+        _fade_length(cells, start[doubted + 1], stop[doubted + 1]),
+    )
+    noise_memory = CELL / profile.samples_per_cell[-1]
+    is_parted[doubted] = evidence[doubted] * np.minimum(noise_memory / memory, 1) > _GAP_EVIDENCE
+    return is_parted
+
+
+def _fade_length(cells: Cells, start: np.ndarray, stop: np.ndarray) -> np.ndarray:
+    """The samples over which a burst's envelope moves as one.
+
+    A narrow signal with a Gaussian envelope sinks into the noise for that long without having
+    ended. One with a constant envelope does not.
+    """
+    inner = start[:, None] + ((stop - start)[:, None] * np.linspace(0.05, 0.95, 16)).astype(int)
+    power = cells.power[inner].astype(float)
+    variance = power.var(1) / np.maximum(power.mean(1) ** 2, 1e-30)
+    spectrum = cells.spectra[inner[:, 2::4] // CELLS_PER_FRAME].mean(1, float)
+    narrowness = BANDS * (spectrum**2).sum(1) / np.maximum(spectrum.sum(1) ** 2, 1e-30)
+    return np.maximum(narrowness * np.minimum(10 * variance, 2), 1)
+
+
+def _to_the_sample(
+    cells: Cells,
+    floor: Floor,
+    rows: np.ndarray,
+    levels: np.ndarray,
+    threshold: float,
+    ratios: Ratios,
+) -> np.ndarray:
+    """Place the edges within their cells, and the alarm where the evidence first suffices."""
+
+    def evidence_from(first: np.ndarray, count: int, level: np.ndarray) -> np.ndarray:
+        places = np.clip(first[:, None] + np.arange(count), 0, len(cells.samples) - 1)
+        noise = floor.level[places[:, 0] // (CELL * CELLS_PER_FRAME), None]
+        ratio = power_of(cells.samples[places]) / noise
+        return cumulative(_evidence(ratio, np.ones(1), level[:, None]).T).T
+
+    start, stop, alarm = rows.T
+    early = np.maximum(start - CELL, 0)
+    start = early + evidence_from(early, 2 * CELL, levels[0]).argmin(1)
+    stop = stop - CELL + evidence_from(stop - CELL, 2 * CELL, levels[1]).argmax(1)
+    is_enough = evidence_from(start, 8 * CELL, levels[0]) * ratios.samples_per_cell / CELL > threshold
+    return np.column_stack([start, stop, np.where(is_enough.any(1), start + is_enough.argmax(1) - 1, alarm)])

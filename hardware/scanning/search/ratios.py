@@ -1,0 +1,134 @@
+"""Power over the noise floor, in the whole band and in sub-bands, and how noise makes it vary."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+import scipy.special
+
+from .arrays import CELL, CELLS_PER_FRAME, FRAME, block_means, halved, spaced
+from .cells import BANDS, Cells
+from .floor import Floor
+from .levels import lowest_level
+from .likeness import whole_frames
+
+_WIDTHS = np.repeat([1, 4, 16], [BANDS, BANDS // 2, BANDS // 8])
+"""Of each sub-band, in the narrowest. The wider ones overlap by half."""
+_FEWEST_FRAMES = 6
+_GROUPED_FRAMES = 8
+
+
+class Law(NamedTuple):
+    """Of a mean of noise over its floor: a gamma law, shifted to have this skew."""
+
+    variance: np.ndarray
+    skew: np.ndarray
+    """Over that of a gamma law that is not shifted."""
+
+    def averaged(self, count: float) -> "Law":
+        return Law(self.variance / count, self.skew)
+
+    def exceeded(self, probability: float) -> np.ndarray:
+        """The ratio that noise exceeds with this probability."""
+        shape = 1 / (self.variance * self.skew**2)
+        standard = (scipy.special.gammainccinv(shape, probability) - shape) / np.sqrt(shape)
+        return 1 + standard * np.sqrt(self.variance)
+
+
+class Ratios(NamedTuple):
+    whole: np.ndarray
+    """For each cell. It is 0 where the cell is not valid."""
+    laws: list[Law]
+    """For means of 1, 2, 4, ... cells. Longer means are taken to be of independent parts."""
+    noise_cells: int
+    bands: np.ndarray
+    """For each frame and sub-band. It has no columns if too few frames are noise."""
+    band_law: Law
+    noise_frames: int
+    independent_bands: float
+
+    @property
+    def widths(self) -> np.ndarray:
+        """Each sub-band's share of the whole band."""
+        return _WIDTHS[: self.bands.shape[1]] / BANDS
+
+    def law(self, cells: int) -> Law:
+        known = min(cells.bit_length(), len(self.laws)) - 1
+        return self.laws[known].averaged(cells / 2**known)
+
+    @property
+    def samples_per_cell(self) -> float:
+        """How many independent Gaussian samples a cell of noise is worth."""
+        return float(1 / (self.laws[-1].variance * 2 ** (len(self.laws) - 1)))
+
+
+def ratios_of(cells: Cells, floor: Floor) -> Ratios:
+    whole = (cells.power.reshape(-1, CELLS_PER_FRAME) / floor.level[:, None]).ravel()
+    count = int(np.count_nonzero(floor.is_quiet))
+    if cells.toggles or not count:
+        laws, frames = [Law(np.array(1 / CELL), np.array(1.0))], np.empty(0, int)
+    else:
+        laws, frames = _laws(whole[floor.is_quiet], floor.blocks.size), whole_frames(floor.is_quiet)
+    count = count or len(whole)
+    if len(frames) < _FEWEST_FRAMES:
+        nothing = np.empty((len(floor.level), 0), np.float32)
+        return Ratios(whole, laws, count, nothing, Law(np.empty(0), np.empty(0)), 1, 0)
+    return Ratios(whole, laws, count, *_sub_bands(cells, floor, frames))
+
+
+def _laws(noise: np.ndarray, block: int) -> list[Law]:
+    """Measured at each length for which there are enough means. Less than white is chance."""
+    laws, law, size = [], Law(np.array(2 / CELL), np.array(1.0)), 1
+    while not laws or (len(noise) >= 48 and size <= block):
+        centred = spaced(noise, 2**16).astype(float)
+        centred -= centred.mean()
+        squares, law = centred**2, law.averaged(2)
+        variance = float(squares.mean())
+        if variance > law.variance * (1 + 2 * math.sqrt(2 / len(centred))):
+            law = law._replace(variance=np.array(variance))
+        if len(centred) >= 2000 and variance > 0:
+            skew = float(np.mean(squares * centred)) / (2 * variance**2)
+            error = math.sqrt((6 + 60 * variance) / len(centred) / (4 * variance))
+            if abs(skew - law.skew) > 2 * error:
+                law = law._replace(skew=np.array(max(skew, 0.4)))
+        laws.append(law)
+        noise, size = halved(noise), 2 * size
+    return laws
+
+
+def _sub_bands(
+    cells: Cells, floor: Floor, frames: np.ndarray
+) -> tuple[np.ndarray, Law, int, float]:
+    """Each has a floor of its own: the lowest of its levels, moving with the whole band's."""
+    usual = np.median(floor.level[frames])
+    # A spur or the converter's own noise does not fall with the gain.
+    gain = np.maximum(floor.level, np.float32(0.6) * usual)
+    bands = _with_wider(cells.spectra / gain[:, None])
+    frames = frames[gain[frames] == floor.level[frames]]
+    noise = bands[frames]
+    # Neighbours' contrast is blind to a weak signal that comes and goes.
+    one, other = spaced(noise[1:], 2**10), spaced(noise[:-1], 2**10)
+    contrast = np.mean(((one - other) / np.maximum(one + other, 1e-30)) ** 2, 0, float)
+    white = 1 / (_WIDTHS * FRAME / BANDS)
+    variance = 2 * contrast / np.maximum(1 - contrast, 0.1)
+    variance = np.where(variance > white * (1 + 3 / math.sqrt(len(one))), variance, white)
+
+    size = _GROUPED_FRAMES if len(noise) >= 8 * _GROUPED_FRAMES else 1
+    groups = spaced(block_means(noise, size), 2**9).T
+    level = groups.mean(1)
+    if size > 1:
+        lowest = lowest_level(groups, np.sqrt(variance / size) * 1.25)
+        level = np.where(lowest < 0.9 * level, lowest, level)
+    # Rounding errors are all that a stop band holds, and they follow no law.
+    bands /= np.maximum(level, np.float32(1e-6))
+    with np.errstate(invalid="ignore", divide="ignore"):
+        correlation = np.nan_to_num(np.corrcoef(np.minimum(spaced(bands[frames], 2**9), 5).T))
+    shared = np.maximum((correlation**4).sum(1), 1)
+    return bands, Law(variance, np.ones(len(variance))), len(frames), float((1 / shared).sum())
+
+
+def _with_wider(narrow: np.ndarray) -> np.ndarray:
+    pairs = halved(narrow.T)
+    eights = block_means(pairs, 4)
+    wider = [(x + np.roll(x, -1, 0)).T * np.float32(0.5) for x in (pairs, eights)]
+    return np.concatenate([narrow, *wider], 1)

@@ -1,0 +1,114 @@
+"""A first look at one channel's segments, which decides how the whole of them is read."""
+
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from ...recording import Recording, Stretch, thinned
+from .arrays import CELL, FRAME, block_means, runs, spans
+from .cells import Cells, read_cells
+from .floor import Floor, trace_floor
+from .likeness import is_steady, is_tone, steady_share, whole_frames
+
+_NARROW_SHARE, _NARROW_RISE = 0.5, 10
+_FEWEST_SILENCES = 8
+
+
+class Track(NamedTuple):
+    """The noise's power, in the file's units, in each frame of some stretches."""
+
+    stretches: np.ndarray
+    offsets: np.ndarray
+    level: np.ndarray
+
+    def power(self, segment: np.ndarray, sample: np.ndarray) -> np.ndarray:
+        """At each of these samples, or else where it was last measured before them."""
+        owners, starts, stops = self.stretches.T
+        span = int(max(stops.max(), sample.max(initial=0))) + 1
+        piece = (owners * span + starts).searchsorted(segment * span + sample, "right") - 1
+        piece = np.maximum(piece, 0)
+        place = np.clip(sample - starts[piece], 0, stops[piece] - starts[piece])
+        return self.level[(self.offsets[piece] + place) // FRAME]
+
+
+class Survey(NamedTuple):
+    """Of all the samples, or of evenly spread pieces if there are many."""
+
+    cells: Cells
+    floor: Floor | None
+    track: Track
+    reading: Literal["floor", "given", "fixed", "always_on", "squelched"]
+    """The floor is traced, held to given stretches or fixed at a given power. For the last two,
+    every sample that is not silent is busy."""
+    readings: set[str]
+    """The ambiguities that were met, by their names in `notes`."""
+
+    def quiet_stretches(self) -> list[Stretch]:
+        is_quiet = self.cells.is_valid if self.floor is None else self.floor.is_quiet
+        starts, stops = runs(is_quiet & self.cells.is_valid)
+        return [Stretch(*row) for row in self.cells.located(starts * CELL, stops * CELL).tolist()]
+
+
+def survey(
+    recording: Recording,
+    stretches: list[Stretch],
+    given: list[Stretch],
+    noise_power: float | None = None,
+) -> Survey:
+    """With `given` stretches of noise, only those are looked at."""
+    pieces = thinned(sorted(given) or stretches)
+    cells = read_cells(recording, pieces)
+    floor = trace_floor(cells, bool(given))
+    silent = int((cells.silences[1] - cells.silences[0]).sum())
+    level, readings = np.zeros(len(cells.spectra)), set()
+    if noise_power is not None:
+        reading, level = "fixed", level + noise_power
+    elif floor is None or 2 * silent > sum(stop - start for _, start, stop in pieces):
+        reading = "squelched"
+    else:
+        reading, readings = ("given", set()) if given else _interpret(cells, floor)
+        if reading != "squelched":
+            level = floor.level.astype(float) * cells.scale**2
+        if reading == "always_on":
+            level *= max(1 - steady_share(cells, floor.is_quiet), 1e-12)
+    if reading in ("always_on", "squelched") and not given and cells.is_valid.any():
+        readings = {reading}
+    return Survey(cells, floor, Track(np.array(pieces), cells.offsets, level), reading, readings)
+
+
+def _interpret(
+    cells: Cells, floor: Floor
+) -> tuple[Literal["floor", "always_on", "squelched"], set[str]]:
+    """Whether the lowest level is noise at all."""
+    silences, has_bursts = len(cells.silences[0]), _has_bursts(cells, floor)
+    readings = floor.readings | ({"losses"} if silences else set())
+    if is_steady(cells, floor.is_quiet):
+        if has_bursts and is_tone(cells, floor.is_quiet):
+            return "floor", readings | {"spur"}
+        return "squelched" if silences else "always_on", set()
+    if silences >= _FEWEST_SILENCES and not has_bursts:
+        return "squelched", set()
+    return "floor", readings | ({"narrow_floor"} if _is_narrow(cells, floor) else set())
+
+
+def busy_unless_silent(cells: Cells) -> np.ndarray:
+    """Rows of start, stop and alarm, for a recording with no noise to compare with."""
+    ends = cells.offsets + [stop - start for _, start, stop in cells.stretches]
+    is_busy = spans(cells.offsets, ends, len(cells.samples))
+    starts, stops = runs(is_busy & ~spans(*cells.silences, len(is_busy)))
+    # A stretch's last, partial cell is never tested for silence.
+    is_real = (stops - starts >= CELL) | ~np.isin(starts, cells.silences[1])
+    return np.column_stack([starts, stops, starts])[is_real]
+
+
+def _has_bursts(cells: Cells, floor: Floor) -> bool:
+    frames = block_means(cells.power, FRAME // CELL)
+    return bool((frames > floor.level * (1.3 + 6 * floor.blocks.deviation)).any())
+
+
+def _is_narrow(cells: Cells, floor: Floor) -> bool:
+    """Whether the floor stands well above most of the band, as a signal that never stops would."""
+    if not len(frames := whole_frames(floor.is_quiet)):
+        return False
+    spectrum = cells.spectra[frames].mean(0)
+    return bool(spectrum.mean() > _NARROW_RISE * np.quantile(spectrum, _NARROW_SHARE / 4))
