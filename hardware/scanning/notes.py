@@ -28,6 +28,10 @@ _READINGS = {
         "Under 2% of the samples are quieter than the rest, and were read as dips in the gain. If "
         "they are the only noise, set noise to one of them."
     ),
+    "interference": (
+        "A little power that looks like noise comes and goes, and was read as part of the floor. "
+        "If it is a signal, set noise to a stretch without it."
+    ),
     "lasting_rise": (
         "A raised level that looks like noise reaches an end of the recording, and was read as "
         "busy. If it is a change of gain, set noise to a stretch on each side of the step."

@@ -8,7 +8,7 @@ import scipy.fft
 
 from ...recording import Recording, Stretch
 from .arrays import CELL, CELLS_PER_FRAME, FRAME, mean_power, power_of, runs, spaced, spans
-from .dc import track_dc
+from .dc import offsets_in_gaps, track_dc
 from .impulses import blank
 
 BANDS = 64
@@ -68,11 +68,17 @@ def read_cells(recording: Recording, stretches: list[Stretch]) -> Cells:
     is_valid[spans(silences[0] // CELL, -(-silences[1] // CELL), len(is_valid))] = False
 
     frames, is_whole = samples.reshape(-1, FRAME), is_valid.reshape(-1, CELLS_PER_FRAME).all(1)
-    dc = track_dc(samples, is_whole, step**2 / 4)
+    dc, noise = track_dc(samples, is_whole, step**2 / 4)
     frames -= dc[:, None]
     samples.reshape(-1, CELL)[np.flatnonzero(~is_valid)] = 0
     power = mean_power(samples, CELL)
+    gaps, offsets_left = offsets_in_gaps(samples, power, 0 if step else noise)
+    frames[gaps] -= offsets_left[:, None] * (frames[gaps] != 0)
+    dc[gaps] += offsets_left
+    power.reshape(-1, CELLS_PER_FRAME)[gaps] = mean_power(frames[gaps], CELL).reshape(-1, CELLS_PER_FRAME)
     impulses = blank(samples, power, step**2 / 2)
+    # Noise far under one step leaves long runs with no power at all, and a ratio needs some.
+    power += np.float32(step**2 / 200)
     spectra = np.concatenate(
         [_spectra(frames[n : n + _TILE_FRAMES]) for n in range(0, len(frames), _TILE_FRAMES)]
     )
@@ -111,7 +117,7 @@ def _load(
 def _quantisation(samples: np.ndarray, is_inside: np.ndarray) -> tuple[float, bool]:
     """The step, if many short blocks flicker between neighbouring levels, and if the DC does."""
     size = 4 * CELL
-    blocks = samples.reshape(-1, size)[spaced(np.flatnonzero(is_inside[3::4]), 2**10)]
+    blocks = samples.reshape(-1, size)[spaced(np.flatnonzero(is_inside[3::4]), 2**11)]
     levels = np.unique(blocks.view(np.float32))
     if len(levels) < 2:
         return 0.0, False
@@ -119,7 +125,7 @@ def _quantisation(samples: np.ndarray, is_inside: np.ndarray) -> tuple[float, bo
     is_faint = blocks.var(1) < TOGGLE_POWER * step**2
     # One change in a block is the edge of a pulse in a file with no noise.
     is_flickering = is_faint & (np.count_nonzero(np.diff(blocks), 1) > 1)
-    if is_flickering.mean() < 0.02:
+    if is_flickering.mean() < 0.005:
         return 0.0, False
     places = (blocks[is_faint].mean(1).view(np.float32) - levels[0]) / step
     return step, bool(np.mean(np.abs(places - places.round()) > 0.3) > 0.01)

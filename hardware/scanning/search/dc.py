@@ -2,44 +2,80 @@
 
 import numpy as np
 
-from .arrays import CELL, FRAME, cumulative, power_of, runs, spaced, spans
+from .arrays import CELL, FRAME, cumulative, mean_power, power_of, runs, spaced, spans
 
 _FEWEST_CALM_FRAMES = 4
 _SMOOTHED_FRAMES = 4
 """On either side."""
+_MOST_COLOUR, _RESTLESS = 24, 8
+"""Mean squared steps between frames, in the noise's power over FRAME. White noise makes 2."""
+_FEWEST_TO_TELL = 64
 _CALM_STEP = 12
 """In mean squared steps of noise, which exceeds it once in 160,000 frames."""
 
 
-def track_dc(samples: np.ndarray, is_whole: np.ndarray, least_noise: float) -> np.ndarray:
-    """The offset in each frame. Only frames that are `is_whole` hold no silence or padding.
+def track_dc(samples: np.ndarray, is_whole: np.ndarray, least_noise: float) -> tuple[np.ndarray, float]:
+    """The offset in each frame, and a rough power of the noise.
 
     It is measured where the frames' means barely move, and held from there through bursts.
+    Only frames that are `is_whole` hold no silence or padding.
     """
     cells = samples.reshape(-1, CELL)
     cells = cells[spaced(np.flatnonzero(is_whole.repeat(FRAME // CELL)), 2**13)]
     if not len(cells):
-        return np.zeros(len(is_whole), np.complex64)
+        return np.zeros(len(is_whole), np.complex64), 0
     # The factor brings this low quantile of white noise up to its mean.
     noise = max(2.7 * float(np.quantile(cells.var(1), 0.03)), least_noise)
     means = samples.reshape(-1, FRAME).mean(1)
     steps = power_of(np.diff(means))
     is_step = is_whole[1:] & is_whole[:-1]
-    usual = float(np.median(steps[is_step])) / np.log(2) if is_step.any() else 0
-    starts, stops = runs(is_step & (steps <= _CALM_STEP * min(usual, 4 * noise / FRAME)))
+    usual = _usual_step(samples, means, steps, is_step)
+    starts, stops = runs(is_step & (steps <= _CALM_STEP * min(usual, _MOST_COLOUR * noise / FRAME)))
     # The first and the last frame of a run may hold the edge of a burst, and are left out.
     is_long = stops - starts > _FEWEST_CALM_FRAMES
     starts, stops = starts[is_long] + 1, stops[is_long]
     if not len(starts):
-        return np.full(len(means), _quiet_centre(cells), np.complex64)
+        return np.full(len(means), _quiet_centre(cells), np.complex64), noise
 
-    is_offset = ~_is_pulse(means, starts, stops, noise)
-    starts, stops = starts[is_offset], stops[is_offset]
+    # Flicker noise moves the offset from frame to frame, by more than averaging would gain.
+    is_restless = usual > _RESTLESS * noise / FRAME and np.sum(stops - starts) > _FEWEST_TO_TELL
+    reach = 0 if is_restless else _SMOOTHED_FRAMES
+    if not is_restless:
+        is_offset = ~_is_pulse(means, starts, stops, noise)
+        starts, stops = starts[is_offset], stops[is_offset]
     calm, sums = np.flatnonzero(spans(starts, stops, len(means))), cumulative(means)
-    low = np.maximum(calm - _SMOOTHED_FRAMES, starts.repeat(stops - starts))
-    high = np.minimum(calm + _SMOOTHED_FRAMES + 1, stops.repeat(stops - starts))
+    low = np.maximum(calm - reach, starts.repeat(stops - starts))
+    high = np.minimum(calm + reach + 1, stops.repeat(stops - starts))
     nearest = ((calm[1:] + calm[:-1]) / 2).searchsorted(np.arange(len(means)))
-    return ((sums[high] - sums[low]) / (high - low))[nearest].astype(np.complex64)
+    return ((sums[high] - sums[low]) / (high - low))[nearest].astype(np.complex64), noise
+
+
+def _usual_step(samples: np.ndarray, means: np.ndarray, steps: np.ndarray, is_step: np.ndarray) -> float:
+    """The mean squared step between the quietest frames, which hold no burst if any do not."""
+    if not len(chosen := spaced(np.flatnonzero(is_step), 2**9)):
+        return 0
+    frames = samples.reshape(-1, FRAME)
+    spread = sum(mean_power(frames[n] - means[n, None], FRAME) for n in (chosen, chosen + 1))
+    quietest = chosen[np.argsort(spread)[: max(len(chosen) // 5, 4)]]
+    return max(float(np.median(steps[quietest])) / np.log(2), float(np.min(spread)) / FRAME / 2)
+
+
+def offsets_in_gaps(
+    samples: np.ndarray, power: np.ndarray, noise: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The frames that hold cells far quieter than `noise`, and the offset that those still have.
+
+    Where a signal fills nearly all the time, `track_dc` had only that to go by.
+    """
+    found = np.flatnonzero((power < noise / 3) & (power > 0))
+    cells = samples.reshape(-1, CELL)[found]
+    is_deep = cells.var(1) < noise / 30
+    frames, first, counts = np.unique(
+        found[is_deep] // (FRAME // CELL), return_index=True, return_counts=True
+    )
+    sums = cumulative(cells[is_deep].mean(1))
+    offsets = (sums[first + counts] - sums[first]) / counts
+    return frames[counts > 1], offsets[counts > 1].astype(np.complex64)
 
 
 def _is_pulse(means: np.ndarray, starts: np.ndarray, stops: np.ndarray, noise: float) -> np.ndarray:
@@ -57,7 +93,9 @@ def _is_pulse(means: np.ndarray, starts: np.ndarray, stops: np.ndarray, noise: f
     after = home.searchsorted(np.arange(len(starts)))
     before = np.where(after > 0, last[home[after - 1]], 0)
     later = np.where(after < len(home), first[home[after % len(home)]], 0)
-    return is_away & (np.maximum(before, later) < away / 3)
+    is_pulse = is_away & (np.maximum(before, later) < away / 3)
+    # One that never jumps back is a change of the offset, unless there are others that do.
+    return is_pulse & (is_pulse & (after > 0) & (after < len(home))).any()
 
 
 def _quiet_centre(cells: np.ndarray) -> complex:

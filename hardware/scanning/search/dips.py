@@ -10,7 +10,7 @@ from .levels import BLOCKS_PER_CHUNK, Blocks, Levels
 from .likeness import is_like_noise
 
 _RARE = 0.02
-_FEWEST_GAPS, _GAP_DEPTH = 4, 10
+_FEWEST_GAPS, _GAP_DEPTH, _LONE_GAP_DEPTH = 4, 10, 300
 _LEAST_RISES = 4
 _LONGEST_HOLD = 4
 """How many times longer than its recovery a gain control may hold the gain down."""
@@ -19,7 +19,8 @@ _LONGEST_HOLD = 4
 def rare_dips(cells: Cells, power: np.ndarray, levels: Levels, blocks: Blocks) -> np.ndarray:
     """Cells under all but 2% of the recording, as when a receiver starts or its gain stumbles.
 
-    They are the floor after all if the rest is unlike noise, or if they recur as deep gaps do.
+    They are the floor after all if the rest is unlike noise, if they are deep and recur as gaps
+    do, or if they are very deep and nothing stands out from the rest.
     """
     size, none = max(blocks.size // 4, 1), np.zeros(len(power), bool)
     means = block_means(power, size)
@@ -30,8 +31,10 @@ def rare_dips(cells: Cells, power: np.ndarray, levels: Levels, blocks: Blocks) -
     is_dip = levels.is_quiet & is_low.repeat(blocks.size * BLOCKS_PER_CHUNK)[: len(power)]
     if not is_dip.any():
         return none
-    is_deep = power[is_dip].mean() * _GAP_DEPTH < low
-    if is_deep and len(runs(is_dip)[0]) >= _FEWEST_GAPS:
+    depth = low / max(float(power[is_dip].mean()), 1e-30)
+    if depth > _GAP_DEPTH and len(runs(is_dip)[0]) >= _FEWEST_GAPS:
+        return none
+    if depth > _LONE_GAP_DEPTH and np.nanmax(means) < _GAP_DEPTH * usual:
         return none
     is_next = _to_cells((means >= low) & (means < 2 * usual), size, len(power))
     if not is_like_noise(cells, is_next, is_dip):
@@ -53,7 +56,7 @@ def recoveries(cells: Cells, power: np.ndarray, blocks: Blocks) -> np.ndarray:
         # The ramp's last, slow part passes for the floor itself.
         top = np.fmin.reduce(logs[stop - 1 : stop + 1]) - 2 * blocks.deviation
         higher = np.flatnonzero(logs[:start] > top)
-        first = higher[-1] + 1 if len(higher) else 0
+        first = higher[-1] if len(higher) else 0
         length = stop - start
         if start - first <= _LONGEST_HOLD * length and is_like_noise(
             cells, cells_of(stop - length // 2, stop), cells_of(start, start + length // 4 + 1)
@@ -73,7 +76,7 @@ def _is_ramp(logs: np.ndarray, deviation: float) -> np.ndarray:
     while len(logs) > _LEAST_RISES and size <= BLOCKS_PER_CHUNK:
         rises = np.lib.stride_tricks.sliding_window_view(np.diff(logs), _LEAST_RISES).T.copy()
         least, most = rises.min(0), rises.max(0)
-        is_clear = least > max(2 * deviation * math.sqrt(2 / size), 0.05)
+        is_clear = least > max(2 * deviation * math.sqrt(2 / size), 0.05, 0.15 * size / BLOCKS_PER_CHUNK)
         for first in np.flatnonzero(is_clear & (most < 3 * least)):
             is_ramp[first * size : (first + _LEAST_RISES + 1) * size] = True
         logs, size = halved(logs), 2 * size

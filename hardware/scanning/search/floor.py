@@ -5,17 +5,23 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+import scipy.ndimage
 
-from .arrays import CELL, CELLS_PER_FRAME, block_means, cumulative, runs, widened
+from .arrays import CELL, CELLS_PER_FRAME, block_means, runs, widened
 from .cells import TOGGLE_POWER, Cells
 from .dips import rare_dips, recoveries
+from .interference import restless_noise
 from .levels import BLOCKS_PER_CHUNK, Blocks, Levels, choose_blocks, chunk_levels
 from .likeness import is_like_noise
 
 _STEP = 0.06
 """The least change between chunks that is a step, in nepers of power: 0.26 dB."""
-_HIDDEN_DRIFT, _MOST_HIDDEN_DRIFT = 2.5e-6, 0.5
+_LEAST_RISE = 0.1
+"""The least by which a plateau stands above another. A burst under it would not be found."""
+_HIDDEN_DRIFT, _MOST_HIDDEN_DRIFT = 2.5e-6, 0.7
 """How far the floor may move unseen under a burst, in each sample and in all."""
+_LEAST_LASTING_RISE = 0.3
+_STEEPEST_DRIFT = 0.15
 _OUTSIDE_ERROR = 0.08
 _SMOOTHED_CHUNKS = 3
 
@@ -38,29 +44,37 @@ class _Plateau:
     first: tuple[float, float, float]
     """The logarithm of its level, the error of that and the time in samples."""
     last: tuple[float, float, float]
+    slopes: tuple[float, float] = (0, 0)
+    """How fast the logarithm drifts at each end, per sample."""
 
 
 def trace_floor(
     cells: Cells,
     is_given: bool = False,
+    is_busy: np.ndarray | None = None,
     outside: tuple[float | None, float | None] = (None, None),
+    reads_freely: bool = True,
 ) -> Floor | None:
     """None if too few cells are valid.
 
     Args:
         is_given: Whether all the cells are known to be noise.
+        is_busy: Cells that are known not to be.
         outside: The floor before and after these cells, if the recording goes on there.
+        reads_freely: Whether a level that comes and goes may be read as noise.
     """
     power = np.where(cells.is_valid, cells.power, np.float32(np.nan))
     if cells.toggles:
         power = np.maximum(power, np.float32(TOGGLE_POWER * cells.step**2))
-    blocks, readings = choose_blocks(power), set()
+    if is_busy is not None:
+        power[is_busy] = np.nan
+    blocks, readings = choose_blocks(power, cells.step), set()
     if not is_given:
         power[recoveries(cells, power, blocks)] = np.nan
-    levels = chunk_levels(power, blocks)
+    levels = chunk_levels(power, blocks, cells.step > 0)
     if not is_given and (is_dip := rare_dips(cells, power, levels, blocks)).any():
         power[is_dip] = np.nan
-        levels = chunk_levels(power, blocks)
+        levels = chunk_levels(power, blocks, cells.step > 0)
         readings.add("dips")
     span = blocks.size * BLOCKS_PER_CHUNK
     plateaus = _plateaus(levels, span * CELL)
@@ -76,33 +90,46 @@ def trace_floor(
     is_noise[[chunk for each in plateaus for chunk in each.chunks]] = True
     is_quiet = levels.is_quiet & is_noise.repeat(span)[: len(power)]
     level = _interpolated(plateaus, levels, span * CELL, len(power) // CELLS_PER_FRAME)
+    if reads_freely and (restless := restless_noise(cells, level, is_quiet, blocks)):
+        rise, is_near = restless
+        return Floor(level * np.float32(rise), is_quiet | is_near, blocks, {"interference"})
     return Floor(level, is_quiet, blocks, readings)
 
 
 def _plateaus(levels: Levels, samples: int) -> list[_Plateau]:
     chunks = np.flatnonzero(levels.level > 0)
     logs, errors = np.log(levels.level[chunks]), levels.error[chunks]
-    is_step = np.abs(np.diff(logs)) > _STEP + 2 * np.hypot(errors[1:], errors[:-1])
+    if not len(chunks):
+        return []
+    # A drift changes every chunk alike, and a step only one or two.
+    slopes = scipy.ndimage.median_filter(np.append(np.diff(logs), 0), 7, mode="mirror")
+    slopes = np.clip(slopes, -_STEEPEST_DRIFT, _STEEPEST_DRIFT) * (len(chunks) > 7)
+    changes = np.diff(logs) - slopes[:-1]
+    is_step = np.abs(changes) > _STEP + 2 * np.hypot(errors[1:], errors[:-1])
     # The chunk that holds the edge of a weak burst may split its step in two.
-    is_split = np.abs(logs[2:] - logs[:-2]) > 1.5 * _STEP + 2 * np.hypot(errors[2:], errors[:-2])
+    is_split = np.abs(changes[1:] + changes[:-1]) > 1.5 * _STEP + 2 * np.hypot(errors[2:], errors[:-2])
     is_split &= ~is_step[1:] & ~is_step[:-1]
     is_step[1:] |= is_split
     is_step[:-1] |= is_split
 
-    def end(own: np.ndarray, place: int) -> tuple[float, float, float]:
+    def end(own: np.ndarray) -> tuple[float, float, float]:
         weights = errors[own] ** -2.0
-        total = float(weights.sum())
-        return float(logs[own] @ weights) / total, total**-0.5, (chunks[place] + 0.5) * samples
+        level, time = (np.average(x, weights=weights) for x in (logs[own], chunks[own] + 0.5))
+        return float(level), float(weights.sum()) ** -0.5, float(time) * samples
 
-    groups = np.split(np.arange(len(chunks)), np.flatnonzero(is_step) + 1) if len(chunks) else []
-    return [_Plateau(chunks[x].tolist(), end(x[:2], x[0]), end(x[-2:], x[-1])) for x in groups]
+    def plateau(own: np.ndarray) -> _Plateau:
+        head, tail = (float(slopes[x].mean()) / samples for x in (own[:3], own[-3:]))
+        return _Plateau(chunks[own].tolist(), end(own[:2]), end(own[-2:]), (head, tail))
+
+    return [plateau(x) for x in np.split(np.arange(len(chunks)), np.flatnonzero(is_step) + 1)]
 
 
 def _rise(one: _Plateau, other: _Plateau) -> int:
     """1 if the later is clearly the higher, -1 if the earlier is, and otherwise 0."""
     (before, error, start), (after, other_error, stop) = one.last, other.first
-    drift = min(_HIDDEN_DRIFT * (stop - start), _MOST_HIDDEN_DRIFT)
-    tolerance = max(_STEP, drift) + 2 * math.hypot(error, other_error)
+    slope = max(_HIDDEN_DRIFT, 1.5 * abs(one.slopes[1]), 1.5 * abs(other.slopes[0]))
+    drift = min(slope * (stop - start), _MOST_HIDDEN_DRIFT)
+    tolerance = max(_LEAST_RISE, drift) + 2 * math.hypot(error, other_error)
     return int(after - before > tolerance) - int(before - after > tolerance)
 
 
@@ -120,7 +147,9 @@ def _lowest(
         while len(kept) > 1 and _rise(kept[-2], kept[-1]) > 0 > _rise(kept[-1], new):
             kept.pop()
         if kept and _rise(kept[-1], new) == 0:
-            kept[-1] = _Plateau(kept[-1].chunks + new.chunks, kept[-1].first, new.last)
+            old = kept.pop()
+            slopes = old.slopes[0], new.slopes[1]
+            kept.append(_Plateau(old.chunks + new.chunks, old.first, new.last, slopes))
         else:
             kept.append(new)
 
@@ -136,6 +165,8 @@ def _lowest(
             if _rise(*pair) != sign:
                 break
             if is_like_noise(cells, own_cells(kept[end]), own_cells(kept[inner])):
+                if abs(pair[0].last[0] - pair[1].first[0]) < _LEAST_LASTING_RISE:
+                    break
                 if _bursts_on(kept[end], power, levels, span) > 1:
                     readings.add("gain_step")
                     break
@@ -162,16 +193,24 @@ def _interpolated(
             times.append(np.array([plateau.first[2]], float))
             values.append(np.exp([plateau.first[0]]))
             continue
-        weights = levels.error[chunks] ** -2.0
-        sums = cumulative(np.column_stack([weights, weights * levels.level[chunks]]))
-        place = np.arange(len(chunks))
-        high = np.minimum(place + _SMOOTHED_CHUNKS + 1, len(chunks))
-        total, level = (sums[high] - sums[np.maximum(place - _SMOOTHED_CHUNKS, 0)]).T
         times.append((chunks + 0.5) * samples)
-        values.append(level / total)
+        values.append(_smoothed(chunks, levels.level[chunks], levels.error[chunks]))
     now = (np.arange(frames) + 0.5) * (CELLS_PER_FRAME * CELL)
     level = np.interp(now, np.concatenate(times), np.concatenate(values))
     for n in range(1, len(plateaus)):
         between = slice(*now.searchsorted([times[n - 1][-1] - samples / 2, times[n][0] + samples / 2]))
         level[between] = max(values[n - 1][-1], values[n][0])
     return level.astype(np.float32)
+
+
+def _smoothed(chunks: np.ndarray, level: np.ndarray, error: np.ndarray) -> np.ndarray:
+    """A line through each chunk's neighbours, so that a drift has no bias at the ends."""
+    # A burst too weak to make a plateau of its own must not lift the line.
+    level = np.minimum(level, scipy.ndimage.median_filter(level, 5, mode="nearest") * (1 + 2 * error))
+    near = np.arange(len(chunks))[:, None] + np.arange(-_SMOOTHED_CHUNKS, _SMOOTHED_CHUNKS + 1)
+    is_inside, near = (near >= 0) & (near < len(chunks)), np.clip(near, 0, len(chunks) - 1)
+    weights, apart, logs = is_inside / error[near] ** 2, chunks[near] - chunks[:, None], np.log(level)[near]
+    middle, mean = (np.average(x, 1, weights)[:, None] for x in (apart, logs))
+    spread = (weights * (apart - middle) ** 2).sum(1) + _STEP**-2
+    slope = (weights * (apart - middle) * (logs - mean)).sum(1) / spread
+    return np.exp(mean[:, 0] - slope * middle[:, 0])

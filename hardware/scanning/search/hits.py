@@ -19,8 +19,9 @@ _SHORTEST_IN_BANDS = 2
 _MARGIN = 0.12
 """The least excess in the whole band, 0.5 dB. No floor is known better: this is the SNR wall."""
 _CELL_CAUTION = 1e-3
+_IMPULSIVE_SKEW = 1.6
 _FRAME_CAP = 1e-5
-_TESTS_PER_SAMPLE, _BAND_TESTS_PER_SAMPLE = 0.06, 0.0025
+_TESTS_PER_SAMPLE, _BAND_TESTS_PER_SAMPLE = 0.1, 0.005
 """How many independent tests the overlapping windows are worth, as measured on white noise."""
 
 
@@ -43,15 +44,18 @@ def find_hits(ratios: Ratios, is_valid: np.ndarray, mtfa: float) -> Hits:
     # Coloured noise has fewer independent windows, but only among those shorter than its memory.
     distinct = min(1.0, 1.5 * math.sqrt(ratios.samples_per_cell / 8))
     chance = rate / (_TESTS_PER_SAMPLE * distinct)
+    if ratios.law(4).skew > _IMPULSIVE_SKEW:
+        # What is left of impulses has a heavier tail than its first three moments tell.
+        chance **= 1.12
     band_chance = rate / (_BAND_TESTS_PER_SAMPLE * max(ratios.independent_bands, 1))
     window = np.zeros(len(is_valid), np.uint16)
 
     def mark(is_hit: np.ndarray, part: int, length: int) -> np.ndarray:
-        """Note the parts of `part` cells that were hit. Return those and their neighbours."""
+        """Note the parts of `part` cells that were hit. Return those, and any that may hold an edge."""
         own = window[: len(is_hit) * part].reshape(-1, part)
         rows = np.flatnonzero(is_hit)
         own[rows] = np.where(own[rows] > 0, own[rows], length)
-        return np.flatnonzero(widened(is_hit))
+        return np.flatnonzero(widened(widened(widened(is_hit))))
 
     # Single cells are tested only to keep the short gaps between strong bursts.
     means = np.where(is_valid, ratios.whole, np.float32(1))
@@ -65,6 +69,7 @@ def find_hits(ratios: Ratios, is_valid: np.ndarray, mtfa: float) -> Hits:
             bands = _capped(ratios, (window > 0) | ~is_valid)
         if len(bands):
             law = ratios.band_law.averaged(2 * frames)
+            law = law._replace(variance=law.variance + ratios.shared_variance(2 * part))
             law = _with_floor_error(law, 2 * frames, ratios.noise_frames)
             bar = np.maximum(law.exceeded(band_chance), 1 + margin(ratios.widths))
             is_over |= (_pair_means(bands) > bar.astype(np.float32)).any(1)

@@ -9,6 +9,7 @@ from .arrays import CELL, spaced
 _LEAST_REACH, _MOST_REACH = 3, 16
 _CLEAR_RATIO = 8
 """Gaussian noise hardly ever exceeds its neighbours by this much."""
+_MANY = 2e-3
 _CHANCE_OF_A_CLUSTER = 1e-9
 
 
@@ -20,14 +21,15 @@ def blank(samples: np.ndarray, power: np.ndarray, least: float) -> tuple[int, in
     """
     ratio = _ratio(power, least)
     clear = len(_outliers(power, max(ratio, _CLEAR_RATIO), _LEAST_REACH, least))
-    share, reach = 1.5 * clear / len(power), _LEAST_REACH
+    share, reach = 2.5 * clear / len(power), _LEAST_REACH
     while (
         reach < _MOST_REACH
         and math.comb(2 * reach + 1, reach) * share ** (reach + 1) > _CHANCE_OF_A_CLUSTER
     ):
         reach += 1
-    found = _outliers(power, ratio, reach, least)
-    around = np.take(power, found[:, None] + np.arange(-reach, reach + 1), mode="clip")
+    # Where there are many, there are also many that are only a little above the noise.
+    found = _outliers(power, ratio ** (0.75 if share > _MANY else 1), reach, least)
+    around = np.pad(power, reach)[found[:, None] + np.arange(2 * reach + 1)]
     level = np.maximum(np.sort(around)[:, reach], np.float32(least))
     samples.reshape(-1, CELL)[found] *= np.sqrt(level / power[found])[:, None]
     power[found] = level
@@ -46,7 +48,7 @@ def _ratio(power: np.ndarray, least: float) -> float:
 
 def _outliers(power: np.ndarray, ratio: float, reach: int, least: float) -> np.ndarray:
     """The cells that exceed `ratio` times the median of those within `reach`."""
-    bar, padded = power / np.float32(ratio), np.pad(power, reach, "reflect")
+    bar, padded = power / np.float32(ratio), np.pad(power, reach)
     lower = np.zeros(len(power), np.uint8)
     for shift in range(2 * reach + 1):
         lower += (padded[shift : shift + len(power)] < bar).view(np.uint8)

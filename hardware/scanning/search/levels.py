@@ -5,21 +5,30 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .arrays import CELLS_PER_FRAME, block_means, halved, spaced, widened
+from .arrays import CELL, CELLS_PER_FRAME, block_means, halved, spaced, widened
 
 BLOCKS_PER_CHUNK = 32
 _BLOCK_DEVIATION = 0.08
-_FEWEST_BLOCKS = 8
+_SETTLED = 0.4
+"""Under this deviation, a mean is near enough to Gaussian for its spread to be measured well."""
+_FEWEST_BLOCKS, _FEWEST_MEASURED = 8, 128
 _LONGEST_BLOCK = 2**11
 
 
 class Blocks(NamedTuple):
     """Spans that are long enough for the noise's mean power to be much the same in each."""
 
-    size: int
-    """In cells."""
-    deviation: float
-    """The relative standard deviation of a block's mean."""
+    deviations: dict[int, float]
+    """The relative standard deviation of a mean of 2, 4, 8, ... cells, up to a block's."""
+
+    @property
+    def size(self) -> int:
+        """In cells."""
+        return max(self.deviations)
+
+    @property
+    def deviation(self) -> float:
+        return self.deviations[self.size]
 
 
 class Levels(NamedTuple):
@@ -32,22 +41,35 @@ class Levels(NamedTuple):
     """For each cell, whether it is at its chunk's level."""
 
 
-def choose_blocks(power: np.ndarray) -> Blocks:
+def choose_blocks(power: np.ndarray, step: float) -> Blocks:
     """Longer ones for noise with fewer independent samples. Unusable cells are NaN."""
-    size, means = 4, block_means(power, 4)
-    while True:
-        deviation = _deviation(means)
-        is_last = np.isfinite(means).sum() < 2 * _FEWEST_BLOCKS or size == _LONGEST_BLOCK
-        if is_last or (deviation < _BLOCK_DEVIATION and size >= CELLS_PER_FRAME):
-            # Nothing that is noise varies less than white noise does.
-            return Blocks(size, float(np.clip(deviation, (8 * size) ** -0.5, 0.5)))
-        size, means = 2 * size, halved(means)
+    size, means = 2, halved(power)
+    deviations = {size: max(_deviation(means, step**2 / (CELL * size)), (CELL * size) ** -0.5)}
+    while size < CELLS_PER_FRAME or (deviations[size] > _BLOCK_DEVIATION and size < _LONGEST_BLOCK):
+        last, means = deviations[size], halved(means)
+        count = np.count_nonzero(np.isfinite(means))
+        if count < _FEWEST_BLOCKS:
+            break
+        independent = last / math.sqrt(2)
+        measured = _deviation(means, step**2 / (2 * CELL * size))
+        if count < _FEWEST_MEASURED and last < _SETTLED:
+            measured = independent
+        if measured > 1.1 * last and last < _SETTLED:
+            # Averaging never makes noise vary more, so these blocks straddle bursts.
+            if size >= CELLS_PER_FRAME:
+                break
+            measured = independent
+        size *= 2
+        least = independent if last < _SETTLED else (CELL * size) ** -0.5
+        deviations[size] = min(max(measured, least), last)
+    return Blocks({size: min(each, 1) for size, each in deviations.items()})
 
 
-def _deviation(means: np.ndarray) -> float:
+def _deviation(means: np.ndarray, quantum: float) -> float:
     """From the contrast of neighbours, which for noise does not depend on their sum.
 
-    So the quieter pairs can be chosen without bias.
+    So the quieter pairs can be chosen without bias. Under one step, means are a few `quantum`
+    each, and many tie. Their spread is then at least that of a Poisson count.
     """
     one, other = spaced(means[1:], 2**12), spaced(means[:-1], 2**12)
     total = one + other
@@ -55,7 +77,8 @@ def _deviation(means: np.ndarray) -> float:
         return math.inf
     contrast, total = np.abs(one - other)[is_used] / total[is_used], total[is_used]
     quieter = contrast[total.argsort()[: max(len(total) // 2, 32)]]
-    return float(np.median(quieter)) * math.sqrt(2) / 0.6745
+    counted = math.sqrt(2 * quantum / np.quantile(total, 0.25))
+    return max(float(np.median(quieter)) * math.sqrt(2) / 0.6745, counted)
 
 
 def lowest_level(values: np.ndarray, deviation: float | np.ndarray) -> np.ndarray:
@@ -66,8 +89,9 @@ def lowest_level(values: np.ndarray, deviation: float | np.ndarray) -> np.ndarra
     level = np.where(np.isfinite(lowest[:, -1]), lowest[:, -1], lowest[:, 0])
     finite = np.where(np.isfinite(values), values, 0)
     with np.errstate(invalid="ignore"):
-        for _ in range(6):
-            is_in = values < _ceiling(level, deviation, 2.5)[:, None]
+        # The first step is a long one, to get away from values that are low by chance.
+        for deviations in (3.5, 2.2, 2.2, 2.2, 2.2, 2.2):
+            is_in = values < _ceiling(level, deviation, deviations)[:, None]
             level = np.einsum("ij,ij->i", finite, is_in) / np.count_nonzero(is_in, 1)
     return level
 
@@ -77,26 +101,42 @@ def _ceiling(level: np.ndarray, deviation: float | np.ndarray, deviations: float
     return (level * (1 + deviations * deviation / 3) ** 3).astype(np.float32)
 
 
-def chunk_levels(power: np.ndarray, blocks: Blocks) -> Levels:
-    """Long blocks tell a weak signal from noise. Short ones see the brief gaps of dense traffic."""
+def chunk_levels(power: np.ndarray, blocks: Blocks, is_coarse: bool) -> Levels:
+    """Long blocks tell a weak signal from noise. Short ones see the brief gaps of dense traffic.
+
+    Noise that `is_coarse`, under one step, leaves short blocks empty by chance.
+    """
     span = blocks.size * BLOCKS_PER_CHUNK
     count = -(-len(power) // span)
     padded = np.pad(power, (0, count * span - len(power)), constant_values=np.nan)
-    level, is_quiet = np.full(count, np.nan), np.zeros((count, span), bool)
-    for size in (blocks.size // n for n in (1, 4, 16) if blocks.size >= 2 * n):
-        deviation = blocks.deviation * math.sqrt(blocks.size / size)
+    means = block_means(padded, blocks.size).reshape(count, -1)
+    # Pairs of blocks, which overlap, part two levels that single ones would blur.
+    pairs, deviation = (means[:, 1:] + means[:, :-1]) / 2, blocks.deviation / math.sqrt(2)
+    level = lowest_level(pairs, deviation)
+    is_pair = np.pad(pairs < _ceiling(level, deviation, 2.8)[:, None], ((0, 0), (1, 1)))
+    is_in = is_pair[:, 1:] | is_pair[:, :-1]
+    is_in &= means < _ceiling(level, blocks.deviation, 3.5)[:, None]
+    is_quiet = _inner_cells(is_in, blocks.size)
+    for size, deviation in list(blocks.deviations.items())[::-2]:
+        if size < blocks.size and deviation > (0.15 if is_coarse else 0.35):
+            break
         means = block_means(padded, size).reshape(count, -1)
-        # Two blocks in a row must be this low before the cluster is worth finding.
         bar = np.nan_to_num(level, nan=np.inf) * math.exp(-0.1 - 2.5 * deviation)
         rows = np.flatnonzero(np.count_nonzero(means < bar[:, None], 1) > (size < blocks.size))
-        own = lowest_level(np.where(means[rows] > 0, means[rows], np.nan), deviation)
+        own = lowest_level(means[rows], deviation)
         rows, own = rows[own < bar[rows]], own[own < bar[rows]]
-        is_in = means[rows] < _ceiling(own, deviation, 3.2)[:, None]
-        # A block beside a burst may hold its edge.
-        is_inner = is_in & ~widened((means[rows] > _ceiling(own, deviation, 4.5)[:, None]).T).T
-        is_in = np.where(is_inner.sum(1, keepdims=True) > 1, is_inner, is_in)
-        level[rows] = np.where(is_in, means[rows], 0).sum(1) / is_in.sum(1)
-        is_quiet[rows] = is_in.repeat(size, 1)
-    cells = np.maximum(np.count_nonzero(is_quiet, 1), 1)
-    error = blocks.deviation * np.sqrt(blocks.size / cells)
+        level[rows] = own
+        is_quiet[rows] = _inner_cells(means[rows] < _ceiling(own, deviation, 3.2)[:, None], size)
+    cells = np.count_nonzero(is_quiet, 1)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        level = np.where(is_quiet, padded.reshape(count, -1), 0).sum(1) / cells
+        # The fewer of a chunk's cells were chosen, the more their being low may be chance.
+        error = blocks.deviation * np.sqrt(blocks.size / cells) * (1.7 - 0.7 * cells / span)
     return Levels(level, error, is_quiet.ravel()[: len(power)])
+
+
+def _inner_cells(is_in: np.ndarray, size: int) -> np.ndarray:
+    """The cells of these blocks, less a quarter of a block where a burst may reach into one."""
+    parts = min(size, 4)
+    is_inner = ~widened(~is_in.repeat(parts, 1).T).T
+    return is_inner.repeat(size // parts, 1)

@@ -7,7 +7,6 @@ from .cells import Cells, power_variance
 
 STEADY = 0.6
 """A power variance under this is a signal's. A constant envelope has it at an SNR of 2.4 dB."""
-_ALIKE = 0.15
 
 
 def is_steady(cells: Cells, is_chosen: np.ndarray) -> bool:
@@ -16,7 +15,7 @@ def is_steady(cells: Cells, is_chosen: np.ndarray) -> bool:
     return not is_coarse and power_variance(cells, is_chosen) < STEADY
 
 
-def is_like_noise(cells: Cells, is_chosen: np.ndarray, is_noise: np.ndarray) -> bool:
+def is_like_noise(cells: Cells, is_chosen: np.ndarray, is_noise: np.ndarray, tolerance: float = 0.15) -> bool:
     """Whether the chosen cells are as Gaussian as noise, and have the spectrum of `is_noise`."""
     if not is_chosen.any() or is_steady(cells, is_chosen):
         return False
@@ -24,7 +23,7 @@ def is_like_noise(cells: Cells, is_chosen: np.ndarray, is_noise: np.ndarray) -> 
         return True
     own, other = (_autocorrelation(cells, each) for each in (is_chosen, is_noise))
     fewest = min(np.count_nonzero(is_chosen), np.count_nonzero(is_noise), 2**12)
-    return float(np.abs(own - other).max()) < _ALIKE + 2 * (fewest * CELL / 2) ** -0.5
+    return float(np.abs(own - other).max()) < tolerance + 2 * (fewest * CELL / 2) ** -0.5
 
 
 def _autocorrelation(cells: Cells, is_chosen: np.ndarray) -> np.ndarray:
@@ -35,8 +34,9 @@ def _autocorrelation(cells: Cells, is_chosen: np.ndarray) -> np.ndarray:
 
 
 def whole_frames(is_chosen: np.ndarray) -> np.ndarray:
-    """The frames whose cells are all chosen."""
-    return np.flatnonzero(is_chosen.reshape(-1, CELLS_PER_FRAME).all(1))
+    """The frames whose cells are chosen, but for a few at their edges."""
+    counts = np.count_nonzero(is_chosen.reshape(-1, CELLS_PER_FRAME), 1)
+    return np.flatnonzero(counts >= CELLS_PER_FRAME * 3 // 4)
 
 
 def is_tone(cells: Cells, is_chosen: np.ndarray) -> bool:

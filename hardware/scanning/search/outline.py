@@ -14,10 +14,10 @@ from .hits import Hits, margin
 from .ratios import Ratios
 
 _WHOLE_BAND = -1
-_GAP_EVIDENCE = 12
-"""The log-likelihood ratio for noise that parts two bursts."""
+_GAP_EVIDENCE = 8
+"""The log-likelihood ratio for noise that parts two bursts, less the logarithm of their length."""
 _STEPS = np.arange(-16, 17)
-_AT_ONCE = 2**12
+_AT_ONCE, _MOST_ROUNDS = 2**12, 8
 
 
 class _Profile:
@@ -80,23 +80,38 @@ def outline(cells: Cells, floor: Floor, ratios: Ratios, hits: Hits) -> np.ndarra
     walls = np.concatenate([[-1], invalid, [len(cells.power)]])
     reach = hits.window[np.array([start, stop - 1])].astype(int)
     alarm = (start + reach[0]) * CELL - 1
-    for _ in range(8):
+    for rounds_left in reversed(range(_MOST_ROUNDS)):
         band = profile.best_band(start, stop)
-        start, stop, levels = _edges(profile, band, start, stop, reach, walls)
-        is_parted = _is_parted(cells, profile, band, start, stop)
+        start, stop = _edges(profile, band, start, stop, reach, walls)
+        is_parted = _is_parted(cells, floor, profile, band, start, stop)
         is_parted |= walls.searchsorted(stop[:-1]) < walls.searchsorted(start[1:])
-        if is_parted.all():
+        if is_parted.all() or not rounds_left:
+            # A sub-band places an edge only to a frame, and the whole band may place it within.
+            whole = np.full(len(start), _WHOLE_BAND)
+            is_seen = profile.mean(whole, start, stop) > 1 + profile.margins[_WHOLE_BAND]
+            reach = np.where((band != _WHOLE_BAND) & is_seen, CELLS_PER_FRAME // 4, 0)
+            start, stop = _edges(profile, whole, start, stop, np.array([reach, reach]), walls)
             break
         first, last = np.append(True, is_parted), np.append(is_parted, True)
         start, stop, alarm = start[first], stop[last], alarm[first]
         reach = np.array([reach[0, first], reach[1, last]])
-        band, levels = band[first], np.array([levels[0, first], levels[1, last]])
     rows = np.column_stack([start * CELL, stop * CELL, alarm])
-    sharp = np.flatnonzero(band == _WHOLE_BAND)  # pyright: ignore[reportPossiblyUnboundVariable]
-    for part in np.split(sharp, range(_AT_ONCE, len(sharp), _AT_ONCE)):
-        rows[part] = _to_the_sample(cells, floor, rows[part], levels[:, part], hits.threshold, ratios)  # pyright: ignore[reportPossiblyUnboundVariable]
+    levels = _levels(profile, np.full(len(start), _WHOLE_BAND), start, stop, CELLS_PER_FRAME // 2)
+    for first in range(0, len(rows), _AT_ONCE):
+        part = slice(first, first + _AT_ONCE)
+        enough = hits.threshold * CELL / ratios.samples_per_cell
+        rows[part] = _to_the_sample(cells, floor, rows[part], levels[:, part], enough)
     rows[1:, 0] = np.maximum(rows[1:, 0], rows[:-1, 1])
-    return rows[rows[:, 0] < rows[:, 1]]
+    return rows[rows[:, 1] - rows[:, 0] >= CELL]
+
+
+def _levels(
+    profile: _Profile, band: np.ndarray, start: np.ndarray, stop: np.ndarray, depth: int | np.ndarray
+) -> np.ndarray:
+    """Just after each start, and just before each stop."""
+    head, tail = np.broadcast_to(np.minimum(depth, stop - start), (2, len(start)))
+    inside = profile.mean(band, start, start + head), profile.mean(band, stop - tail, stop)
+    return np.maximum(inside, 1 + profile.margins[band])
 
 
 def _edges(
@@ -106,16 +121,14 @@ def _edges(
     stop: np.ndarray,
     reach: np.ndarray,
     walls: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Move each edge by a few times the window that found it. Also return the levels beside them."""
-    depth = np.minimum(np.maximum(8 * reach, 16), stop - start)
-    inside = profile.mean(band, start, start + depth[0]), profile.mean(band, stop - depth[1], stop)
-    levels = np.maximum(inside, 1 + profile.margins[band] / 2)
+) -> tuple[np.ndarray, np.ndarray]:
+    """Move each edge by up to four times its `reach`, the length of the window that found it."""
+    levels = _levels(profile, band, start, stop, np.maximum(8 * reach, CELLS_PER_FRAME // 2))
     earliest = np.maximum(np.append(0, stop[:-1]), walls[walls.searchsorted(start) - 1] + 1)
     start = _likeliest(profile, band, start, earliest, stop - 1, reach[0], levels[0], -1)
     latest = np.minimum(np.append(start[1:], walls[-1]), walls[walls.searchsorted(stop)])
     stop = _likeliest(profile, band, stop, start + 1, latest, reach[1], levels[1], 1)
-    return start, stop, levels
+    return start, stop
 
 
 def _likeliest(
@@ -129,7 +142,7 @@ def _likeliest(
     outwards: int,
 ) -> np.ndarray:
     """On a grid around each edge, and then on finer ones around the best place."""
-    edge, step, rows = edge.copy(), np.maximum(reach // 4, 1), np.arange(len(edge))
+    edge, step, rows = edge.copy(), np.maximum(reach // 4, 1), np.flatnonzero(reach)
     while len(rows):
         places = edge[rows, None] + step[rows, None] * _STEPS
         places = np.clip(places, low[rows, None], high[rows, None])
@@ -141,33 +154,37 @@ def _likeliest(
 
 
 def _is_parted(
-    cells: Cells, profile: _Profile, band: np.ndarray, start: np.ndarray, stop: np.ndarray
+    cells: Cells, floor: Floor, profile: _Profile, band: np.ndarray, start: np.ndarray, stop: np.ndarray
 ) -> np.ndarray:
     """Whether each gap is clearly noise, and not more of the weaker of its neighbours."""
-    length, width = stop - start, start[1:] - stop[:-1]
-    band = np.where(length[:-1] > length[1:], band[:-1], band[1:])
-    sides = profile.mean(band, start[:-1], stop[:-1]), profile.mean(band, start[1:], stop[1:])
-    # A short neighbour is a chance peak or a fragment, and says less of the level than a long one.
-    pooled = (sides[0] * length[:-1] + sides[1] * length[1:]) / (length[:-1] + length[1:])
-    level = np.maximum(np.minimum(np.minimum(*sides), pooled), 1 + profile.margins[band] / 2)
+    width, strength = start[1:] - stop[:-1], profile.mean(np.array(_WHOLE_BAND), start, stop)
+    weaker = np.arange(len(width)) + (strength[1:] < strength[:-1])
+    band = band[weaker]
+    level = profile.mean(band, start[weaker], stop[weaker])
+    level = np.maximum(level, 1 + profile.margins[band])
     gap, samples = profile.mean(band, stop[:-1], start[1:]), profile.samples_per_cell[band] * width
     evidence = -samples * _evidence(gap, np.ones(1), level)
     is_raised = (gap - 1) > np.maximum(
         np.maximum(3 / np.sqrt(np.maximum(samples, 1e-9)), (level - 1) / 4),
         profile.margins[band] / 2,
     )
-    is_parted = (evidence > _GAP_EVIDENCE) & ~is_raised
-    doubted = np.flatnonzero(is_parted & (evidence < _GAP_EVIDENCE * BANDS) & (band == _WHOLE_BAND))
+    length = stop - start
+    is_wide = width > length[1:] + length[:-1]
+    evidence /= _GAP_EVIDENCE + np.log(CELL * (length[1:] + length[:-1]))
+    is_parted = ((evidence > 1) | is_wide) & ~is_raised
+    doubted = np.flatnonzero(is_parted & (evidence < 2 * BANDS) & ~is_wide & (band == _WHOLE_BAND))
     memory = np.minimum(
-        _fade_length(cells, start[doubted], stop[doubted]),
-        _fade_length(cells, start[doubted + 1], stop[doubted + 1]),
+        _fade_length(cells, floor, start[doubted], stop[doubted]),
+        _fade_length(cells, floor, start[doubted + 1], stop[doubted + 1]),
     )
     noise_memory = CELL / profile.samples_per_cell[-1]
-    is_parted[doubted] = evidence[doubted] * np.minimum(noise_memory / memory, 1) > _GAP_EVIDENCE
+    is_fade = evidence[doubted] * noise_memory / memory < 1
+    # The sub-bands cannot tell how narrow the narrowest signals are, nor how long they fade.
+    is_parted[doubted] = ~is_fade | ((memory < BANDS / 2) & (CELL * width[doubted] > 8 * memory))
     return is_parted
 
 
-def _fade_length(cells: Cells, start: np.ndarray, stop: np.ndarray) -> np.ndarray:
+def _fade_length(cells: Cells, floor: Floor, start: np.ndarray, stop: np.ndarray) -> np.ndarray:
     """The samples over which a burst's envelope moves as one.
 
     A narrow signal with a Gaussian envelope sinks into the noise for that long without having
@@ -177,6 +194,7 @@ def _fade_length(cells: Cells, start: np.ndarray, stop: np.ndarray) -> np.ndarra
     power = cells.power[inner].astype(float)
     variance = power.var(1) / np.maximum(power.mean(1) ** 2, 1e-30)
     spectrum = cells.spectra[inner[:, 2::4] // CELLS_PER_FRAME].mean(1, float)
+    spectrum = np.maximum(spectrum - floor.level[start // CELLS_PER_FRAME, None], 0)
     narrowness = BANDS * (spectrum**2).sum(1) / np.maximum(spectrum.sum(1) ** 2, 1e-30)
     return np.maximum(narrowness * np.minimum(10 * variance, 2), 1)
 
@@ -186,8 +204,7 @@ def _to_the_sample(
     floor: Floor,
     rows: np.ndarray,
     levels: np.ndarray,
-    threshold: float,
-    ratios: Ratios,
+    enough: float,
 ) -> np.ndarray:
     """Place the edges within their cells, and the alarm where the evidence first suffices."""
 
@@ -201,5 +218,5 @@ def _to_the_sample(
     early = np.maximum(start - CELL, 0)
     start = early + evidence_from(early, 2 * CELL, levels[0]).argmin(1)
     stop = stop - CELL + evidence_from(stop - CELL, 2 * CELL, levels[1]).argmax(1)
-    is_enough = evidence_from(start, 8 * CELL, levels[0]) * ratios.samples_per_cell / CELL > threshold
+    is_enough = evidence_from(start, 8 * CELL, levels[0]) > enough
     return np.column_stack([start, stop, np.where(is_enough.any(1), start + is_enough.argmax(1) - 1, alarm)])

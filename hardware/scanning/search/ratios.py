@@ -14,6 +14,7 @@ from .likeness import whole_frames
 
 _WIDTHS = np.repeat([1, 4, 16], [BANDS, BANDS // 2, BANDS // 8])
 """Of each sub-band, in the narrowest. The wider ones overlap by half."""
+_TOO_SPARSE = 100
 _FEWEST_FRAMES = 6
 _GROUPED_FRAMES = 8
 
@@ -56,6 +57,10 @@ class Ratios(NamedTuple):
         known = min(cells.bit_length(), len(self.laws)) - 1
         return self.laws[known].averaged(cells / 2**known)
 
+    def shared_variance(self, cells: int) -> float:
+        """What a noise level that flickers adds to the variance of every sub-band's mean."""
+        return max(float(self.law(cells).variance) - 1 / (CELL * cells), 0)
+
     @property
     def samples_per_cell(self) -> float:
         """How many independent Gaussian samples a cell of noise is worth."""
@@ -65,8 +70,10 @@ class Ratios(NamedTuple):
 def ratios_of(cells: Cells, floor: Floor) -> Ratios:
     whole = (cells.power.reshape(-1, CELLS_PER_FRAME) / floor.level[:, None]).ravel()
     count = int(np.count_nonzero(floor.is_quiet))
-    if cells.toggles or not count:
-        laws, frames = [Law(np.array(1 / CELL), np.array(1.0))], np.empty(0, int)
+    sparseness = cells.step**2 / float(np.median(floor.level))
+    if cells.toggles or not count or sparseness > _TOO_SPARSE:
+        # There is no law to measure, so take that of white noise or of rare counts of one step.
+        laws, frames = [Law(np.array(max(sparseness, 1) / CELL), np.array(1.0))], np.empty(0, int)
     else:
         laws, frames = _laws(whole[floor.is_quiet], floor.blocks.size), whole_frames(floor.is_quiet)
     count = count or len(whole)
@@ -113,18 +120,33 @@ def _sub_bands(
     variance = 2 * contrast / np.maximum(1 - contrast, 0.1)
     variance = np.where(variance > white * (1 + 3 / math.sqrt(len(one))), variance, white)
 
-    size = _GROUPED_FRAMES if len(noise) >= 8 * _GROUPED_FRAMES else 1
-    groups = spaced(block_means(noise, size), 2**9).T
-    level = groups.mean(1)
-    if size > 1:
-        lowest = lowest_level(groups, np.sqrt(variance / size) * 1.25)
-        level = np.where(lowest < 0.9 * level, lowest, level)
-    # Rounding errors are all that a stop band holds, and they follow no law.
-    bands /= np.maximum(level, np.float32(1e-6))
+    level = noise.mean(0)
+    # A stop band holds what leaks from the others, which follows no law of its own.
+    least = 10 * _with_wider(_leakage(level[:BANDS])[None])[0] + 1e-6
+    if len(noise) >= 8 * _GROUPED_FRAMES:
+        groups = spaced(block_means(noise, _GROUPED_FRAMES), 2**9).T
+        # What all sub-bands do together is the noise flickering, and no signal in one of them.
+        if np.count_nonzero(is_passed := level > least) > len(level) // 2:
+            common = np.median(groups[is_passed] / level[is_passed, None], 0)
+            groups = groups / np.maximum(common / max(common.mean(), 1e-30), 1e-3)
+        deviation = np.sqrt(variance / _GROUPED_FRAMES)
+        lowest = lowest_level(groups, 1.25 * deviation)
+        level = np.where(lowest < level * (1 - np.maximum(deviation, 0.1)), lowest, level)
+    # The floor may have been set above the noise's mean.
+    level = level / np.clip(noise[:, :BANDS].mean(), 0.25, 1)
+    bands /= np.maximum(level, least).astype(np.float32)
     with np.errstate(invalid="ignore", divide="ignore"):
         correlation = np.nan_to_num(np.corrcoef(np.minimum(spaced(bands[frames], 2**9), 5).T))
     shared = np.maximum((correlation**4).sum(1), 1)
-    return bands, Law(variance, np.ones(len(variance))), len(frames), float((1 / shared).sum())
+    return bands, Law(variance, np.ones(len(variance))), len(frames), float((level > least) @ (1 / shared))
+
+
+def _leakage(spectrum: np.ndarray) -> np.ndarray:
+    """What the frames' sharp ends carry into each sub-band from those that are not beside it."""
+    apart = np.subtract.outer(np.arange(BANDS), np.arange(BANDS)) % BANDS
+    is_far = (apart > 1) & (apart < BANDS - 1)
+    sines = np.where(is_far, np.sin(np.pi * apart / BANDS), np.inf)
+    return (spectrum / (2 * FRAME * BANDS * sines**2)).sum(1)
 
 
 def _with_wider(narrow: np.ndarray) -> np.ndarray:

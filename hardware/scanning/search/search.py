@@ -9,6 +9,7 @@ import numpy as np
 
 from ....engine.montecarlo.workers import Threads, available_workers
 from ...recording import Recording, Stretch
+from . import arrays
 from .arrays import CELL, FRAME
 from .cells import Cells, read_cells
 from .floor import Floor, trace_floor
@@ -19,6 +20,7 @@ from .ratios import ratios_of
 from .survey import Survey, busy_unless_silent
 
 PART, _OVERLAP = 2**21, 2**15
+_MOST_ROUNDS, _MISTAKEN, _FALSE_ALARM_LENGTH = 3, 0.03, 2000
 _MOST_THREADS = 6
 """Each holds about 60 MB."""
 
@@ -48,7 +50,7 @@ class Search(NamedTuple):
     def parts(self) -> Iterator[Found]:
         """In order. A burst that crosses from one to the next is cut there."""
         if self.survey.cells.stretches == self.stretches:
-            yield self._examine(self.survey.cells, self.survey.floor, self.stretches)
+            yield self._examine(self.survey.cells, self.stretches)
             return
         workers = available_workers()
         with Threads(workers._replace(devices=workers.devices[:_MOST_THREADS])) as threads:
@@ -60,14 +62,42 @@ class Search(NamedTuple):
             Stretch(n, max(start - _OVERLAP, segments[n].first), min(stop + _OVERLAP, segments[n].stop))
             for n, start, stop in owned
         ]
-        cells, floor = read_cells(self.recording, read), None
-        if self.survey.reading in ("floor", "given"):
-            ends = np.array([read[0][:2], read[-1][::2]])
-            before, after = (self.survey.track.power(*ends.T) / cells.scale**2).tolist()
-            floor = trace_floor(cells, outside=(before, after))
-            if self.survey.reading == "given":
-                floor = self._held_to_given(cells, floor)
-        return self._examine(cells, floor, owned)
+        return self._examine(read_cells(self.recording, read), owned)
+
+    def _floor(self, cells: Cells, is_busy: np.ndarray | None = None) -> Floor | None:
+        reading = self.survey.reading
+        if reading in ("always_on", "squelched"):
+            return None
+        if reading == "fixed":
+            power = np.clip(self.survey.track.level[0] / cells.scale**2, 1e-18, 1e18)
+            level = np.full(len(cells.spectra), power, np.float32)
+            return Floor(level, np.zeros(len(cells.power), bool), Blocks({1: 1}), set())
+        if cells is self.survey.cells:
+            if is_busy is None:
+                return self.survey.floor
+            return trace_floor(cells, reading == "given", is_busy)
+        ends = np.array([cells.stretches[0][:2], cells.stretches[-1][::2]])
+        before, after = (self.survey.track.power(*ends.T) / cells.scale**2).tolist()
+        floor = trace_floor(cells, False, is_busy, (before, after), reading != "given" or "interference" in self.survey.readings)
+        return self._held_to_given(cells, floor) if reading == "given" else floor
+
+    def _bursts(self, cells: Cells) -> tuple[np.ndarray, Floor | None, float]:
+        """Weak bursts that passed for noise raise the floor, so it is traced again without them."""
+        spans, threshold, used, floor = None, math.nan, None, self._floor(cells)
+        for _ in range(_MOST_ROUNDS):
+            if floor is None:
+                break
+            ratios, used = ratios_of(cells, floor), floor
+            hits = find_hits(ratios, cells.is_valid, self.mtfa)
+            spans, threshold = outline(cells, floor, ratios, hits), hits.threshold
+            is_busy = arrays.spans(spans[:, 0] // CELL, spans[:, 1] // CELL, len(cells.power))
+            mistaken = np.count_nonzero(is_busy & floor.is_quiet)
+            # False alarms are noise, and must stay in it.
+            allowed = _MISTAKEN + _FALSE_ALARM_LENGTH / self.mtfa
+            if not allowed < mistaken / max(np.count_nonzero(floor.is_quiet), 1) < 0.8:
+                break
+            floor = self._floor(cells, is_busy)
+        return busy_unless_silent(cells) if spans is None else spans, used, threshold
 
     def _held_to_given(self, cells: Cells, floor: Floor | None) -> Floor | None:
         """Drift is followed from the given noise, but nothing quieter than it lowers the floor."""
@@ -80,19 +110,8 @@ class Search(NamedTuple):
         level = np.where(is_lower, given, floor.level).astype(np.float32)
         return floor._replace(level=level, is_quiet=is_quiet)
 
-    def _examine(self, cells: Cells, floor: Floor | None, owned: list[Stretch]) -> Found:
-        if self.survey.reading == "fixed":
-            power = self.survey.track.level[0] / cells.scale**2
-            level = np.full(len(cells.spectra), np.clip(power, 1e-18, 1e18), np.float32)
-            floor = Floor(level, np.zeros(len(cells.power), bool), Blocks(1, 1), set())
-        elif self.survey.reading in ("always_on", "squelched"):
-            floor = None
-        if floor is None:
-            spans, threshold = busy_unless_silent(cells), math.nan
-        else:
-            ratios = ratios_of(cells, floor)
-            hits = find_hits(ratios, cells.is_valid, self.mtfa)
-            spans, threshold = outline(cells, floor, ratios, hits), hits.threshold
+    def _examine(self, cells: Cells, owned: list[Stretch]) -> Found:
+        spans, floor, threshold = self._bursts(cells)
         rows = cells.located(spans[:, 0], spans[:, 1])
         alarm = rows[:, 1] + spans[:, 2] - spans[:, 0]
         middle = spans[:, :2].sum(1) // (2 * FRAME)

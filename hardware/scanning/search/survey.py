@@ -66,7 +66,7 @@ def survey(
     elif floor is None or 2 * silent > sum(stop - start for _, start, stop in pieces):
         reading = "squelched"
     else:
-        reading, readings = ("given", set()) if given else _interpret(cells, floor)
+        reading, readings = ("given", floor.readings) if given else _interpret(cells, floor)
         if reading != "squelched":
             level = floor.level.astype(float) * cells.scale**2
         if reading == "always_on":
