@@ -149,7 +149,10 @@ def _lowest(
         if kept and _rise(kept[-1], new) == 0:
             old = kept.pop()
             slopes = old.slopes[0], new.slopes[1]
-            kept.append(_Plateau(old.chunks + new.chunks, old.first, new.last, slopes))
+            # A lone chunk may hold the edge of a burst, and must not make a stair of its step.
+            is_lone = len(new.chunks) == 1 and old.chunks[-1:] == [new.chunks[0] - 1]
+            last = (*old.last[:2], new.last[2]) if is_lone else new.last
+            kept.append(_Plateau(old.chunks + new.chunks, old.first, last, slopes))
         else:
             kept.append(new)
 

@@ -7,7 +7,7 @@ import functools
 
 import numpy as np
 
-from .arrays import CELL, CELLS_PER_FRAME, cumulative, power_of, runs
+from .arrays import CELL, CELLS_PER_FRAME, cumulative, power_of, runs, spans
 from .cells import BANDS, Cells
 from .floor import Floor
 from .hits import Hits, margin
@@ -59,6 +59,27 @@ class _Profile:
             band[weak[is_better]] = evidence.argmax(1)[is_better]
         return band
 
+    def is_busy(self, start: np.ndarray, stop: np.ndarray) -> np.ndarray:
+        """Whether each span holds a signal in both of its halves, away from its neighbours."""
+        inset = np.minimum((stop - start + 3) // 4, CELLS_PER_FRAME)
+        start, stop = start + inset, np.maximum(stop - inset, start + inset)
+        band, middle = self.best_band(start, stop), (start + stop) // 2
+        level = np.minimum(self.mean(band, start, middle), self.mean(band, middle, stop))
+        evidence = self.samples_per_cell[band] * (stop - start) * _divergence(level)
+        return (evidence > 2 * _GAP_EVIDENCE) & (level > 1 + self.margins[band])
+
+
+def _without_bridges(window: np.ndarray) -> np.ndarray:
+    """The cells that were hit, less those that only long windows between shorter ones found.
+
+    What is left of two bursts' edges may be all that such a window holds.
+    """
+    starts = np.flatnonzero(np.diff(window, prepend=0, append=0))
+    own, is_hit = window[starts[:-1]], window > 0
+    is_bridge = (own[1:-1] > np.maximum(own[:-2], own[2:])) & (own[1:-1] >= CELLS_PER_FRAME)
+    bridges = 1 + np.flatnonzero(is_bridge & (own[:-2] > 0) & (own[2:] > 0))
+    return is_hit & ~spans(starts[bridges], starts[bridges + 1], len(window))
+
 
 def _divergence(level: np.ndarray) -> np.ndarray:
     """The mean evidence that a sample of noise gives against a signal that raises it to `level`."""
@@ -73,7 +94,7 @@ def _evidence(total: np.ndarray, count: np.ndarray, level: np.ndarray) -> np.nda
 
 def outline(cells: Cells, floor: Floor, ratios: Ratios, hits: Hits) -> np.ndarray:
     """Rows of start, stop and alarm, as indices of the cells' samples."""
-    start, stop = runs((hits.window > 0) & cells.is_valid)
+    start, stop = runs(_without_bridges(hits.window) & cells.is_valid)
     if not len(start):
         return np.empty((0, 3), int)
     profile, invalid = _Profile(ratios), np.flatnonzero(~cells.is_valid)
@@ -89,7 +110,7 @@ def outline(cells: Cells, floor: Floor, ratios: Ratios, hits: Hits) -> np.ndarra
             # A sub-band places an edge only to a frame, and the whole band may place it within.
             whole = np.full(len(start), _WHOLE_BAND)
             is_seen = profile.mean(whole, start, stop) > 1 + profile.margins[_WHOLE_BAND]
-            reach = np.where((band != _WHOLE_BAND) & is_seen, CELLS_PER_FRAME // 4, 0)
+            reach = np.where((band != _WHOLE_BAND) & is_seen, 2, 0)
             start, stop = _edges(profile, whole, start, stop, np.array([reach, reach]), walls)
             break
         first, last = np.append(True, is_parted), np.append(is_parted, True)
@@ -122,7 +143,7 @@ def _edges(
     reach: np.ndarray,
     walls: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Move each edge by up to four times its `reach`, the length of the window that found it."""
+    """Move each edge by up to eight times its `reach`, the length of the window that found it."""
     levels = _levels(profile, band, start, stop, np.maximum(8 * reach, CELLS_PER_FRAME // 2))
     earliest = np.maximum(np.append(0, stop[:-1]), walls[walls.searchsorted(start) - 1] + 1)
     start = _likeliest(profile, band, start, earliest, stop - 1, reach[0], levels[0], -1)
@@ -142,7 +163,7 @@ def _likeliest(
     outwards: int,
 ) -> np.ndarray:
     """On a grid around each edge, and then on finer ones around the best place."""
-    edge, step, rows = edge.copy(), np.maximum(reach // 4, 1), np.flatnonzero(reach)
+    edge, step, rows = edge.copy(), np.maximum(reach // 2, 1), np.flatnonzero(reach)
     while len(rows):
         places = edge[rows, None] + step[rows, None] * _STEPS
         places = np.clip(places, low[rows, None], high[rows, None])
@@ -172,11 +193,10 @@ def _is_parted(
     is_wide = width > length[1:] + length[:-1]
     evidence /= _GAP_EVIDENCE + np.log(CELL * (length[1:] + length[:-1]))
     is_parted = ((evidence > 1) | is_wide) & ~is_raised
+    is_parted[is_parted] = ~profile.is_busy(stop[:-1][is_parted], start[1:][is_parted])
     doubted = np.flatnonzero(is_parted & (evidence < 2 * BANDS) & ~is_wide & (band == _WHOLE_BAND))
-    memory = np.minimum(
-        _fade_length(cells, floor, start[doubted], stop[doubted]),
-        _fade_length(cells, floor, start[doubted + 1], stop[doubted + 1]),
-    )
+    longer = doubted + (length[doubted + 1] > length[doubted])
+    memory = _fade_length(cells, floor, start[longer], stop[longer])
     noise_memory = CELL / profile.samples_per_cell[-1]
     is_fade = evidence[doubted] * noise_memory / memory < 1
     # The sub-bands cannot tell how narrow the narrowest signals are, nor how long they fade.
