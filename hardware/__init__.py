@@ -6,6 +6,7 @@ from .recording import Recording
 from .replay import Replay
 from .resampling import RecordedNoise, recorded_noise
 from .scanning.intervals import BusyIntervals, busy_intervals
+from .scanning.live import Event, LiveScan
 from .scanning.onsets import Score, read_onsets, score
 from .scanning.wideband import scan_recording
 from .spectrum.bands import busy_bands
@@ -17,6 +18,8 @@ from .validation import ReplayedCurve, replayed_curve
 __all__ = [
     "BusyBands",
     "BusyIntervals",
+    "Event",
+    "LiveScan",
     "Noise",
     "Recorded",
     "RecordedNoise",

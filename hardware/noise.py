@@ -43,10 +43,19 @@ class Noise:
         return ((samples - self.dc) * self.power**-0.5).astype(np.complex64)
 
     @functools.cached_property
+    def memory(self) -> int:
+        """About how many samples in a row share their power: a power of two, 1 for white noise."""
+        x, lag = self.samples[: 2**16], 1
+        while lag < len(x) / 2**8 and abs(np.vdot(x[:-lag], x[lag:])) > 0.4 * np.vdot(x, x).real:
+            lag *= 2
+        return lag
+
+    @functools.cached_property
     def power_error(self) -> float:
         """The relative standard error of `power`. It allows for colour, but not for impulses."""
-        blocks = len(self.samples) // _ERROR_BLOCK
-        means = (np.abs(self.samples[: blocks * _ERROR_BLOCK]) ** 2).reshape(blocks, -1).mean(1)
+        size = max(_ERROR_BLOCK, 8 * self.memory)
+        blocks = len(self.samples) // size
+        means = (np.abs(self.samples[: blocks * size]) ** 2).reshape(blocks, -1).mean(1)
         low, high = np.quantile(means, [0.16, 0.84])
         spread = (high - low) / (high + low) if high else 1
         return math.sqrt(max(spread**2 / blocks, 1 / len(self.samples)))

@@ -41,9 +41,12 @@ class Segment:
 
     def windows(self, starts: np.ndarray, length: int) -> np.ndarray:
         """Complex samples, a row from each of these indices."""
-        low = int(starts.min())
-        pairs = self.pairs(low, int(starts.max()) + length)
-        return as_complex(sliding_window_view(pairs, (length, 2))[starts - low, 0])
+        view: Any = self.view()
+        places = starts - self.first
+        if isinstance(view, np.ndarray):
+            return as_complex(sliding_window_view(view, (length, 2))[places, 0])
+        # A view that converts its samples reads only the slices that it is asked for.
+        return as_complex(np.stack([view[place : place + length] for place in places.tolist()]))
 
 
 def as_pairs(samples: Any) -> np.ndarray:
@@ -146,7 +149,7 @@ def in_memory(samples: Any, rate: float | None = None) -> Recording:
             "row, so transpose it."
         )
     segments = [Segment(lambda row=row: row, len(row), 0, n) for n, row in enumerate(rows)]
-    return Recording(Path("array"), segments, rate, has_rows=True)
+    return Recording(Path("the array"), segments, rate, has_rows=True)
 
 
 def thinned(stretches: list[Stretch], most: int = MOST_SAMPLES) -> list[Stretch]:

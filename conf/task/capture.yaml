@@ -1,15 +1,18 @@
 # @package _global_
 defaults:
-  - /detector: cusum
+  - /detector: search
   - /capture: file
 
 task: capture
-mtfa: 1e6 # the mean number of samples between false alarms to aim at
+mtfa: null # the mean number of samples between false alarms; null is 1e8, or 1e6 for a named detector
+min_gap: 0 # intervals that are fewer samples apart are joined
+min_length: 0 # intervals that are then shorter are dropped
+noise_power: null # the search's floor in the file's units, for a recording that is never idle
+
+# For a named detector. Without one, a threshold or scenario.snr_db selects CUSUM.
 threshold: null # null calibrates it on the recorded noise
 resume_threshold: null
 block: 256 # the samples that a block detector takes at a time
-
-# What the detector is designed for.
 scenario:
   snr_db: 0
   p: 1e-5

@@ -24,6 +24,8 @@ _RUNS = {2**12: 2048, 2**14: 1024, 2**16: 512, 2**18: 256, 2**20: 256}
 """How many runs there are of each length."""
 _CPU_LANES = 128
 _HIGHEST = 48
+_MEMORIES = 16
+"""How many times longer than the noise's memory a resampled block is."""
 _IDEAL_SAMPLES = 2**18
 
 
@@ -45,11 +47,12 @@ def calibrate(detector: Detector, noise: Noise, mtfa: float, seed: int) -> Thres
 def noise_replays(noise: Noise) -> list[RecordedNoise]:
     """Ideal noise and the recorded one, both with the uncertainty of the power's estimate."""
     white = np.random.default_rng(0).standard_normal(2 * _IDEAL_SAMPLES, np.float32)
-    # Calibration follows the tail of independent peaks, and long blocks would repeat a few.
-    return [
-        RecordedNoise.of(samples, BLOCK).replace(power_error=noise.power_error)
-        for samples in (white.view(np.complex64), noise.samples)
-    ]
+    # Calibration follows the tail of independent peaks, and longer blocks would repeat a few.
+    sources = (
+        (white.view(np.complex64), BLOCK),
+        (noise.samples, max(BLOCK, _MEMORIES * noise.memory)),
+    )
+    return [RecordedNoise.of(*each).replace(power_error=noise.power_error) for each in sources]
 
 
 def _settled_peaks(

@@ -12,6 +12,7 @@ from ..formats import sigmf_files
 from ..recording import Recording, Stretch
 from .intervals import BusyIntervals
 
+_COVERED = 0.5
 _COLUMNS = {"segment": ("row",), "start": ("onset", "onsets", "sample_start"), "stop": ("end",)}
 
 
@@ -21,10 +22,13 @@ class Score(NamedTuple):
     segment: np.ndarray
     onset: np.ndarray
     outcome: np.ndarray
-    """"detected", "missed", or "already_busy" if the channel was held to be busy at the onset."""
+    """"detected", "missed", "partial" if under half of it was found, or "already_busy" if the
+    channel was held to be busy at the onset."""
     delay: np.ndarray
     """In samples, where an alarm on the burst's first sample is 1. NaN unless detected."""
     false_alarms: int
+    coverage: np.ndarray
+    """The share of its samples that lie in an interval. NaN for a burst with no end."""
 
 
 def read_onsets(
@@ -71,8 +75,11 @@ def _annotations(file: Path, label: str | None) -> list[Any]:
 
 
 def score(found: BusyIntervals, bursts: list[Stretch]) -> Score:
-    """A burst is detected by the first alarm within it, or before the next if it has no end."""
-    bursts, outcomes, delays = sorted(bursts), [], []
+    """A burst is detected by the first alarm within it, or before the next if it has no end.
+
+    One with an end must also be covered by half, or it may have been an impulse that was found.
+    """
+    bursts, outcomes, delays, coverages = sorted(bursts), [], [], []
     is_explained = np.zeros(len(found.alarm), bool)
     for place, (segment, onset, stop) in enumerate(bursts):
         first, last = found.segment.searchsorted([segment, segment + 1])
@@ -81,18 +88,19 @@ def score(found: BusyIntervals, bursts: list[Stretch]) -> Score:
         if has_no_end := stop == onset + 1:
             later = bursts[place + 1 : place + 2]
             stop = later[0].start if later and later[0].segment == segment else np.inf
-        is_detected = ongoing == following < alarms.searchsorted(stop)
-        reached = (
-            ongoing + (is_detected or ongoing < following)
-            if has_no_end
-            else alarms.searchsorted(stop)
-        )
+        has_alarm = ongoing == following < alarms.searchsorted(stop)
+        if has_no_end:
+            reached, coverage = ongoing + (has_alarm or ongoing < following), np.nan
+        else:
+            reached = found.start[first:last].searchsorted(stop)
+            own = slice(first + ongoing, first + reached)
+            shared = np.minimum(found.stop[own], stop) - np.maximum(found.start[own], onset)
+            coverage = np.maximum(shared, 0).sum() / (stop - onset)
         is_explained[first + ongoing : first + reached] = True
-        outcomes.append(
-            "detected" if is_detected else "already_busy" if ongoing < following else "missed"
-        )
-        delays.append(alarms[following] - onset + 1 if is_detected else np.nan)
+        outcome = "detected" if has_alarm else "already_busy" if ongoing < following else "missed"
+        outcomes.append("partial" if outcome != "missed" and coverage < _COVERED else outcome)
+        delays.append(alarms[following] - onset + 1 if outcomes[-1] == "detected" else np.nan)
+        coverages.append(coverage)
     segments, onsets, _ = np.array(bursts).T
-    return Score(
-        segments, onsets, np.array(outcomes), np.array(delays, float), int((~is_explained).sum())
-    )
+    counted = np.array(outcomes), np.array(delays, float), int((~is_explained).sum())
+    return Score(segments, onsets, *counted, np.array(coverages))

@@ -52,6 +52,7 @@ class BySamples:
             detector.scale,
             resume is None and detector.mirror() is not None,
         )
+        self.design_snr = 10 ** ((design_snr_db(detector) or 0) / 10)
         self.threshold = _given(threshold, self.scale)
         self.resume_threshold = _given(resume_threshold, self.switch.resume.scale)
 
@@ -74,11 +75,7 @@ class BySamples:
         self, segment: Segment, noise: Noise, flips: np.ndarray, end: int
     ) -> list[np.ndarray]:
         """Starts, stops, alarms and releases."""
-        snr, alarms, releases = (
-            10 ** ((design_snr_db(self.switch.vacate) or 0) / 10),
-            flips[::2],
-            flips[1::2],
-        )
+        snr, alarms, releases = self.design_snr, flips[::2], flips[1::2]
         earliest, ended = (
             np.append(segment.first, releases + 1)[: len(alarms)],
             alarms[: len(releases)],

@@ -25,7 +25,7 @@ MTFA_LABEL = "Mean time to false alarm (samples)"
 @dataclasses.dataclass(frozen=True)
 class Outcome:
     text: str
-    rows: list[Row]
+    rows: Sequence[Row]
     """The rows of results.csv."""
     answer: dict[str, Any]
     """The task's own keys of summary.json."""

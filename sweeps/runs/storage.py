@@ -3,7 +3,6 @@
 import codecs
 import contextlib
 import csv
-import io
 import json
 import math
 from collections.abc import Sequence
@@ -20,15 +19,15 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
 Row = dict[str, Any]
 
 
-def write_rows(path: Path, rows: list[Row], first_columns: Sequence[str] = ()) -> None:
+def write_rows(path: Path, rows: Sequence[Row], first_columns: Sequence[str] = ()) -> None:
     """Write a CSV with every column that any row has. A missing or undefined value is blank."""
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    columns = list(dict.fromkeys([*first_columns, *(column for row in rows for column in row)]))
-    writer.writerow(map(_cell, columns))
-    writer.writerows([_cell(row.get(column)) for column in columns] for row in rows)
+    columns = dict.fromkeys(first_columns)
+    for row in rows:
+        columns.update(row)
     with replacing(path) as file:
-        file.write(text.getvalue().encode())
+        writer = csv.writer(codecs.getwriter("utf-8")(file), lineterminator="\n")
+        writer.writerow(map(_cell, columns))
+        writer.writerows([_cell(row.get(column)) for column in columns] for row in rows)
 
 
 def read_rows(path: Path) -> list[Row]:

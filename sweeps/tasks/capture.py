@@ -1,24 +1,44 @@
 """task=capture: the busy intervals of a recording."""
 
+import dataclasses
 import math
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ... import engine, hardware
+from ... import detectors, engine, hardware
 from ...detectors import BlockDetector, Detector
 from ...detectors.support import checks
 from ...engine.blocks.scenario import MOST_SAMPLES
 from ...hardware.formats.sigmf_files import annotated, description_of
-from ...hardware.scanning.watchers import Setting
 from ..cli.building import build_one, call
 from ..cli.captures import open_capture
 from ..cli.requested import given, refuse_unused
 from ..runs.outcome import Outcome, aligned, headline, rows_of, with_error
+from ..runs.storage import Row
 
-_COLUMNS = ("segment", "start", "stop", "alarm", "release")
 _MOST_LISTED = 10
+_ROWS_AT_ONCE = 2**12
+
+
+@dataclasses.dataclass(frozen=True)
+class _Rows(Sequence[Row]):
+    """Made as they are read, since a million of them would fill the memory."""
+
+    columns: dict[str, np.ndarray]
+
+    def __len__(self) -> int:
+        return len(self.columns["start"])
+
+    def __getitem__(self, index: Any) -> Any:
+        rows = rows_of({name: np.atleast_1d(x[index]) for name, x in self.columns.items()})
+        return rows if isinstance(index, slice) else rows[0]
+
+    def __iter__(self) -> Iterator[Row]:
+        for first in range(0, len(self), _ROWS_AT_ONCE):
+            yield from self[first : first + _ROWS_AT_ONCE]
 
 
 def run(
@@ -26,7 +46,10 @@ def run(
     capture: Any,
     scenario: Any,
     onsets: Any,
-    mtfa: float,
+    mtfa: float | None,
+    min_gap: int,
+    min_length: int,
+    noise_power: float | None,
     threshold: float | None,
     resume_threshold: float | None,
     block: int,
@@ -34,7 +57,8 @@ def run(
     precision: float | None,
     seed: int,
 ) -> Outcome:
-    detector = _build_detector(detector, scenario, block)
+    has_threshold = threshold is not None or resume_threshold is not None
+    detector = _build_detector(detector, scenario, block, has_threshold)
     _refuse_unused(detector, threshold, resume_threshold)
     recording, noise = open_capture(capture)
     truth, label = call(lambda path, label: (path, label), onsets, "onsets.")
@@ -42,48 +66,50 @@ def run(
         reason = "onsets.path names no SigMF annotations"
         refuse_unused("onsets.label", reason=reason, depends_on=["onsets.path"])
     bursts = None if truth is None else hardware.read_onsets(truth, recording, label)
-    levels: dict[str, Any] = {"threshold": threshold, "resume_threshold": resume_threshold}
     found = hardware.busy_intervals(
-        recording, detector, noise=noise, mtfa=mtfa, block=block, seed=seed, **levels
+        recording,
+        detector,
+        noise=noise,
+        noise_power=noise_power,
+        mtfa=mtfa,
+        threshold=threshold,
+        resume_threshold=resume_threshold,
+        block=block,
+        min_gap=min_gap,
+        min_length=min_length,
+        seed=seed,
     )
 
-    rows = rows_of({name: getattr(found, name) for name in _COLUMNS})
-    segments = [_segment_row(found, number) for number in range(len(recording.segments))]
-    distinct = list(dict.fromkeys(found.settings))
+    name, rows = "search" if detector is None else detector.name, _Rows(found.to_table())
+    notes = [note.replace("et noise to", "et capture.noise to") for note in found.notes]
     answer: dict[str, Any] = {
         "intervals": len(rows),
         "occupancy": found.occupancy,
         "samples": found.scanned,
         "threshold": found.settings[0].threshold,
-        "notes": list(dict.fromkeys(note for each in distinct for note in each.notes(mtfa))),
+        "notes": notes,
     }
-    lines = [
-        f"{recording.path.name}: {found.scanned:,} samples in {len(segments):,} segment(s), "
-        f"{len(rows):,} busy interval(s), {found.occupancy:.2%} busy.",
-        *(_describe(each, found.settings.index(each), mtfa) for each in distinct[:_MOST_LISTED]),
-    ]
-    if rows:
-        listed = ([str(cell) for cell in row.values()] for row in rows[:_MOST_LISTED])
-        more = [f"and {len(rows) - _MOST_LISTED:,} more"] * (len(rows) > _MOST_LISTED)
-        lines += ["", aligned(_COLUMNS, listed), *more]
-    tables = {"segments": segments}
+    lines = _report(found, rows) + [f"\nNote: {note}" for note in notes]
+    tables = {"segments": [_segment_row(found, n) for n in range(len(recording.segments))]}
     if bursts is not None:
         score = hardware.score(found, bursts)
-        tables["onsets"] = rows_of({name: getattr(score, name) for name in score._fields[:4]})
+        columns = ("segment", "onset", "outcome", "delay", "coverage")
+        tables["onsets"] = rows_of({column: getattr(score, column) for column in columns})
         answer |= (counts := _counts(score))
-        lines += ["", ", ".join(f"{key.replace('_', ' ')} {x:g}" for key, x in counts.items())]
+        known = (f"{key.replace('_', ' ')} {x:.4g}" for key, x in counts.items() if x == x)
+        lines += ["", ", ".join(known)]
 
     def draw() -> dict[str, Any]:
         from ..figures.capture_figures import intervals
 
-        return {"intervals": intervals(found, detector.name)}
+        return {"intervals": intervals(found, name)}
 
     return Outcome(
         text="\n".join(lines),
         rows=rows,
-        columns=_COLUMNS,
+        columns=list(rows.columns),
         answer=answer,
-        headline=headline("Share of samples that are busy", {detector.name: (found.occupancy, 0)}),
+        headline=headline("Share of samples that are busy", {name: (found.occupancy, 0)}),
         draw=draw,
         interrupted=found.scanned < recording.samples,
         tables=tables,
@@ -91,10 +117,21 @@ def run(
     )
 
 
-def _build_detector(node: Any, scenario: Any, block: int) -> Any:
-    """The scenario acts through the detector's config, or by being handed to its target."""
+def _build_detector(node: Any, scenario: Any, block: int, has_threshold: bool) -> Any:
+    """None for the search.
+
+    The scenario acts through a detector's config, or by being handed to its target.
+    """
     samples = checks.whole_number("block", block, 1, MOST_SAMPLES)
     snr_db = call(lambda snr_db, p: checks.snr_db(snr_db), scenario, "scenario.")
+    if isinstance(node, dict) and node.keys() == {"snr_db"}:
+        refuse_unused("scenario.p", reason="no detector is named", depends_on=["detector"])
+        if node["snr_db"] is not None:
+            refuse_unused("scenario.snr_db", reason="detector.snr_db is given")
+            return detectors.cusum(node["snr_db"])
+        return (
+            detectors.cusum(snr_db) if has_threshold or snr_db or given("scenario.snr_db") else None
+        )
 
     def designed_at(snr_db: float) -> Any:
         band = engine.Band(samples=samples, snr_db=snr_db)
@@ -109,6 +146,11 @@ def _build_detector(node: Any, scenario: Any, block: int) -> Any:
 
 def _refuse_unused(detector: Any, threshold: float | None, resume_threshold: float | None) -> None:
     refuse_unused("realizations", "precision", reason="the whole recording is scanned")
+    if detector is None:
+        deciders = ["detector", "threshold", "resume_threshold", "scenario.snr_db"]
+        reason = "the search takes neither blocks nor random numbers"
+        refuse_unused("block", "seed", reason=reason, remedy="name a detector", depends_on=deciders)
+        return
     by_blocks = isinstance(detector, BlockDetector)
     refuse_unused(
         "resume_threshold" if by_blocks else "block",
@@ -124,16 +166,41 @@ def _refuse_unused(detector: Any, threshold: float | None, resume_threshold: flo
         refuse_unused("mtfa", reason=reason, depends_on=depends_on)
 
 
-def _describe(setting: Setting, segment: int, mtfa: float) -> str:
-    noise, ideal = setting.noise, setting.ideal_threshold
+def _report(found: hardware.BusyIntervals, rows: _Rows) -> list[str]:
+    recording, firsts = found.recording, {}
+    for number, setting in enumerate(found.settings):
+        firsts.setdefault(setting, number)
+    lines = [
+        f"{recording.path.name}: {found.scanned:,} samples in {len(recording.segments):,} "
+        f"segment(s), {len(rows):,} busy interval(s), {found.occupancy:.2%} busy.",
+        *(_describe(found, number) for number in list(firsts.values())[:_MOST_LISTED]),
+    ]
+    if not rows:
+        return lines
+    formats = dict.fromkeys(("segment", "start", "stop"), "d") | {"snr_db": ".1f"}
+    if recording.rate:
+        formats |= {"start_s": ".6f", "stop_s": ".6f", "centre_hz": ",.0f", "bandwidth_hz": ",.0f"}
+    else:
+        formats |= {"centre": ".3f", "bandwidth": ".3f"}
+    listed = ([format(row[key], x) for key, x in formats.items()] for row in rows[:_MOST_LISTED])
+    more = [f"and {len(rows) - _MOST_LISTED:,} more"] if len(rows) > _MOST_LISTED else []
+    return [*lines, "", aligned(list(formats), listed), *more]
+
+
+def _describe(found: hardware.BusyIntervals, segment: int) -> str:
+    noise, threshold, _, ideal = found.settings[segment]
+    if not noise.power:
+        return f"Segment {segment} has no noise."
+    decibels = 10 * math.log10(noise.power)
+    if found.watcher is None:
+        return f"Noise floor of segment {segment}: {decibels:.1f} dB in the file's units."
     how = "as given" if ideal is None else f"where ideal noise needs {ideal:.4g}"
     source = "the given stretches" if noise.is_given else "the quietest parts"
-    power = with_error(10 * math.log10(noise.power), 10 / math.log(10) * noise.power_error)
-    first = (
-        f"\nNoise of segment {segment}, from {source}: {power} dB in the file's units. "
-        f"Threshold {setting.threshold:.4g}, {how}."
+    power = with_error(decibels, 10 / math.log(10) * noise.power_error)
+    return (
+        f"Noise of segment {segment}, from {source}: {power} dB in the file's units. "
+        f"Threshold {threshold:.4g}, {how}."
     )
-    return "\n  ".join([first, *setting.notes(mtfa)])
 
 
 def _segment_row(found: hardware.BusyIntervals, number: int) -> dict[str, Any]:
@@ -157,7 +224,13 @@ def _segment_row(found: hardware.BusyIntervals, number: int) -> dict[str, Any]:
 
 
 def _counts(score: hardware.Score) -> dict[str, float]:
-    outcomes = ("detected", "missed", "already_busy")
+    outcomes = ("detected", "partial", "missed", "already_busy")
     counts: dict[str, float] = {name: int((score.outcome == name).sum()) for name in outcomes}
     median = float(np.nanmedian(score.delay)) if counts["detected"] else math.nan
-    return counts | {"false_alarms": score.false_alarms, "median_delay": median}
+    known = score.coverage[np.isfinite(score.coverage)]
+    coverage = float(known.mean()) if len(known) else math.nan
+    return counts | {
+        "false_alarms": score.false_alarms,
+        "median_delay": median,
+        "coverage": coverage,
+    }

@@ -75,7 +75,9 @@ def read_cells(recording: Recording, stretches: list[Stretch]) -> Cells:
     gaps, offsets_left = offsets_in_gaps(samples, power, 0 if step else noise)
     frames[gaps] -= offsets_left[:, None] * (frames[gaps] != 0)
     dc[gaps] += offsets_left
-    power.reshape(-1, CELLS_PER_FRAME)[gaps] = mean_power(frames[gaps], CELL).reshape(-1, CELLS_PER_FRAME)
+    power.reshape(-1, CELLS_PER_FRAME)[gaps] = mean_power(frames[gaps], CELL).reshape(
+        -1, CELLS_PER_FRAME
+    )
     impulses = blank(samples, power, step**2 / 2)
     # Noise far under one step leaves long runs with no power at all, and a ratio needs some.
     power += np.float32(step**2 / 200)
@@ -91,16 +93,22 @@ def _load(
     recording: Recording, stretches: list[Stretch], offsets: np.ndarray, length: int
 ) -> tuple[np.ndarray, float, int]:
     """The samples as complex64 of a size near 1, and the scale and the centre that undo that."""
-    stored = [recording.segments[n].pairs(start, stop) for n, start, stop in stretches]
-    kind = stored[0].dtype
+
+    def stored(stretch: Stretch) -> np.ndarray:
+        return recording.segments[stretch.segment].pairs(stretch.start, stretch.stop)
+
+    glimpses = [np.array(stored(each)) for each in _glimpses(stretches)]
+    kind = glimpses[0].dtype
     centre = 2 ** (8 * kind.itemsize - 1) if kind.kind == "u" else 0
-    some = np.concatenate([spaced(x, 2**11 // len(stored) + 1) for x in stored]).astype(float)
+    some = np.concatenate(glimpses).astype(float)
     sizes = np.abs(some[np.isfinite(some) & (some != centre)] - centre)
-    scale = 2.0 ** round(math.log2(np.median(sizes))) if len(sizes) else 1.0
+    if not len(sizes) and kind.kind == "f":
+        # The glimpses all fell in silence.
+        sizes = np.array([np.abs(recording.read(*each)).max() for each in stretches])
+    scale = 2.0 ** round(math.log2(np.median(sizes[sizes > 0]))) if sizes.any() else 1.0
     pairs = np.empty((length, 2), np.float32)
-    for part, stretch, offset, end in zip(
-        stored, stretches, offsets, [*offsets[1:], length], strict=True
-    ):
+    for stretch, offset, end in zip(stretches, offsets, [*offsets[1:], length], strict=True):
+        part = stored(stretch)
         own = pairs[offset : offset + len(part)]
         pairs[offset + len(part) : end] = 0
         exact = np.result_type(kind, np.float32)
@@ -112,6 +120,16 @@ def _load(
             recording.read(*stretch)  # It refuses NaN and infinity.
             np.clip(own, -_LOUDEST, _LOUDEST, own)
     return pairs.view(np.complex64)[:, 0], scale, centre
+
+
+def _glimpses(stretches: list[Stretch]) -> list[Stretch]:
+    """A few short spans from all over."""
+    chosen = stretches[:: -(-len(stretches) // 8)]
+    return [
+        Stretch(segment, first, min(first + 256, stop))
+        for segment, start, stop in chosen
+        for first in range(start, stop, -(-(stop - start) * len(chosen) // 8))
+    ]
 
 
 def _quantisation(samples: np.ndarray, is_inside: np.ndarray) -> tuple[float, bool]:

@@ -14,7 +14,9 @@ _CALM_STEP = 12
 """In mean squared steps of noise, which exceeds it once in 160,000 frames."""
 
 
-def track_dc(samples: np.ndarray, is_whole: np.ndarray, least_noise: float) -> tuple[np.ndarray, float]:
+def track_dc(
+    samples: np.ndarray, is_whole: np.ndarray, least_noise: float
+) -> tuple[np.ndarray, float]:
     """The offset in each frame, and a rough power of the noise.
 
     It is measured where the frames' means barely move, and held from there through bursts.
@@ -50,7 +52,9 @@ def track_dc(samples: np.ndarray, is_whole: np.ndarray, least_noise: float) -> t
     return ((sums[high] - sums[low]) / (high - low))[nearest].astype(np.complex64), noise
 
 
-def _usual_step(samples: np.ndarray, means: np.ndarray, steps: np.ndarray, is_step: np.ndarray) -> float:
+def _usual_step(
+    samples: np.ndarray, means: np.ndarray, steps: np.ndarray, is_step: np.ndarray
+) -> float:
     """The mean squared step between the quietest frames, which hold no burst if any do not."""
     if not len(chosen := spaced(np.flatnonzero(is_step), 2**9)):
         return 0

@@ -76,7 +76,9 @@ def _is_ramp(logs: np.ndarray, deviation: float) -> np.ndarray:
     while len(logs) > _LEAST_RISES and size <= BLOCKS_PER_CHUNK:
         rises = np.lib.stride_tricks.sliding_window_view(np.diff(logs), _LEAST_RISES).T.copy()
         least, most = rises.min(0), rises.max(0)
-        is_clear = least > max(2 * deviation * math.sqrt(2 / size), 0.05, 0.15 * size / BLOCKS_PER_CHUNK)
+        is_clear = least > max(
+            2 * deviation * math.sqrt(2 / size), 0.05, 0.15 * size / BLOCKS_PER_CHUNK
+        )
         for first in np.flatnonzero(is_clear & (most < 3 * least)):
             is_ramp[first * size : (first + _LEAST_RISES + 1) * size] = True
         logs, size = halved(logs), 2 * size

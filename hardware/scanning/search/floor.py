@@ -107,7 +107,9 @@ def _plateaus(levels: Levels, samples: int) -> list[_Plateau]:
     changes = np.diff(logs) - slopes[:-1]
     is_step = np.abs(changes) > _STEP + 2 * np.hypot(errors[1:], errors[:-1])
     # The chunk that holds the edge of a weak burst may split its step in two.
-    is_split = np.abs(changes[1:] + changes[:-1]) > 1.5 * _STEP + 2 * np.hypot(errors[2:], errors[:-2])
+    is_split = np.abs(changes[1:] + changes[:-1]) > 1.5 * _STEP + 2 * np.hypot(
+        errors[2:], errors[:-2]
+    )
     is_split &= ~is_step[1:] & ~is_step[:-1]
     is_step[1:] |= is_split
     is_step[:-1] |= is_split
@@ -201,7 +203,9 @@ def _interpolated(
     now = (np.arange(frames) + 0.5) * (CELLS_PER_FRAME * CELL)
     level = np.interp(now, np.concatenate(times), np.concatenate(values))
     for n in range(1, len(plateaus)):
-        between = slice(*now.searchsorted([times[n - 1][-1] - samples / 2, times[n][0] + samples / 2]))
+        between = slice(
+            *now.searchsorted([times[n - 1][-1] - samples / 2, times[n][0] + samples / 2])
+        )
         level[between] = max(values[n - 1][-1], values[n][0])
     return level.astype(np.float32)
 
@@ -209,10 +213,16 @@ def _interpolated(
 def _smoothed(chunks: np.ndarray, level: np.ndarray, error: np.ndarray) -> np.ndarray:
     """A line through each chunk's neighbours, so that a drift has no bias at the ends."""
     # A burst too weak to make a plateau of its own must not lift the line.
-    level = np.minimum(level, scipy.ndimage.median_filter(level, 5, mode="nearest") * (1 + 2 * error))
+    level = np.minimum(
+        level, scipy.ndimage.median_filter(level, 5, mode="nearest") * (1 + 2 * error)
+    )
     near = np.arange(len(chunks))[:, None] + np.arange(-_SMOOTHED_CHUNKS, _SMOOTHED_CHUNKS + 1)
     is_inside, near = (near >= 0) & (near < len(chunks)), np.clip(near, 0, len(chunks) - 1)
-    weights, apart, logs = is_inside / error[near] ** 2, chunks[near] - chunks[:, None], np.log(level)[near]
+    weights, apart, logs = (
+        is_inside / error[near] ** 2,
+        chunks[near] - chunks[:, None],
+        np.log(level)[near],
+    )
     middle, mean = (np.average(x, 1, weights)[:, None] for x in (apart, logs))
     spread = (weights * (apart - middle) ** 2).sum(1) + _STEP**-2
     slope = (weights * (apart - middle) * (logs - mean)).sum(1) / spread

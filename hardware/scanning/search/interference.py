@@ -32,7 +32,9 @@ def _spiky(cells: Cells, ratio: np.ndarray, blocks: Blocks) -> tuple[float, np.n
     is_raised = is_near & (ratio > 1 + 4 * blocks.deviations.get(CELLS_PER_FRAME, 1))
     if is_raised.mean() < 0.05:
         return None
-    power = power_of(cells.samples.reshape(len(ratio), -1)[spaced(np.flatnonzero(is_raised), 2**10)])
+    power = power_of(
+        cells.samples.reshape(len(ratio), -1)[spaced(np.flatnonzero(is_raised), 2**10)]
+    )
     if np.median(power.var(1) / power.mean(1) ** 2) < _SPIKY:
         return None
     return float(np.quantile(ratio[is_raised], 0.75)), is_near
@@ -46,7 +48,10 @@ def _flickering(
     means = block_means(ratio, size)
     is_near = ~widened(means > _STRONGEST_FLICKER)
     is_raised = is_near & (means > 1 + 1.5 * blocks.deviation)
-    if np.count_nonzero(is_raised) < 0.1 * len(means) or len(runs(widened(is_raised))[0]) < _FEWEST_FLICKERS:
+    if (
+        np.count_nonzero(is_raised) < 0.1 * len(means)
+        or len(runs(widened(is_raised))[0]) < _FEWEST_FLICKERS
+    ):
         return None
     near, raised = (np.pad(x.repeat(size), (0, len(ratio) % size)) for x in (is_near, is_raised))
     if not is_like_noise(cells, raised.repeat(CELLS_PER_FRAME), is_quiet, 0.04):

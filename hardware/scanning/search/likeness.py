@@ -15,7 +15,9 @@ def is_steady(cells: Cells, is_chosen: np.ndarray) -> bool:
     return not is_coarse and power_variance(cells, is_chosen) < STEADY
 
 
-def is_like_noise(cells: Cells, is_chosen: np.ndarray, is_noise: np.ndarray, tolerance: float = 0.15) -> bool:
+def is_like_noise(
+    cells: Cells, is_chosen: np.ndarray, is_noise: np.ndarray, tolerance: float = 0.15
+) -> bool:
     """Whether the chosen cells are as Gaussian as noise, and have the spectrum of `is_noise`."""
     if not is_chosen.any() or is_steady(cells, is_chosen):
         return False
@@ -46,7 +48,9 @@ def is_tone(cells: Cells, is_chosen: np.ndarray) -> bool:
     if not len(frames):
         return False
     rows = cells.samples.reshape(-1, CELLS_PER_FRAME * CELL)
-    coherence = abs(np.mean(rows[frames] * rows[frames - lag].conj())) / power_of(rows[frames]).mean()
+    coherence = (
+        abs(np.mean(rows[frames] * rows[frames - lag].conj())) / power_of(rows[frames]).mean()
+    )
     return bool(coherence > 0.9 * steady_share(cells, is_chosen))
 
 

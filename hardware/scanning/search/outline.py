@@ -127,7 +127,11 @@ def outline(cells: Cells, floor: Floor, ratios: Ratios, hits: Hits) -> np.ndarra
 
 
 def _levels(
-    profile: _Profile, band: np.ndarray, start: np.ndarray, stop: np.ndarray, depth: int | np.ndarray
+    profile: _Profile,
+    band: np.ndarray,
+    start: np.ndarray,
+    stop: np.ndarray,
+    depth: int | np.ndarray,
 ) -> np.ndarray:
     """Just after each start, and just before each stop."""
     head, tail = np.broadcast_to(np.minimum(depth, stop - start), (2, len(start)))
@@ -175,7 +179,12 @@ def _likeliest(
 
 
 def _is_parted(
-    cells: Cells, floor: Floor, profile: _Profile, band: np.ndarray, start: np.ndarray, stop: np.ndarray
+    cells: Cells,
+    floor: Floor,
+    profile: _Profile,
+    band: np.ndarray,
+    start: np.ndarray,
+    stop: np.ndarray,
 ) -> np.ndarray:
     """Whether each gap is clearly noise, and not more of the weaker of its neighbours."""
     width, strength = start[1:] - stop[:-1], profile.mean(np.array(_WHOLE_BAND), start, stop)
@@ -184,6 +193,9 @@ def _is_parted(
     level = profile.mean(band, start[weaker], stop[weaker])
     level = np.maximum(level, 1 + profile.margins[band])
     gap, samples = profile.mean(band, stop[:-1], start[1:]), profile.samples_per_cell[band] * width
+    # The cells at either end may hold a sample of a strong burst.
+    inner = profile.mean(band, stop[:-1] + (width > 2), start[1:] - (width > 2))
+    gap = np.where(gap > 2 * inner, inner, gap)
     evidence = -samples * _evidence(gap, np.ones(1), level)
     is_raised = (gap - 1) > np.maximum(
         np.maximum(3 / np.sqrt(np.maximum(samples, 1e-9)), (level - 1) / 4),
@@ -239,4 +251,6 @@ def _to_the_sample(
     start = early + evidence_from(early, 2 * CELL, levels[0]).argmin(1)
     stop = stop - CELL + evidence_from(stop - CELL, 2 * CELL, levels[1]).argmax(1)
     is_enough = evidence_from(start, 8 * CELL, levels[0]) > enough
-    return np.column_stack([start, stop, np.where(is_enough.any(1), start + is_enough.argmax(1) - 1, alarm)])
+    return np.column_stack(
+        [start, stop, np.where(is_enough.any(1), start + is_enough.argmax(1) - 1, alarm)]
+    )

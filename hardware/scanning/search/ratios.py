@@ -14,7 +14,7 @@ from .likeness import whole_frames
 
 _WIDTHS = np.repeat([1, 4, 16], [BANDS, BANDS // 2, BANDS // 8])
 """Of each sub-band, in the narrowest. The wider ones overlap by half."""
-_TOO_SPARSE = 100
+_TOO_SPARSE, _STRAYS = 100, 6
 _FEWEST_FRAMES = 6
 _GROUPED_FRAMES = 8
 
@@ -88,6 +88,9 @@ def _laws(noise: np.ndarray, block: int) -> list[Law]:
     laws, law, size = [], Law(np.array(2 / CELL), np.array(1.0)), 1
     while not laws or (len(noise) >= 48 and size <= block):
         centred = spaced(noise, 2**16).astype(float)
+        # One stray edge of a burst would outweigh all the rest in the third moment.
+        if len(centred) > 4 * _STRAYS:
+            centred = np.minimum(centred, 1.5 * np.partition(centred, -_STRAYS)[-_STRAYS])
         centred -= centred.mean()
         squares, law = centred**2, law.averaged(2)
         variance = float(squares.mean())
@@ -138,7 +141,12 @@ def _sub_bands(
     with np.errstate(invalid="ignore", divide="ignore"):
         correlation = np.nan_to_num(np.corrcoef(np.minimum(spaced(bands[frames], 2**9), 5).T))
     shared = np.maximum((correlation**4).sum(1), 1)
-    return bands, Law(variance, np.ones(len(variance))), len(frames), float((level > least) @ (1 / shared))
+    return (
+        bands,
+        Law(variance, np.ones(len(variance))),
+        len(frames),
+        float((level > least) @ (1 / shared)),
+    )
 
 
 def _leakage(spectrum: np.ndarray) -> np.ndarray:

@@ -59,7 +59,9 @@ class Search(NamedTuple):
     def _part(self, owned: list[Stretch]) -> Found:
         segments = self.recording.segments
         read = [
-            Stretch(n, max(start - _OVERLAP, segments[n].first), min(stop + _OVERLAP, segments[n].stop))
+            Stretch(
+                n, max(start - _OVERLAP, segments[n].first), min(stop + _OVERLAP, segments[n].stop)
+            )
             for n, start, stop in owned
         ]
         return self._examine(read_cells(self.recording, read), owned)
@@ -78,7 +80,13 @@ class Search(NamedTuple):
             return trace_floor(cells, reading == "given", is_busy)
         ends = np.array([cells.stretches[0][:2], cells.stretches[-1][::2]])
         before, after = (self.survey.track.power(*ends.T) / cells.scale**2).tolist()
-        floor = trace_floor(cells, False, is_busy, (before, after), reading != "given" or "interference" in self.survey.readings)
+        floor = trace_floor(
+            cells,
+            False,
+            is_busy,
+            (before, after),
+            reading != "given" or "interference" in self.survey.readings,
+        )
         return self._held_to_given(cells, floor) if reading == "given" else floor
 
     def _bursts(self, cells: Cells) -> tuple[np.ndarray, Floor | None, float]:
