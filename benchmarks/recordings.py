@@ -1,30 +1,39 @@
-"""CUSUM over large files, beside a serial Numba loop."""
+"""Large files: the default search, CUSUM beside a serial Numba loop, the live scan and memory."""
 
+import json
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import numba
 import numpy as np
 from timing import fastest, figures, header, row
 
-from quicksense import hardware
+from quicksense import detectors, hardware
 
 PEAK = """
 import sys
-from quicksense import hardware
-hardware.busy_intervals(hardware.open_recording(sys.argv[1]), noise=[0, 40_000], progress=False)
-print(next(line.split()[1] for line in open("/proc/self/status") if "VmHWM" in line))
+from quicksense.sweeps.cli.command import main
+try:
+    main()
+finally:
+    peak = next(line.split()[1] for line in open("/proc/self/status") if "VmHWM" in line)
+    print("\\n", peak)
 """
+CHUNK = 2**16
 
 
-def write_bursts(path: Path, dtype: str, size: int) -> None:
-    """Noise with a burst at 5 dB in every 100,000 samples, repeated up to `size` bytes."""
-    pairs = np.random.default_rng(0).standard_normal((min(2**22, size // 8), 2), np.float32) * 100
-    for start in range(50_000, len(pairs), 100_000):
-        pairs[start : start + 20_000] *= 2
-    stored = pairs.astype(dtype)
+def bursty(period: int, length: int, gain: float) -> np.ndarray:
+    """4 million samples of noise, which is `gain` times as large for `length` in every `period`."""
+    pairs = np.random.default_rng(0).standard_normal((2**22, 2), np.float32) * 100
+    place = np.arange(len(pairs)) % period - period // 2
+    pairs[(place >= 0) & (place < length)] *= gain
+    return pairs
+
+
+def write(path: Path, stored: np.ndarray, size: int) -> None:
     with path.open("wb") as file:
         for _ in range(size // stored.nbytes):
             stored.tofile(file)
@@ -42,34 +51,59 @@ def serial_flips(pairs: np.ndarray, dc: np.ndarray, weight: np.float32, level: n
     return flips
 
 
-def compare(path: Path, dtype: str, size: int) -> None:
-    write_bursts(path, dtype, size)
+def compare(path: Path, dtype: str) -> None:
+    write(path, bursty(100_000, 20_000, 2).astype(dtype), 2 << 30)
     recording, constants = hardware.open_recording(path), np.float32([0.5 / 20_000, 11])
+
+    def cusum(**levels: float) -> object:
+        named = detectors.cusum(0)
+        return hardware.busy_intervals(recording, named, noise=[0, 40_000], progress=False, **levels)
+
     contenders = {
         "numba": lambda: serial_flips(
             np.memmap(path, dtype, "r").reshape(-1, 2), np.zeros(2, "f4"), *constants
         ),
-        "ours": lambda: hardware.busy_intervals(recording, noise=[0, 40_000], progress=False),
+        "given": lambda: cusum(threshold=11),
+        "calibrated": cusum,
     }
-    theirs, ours = (seconds for seconds, _ in fastest(contenders, 3).values())
-    peak = int(subprocess.check_output([sys.executable, "-c", PEAK, path])) // 1024
-    row(
-        path.suffix[1:],
-        f"{path.stat().st_size >> 20:,}",
-        *figures([theirs, ours, theirs / ours]),
-        peak,
-    )
+    theirs, given, calibrated = (seconds for seconds, _ in fastest(contenders, 3).values())
+    search = {"search": lambda: hardware.busy_intervals(recording, progress=False)}
+    rate = recording.samples / fastest(search, 1)["search"][0] / 1e6
+    row(dtype, *figures([theirs, given, theirs / given, calibrated, theirs / calibrated, rate]))
+
+
+def live() -> None:
+    samples = bursty(100_000, 20_000, 2).view(np.complex64)[:, 0]
+    scan = hardware.LiveScan(detectors.cusum(0), 11, noise=samples[:40_000])
+    chunks = list(samples.reshape(-1, CHUNK))
+    seconds, _ = fastest({"live": lambda: [scan.push(each) for each in chunks]}, 5)["live"]
+    header("Chunk", "Live CUSUM (MS/s)")
+    row(f"{CHUNK:,}", *figures([len(samples) / seconds / 1e6]))
+
+
+def memory(folder: Path) -> None:
+    """The whole command, with its tables, annotations and figure."""
+    write(folder / "many.ci16", bursty(256, 64, 10).astype("i2"), 1 << 30)
+    header("Detector", "Intervals", "Command (s)", "Peak memory (MB)")
+    for name in ("search", "cusum"):
+        words = ["task=capture", "capture.path=many.ci16", f"detector={name}", "hydra.run.dir=run"]
+        started = time.perf_counter()
+        printed = subprocess.check_output([sys.executable, "-c", PEAK, *words], cwd=folder)
+        seconds, summary = time.perf_counter() - started, (folder / "run/summary.json").read_text()
+        peak = int(printed.split()[-1]) // 1024
+        row(name, f"{json.loads(summary)['intervals']:,}", *figures([seconds]), peak)
 
 
 def main() -> None:
-    header("Type", "Size (MB)", "Numba (s)", "Ours (s)", "Ratio", "Peak memory (MB)")
-    for suffix, dtype, size in (
-        ("ci16", "i2", 200 << 20),
-        ("ci16", "i2", 2 << 30),
-        ("cf32", "f4", 2 << 30),
-    ):
+    """With the argument `memory`, measure that in place of speed."""
+    if sys.argv[1:] == ["memory"]:
         with tempfile.TemporaryDirectory() as folder:
-            compare(Path(folder, f"bursts.{suffix}"), dtype, size)
+            return memory(Path(folder))
+    header("Type", "Numba (s)", "CUSUM (s)", "Ratio", "Calibrated (s)", "Ratio", "Search (MS/s)")
+    for suffix, dtype in (("ci16", "int16"), ("cf32", "float32")):
+        with tempfile.TemporaryDirectory() as folder:
+            compare(Path(folder, f"bursts.{suffix}"), dtype)
+    live()
 
 
 if __name__ == "__main__":

@@ -42,6 +42,14 @@ class Noise:
     def normalised(self, samples: np.ndarray) -> np.ndarray:
         return ((samples - self.dc) * self.power**-0.5).astype(np.complex64)
 
+    def normalised_pairs(self, pairs: np.ndarray) -> np.ndarray:
+        """The same for stored I and Q. It works in float32 where that holds them exactly."""
+        real = np.result_type(pairs.dtype, np.float32)
+        samples = np.array(pairs, real, order="C").view(np.result_type(real, 1j))[..., 0]
+        samples -= self.dc
+        samples.view(real)[...] *= self.power**-0.5
+        return samples.astype(np.complex64, copy=False)
+
     @functools.cached_property
     def memory(self) -> int:
         """About how many samples in a row share their power: a power of two, 1 for white noise."""

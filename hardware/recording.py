@@ -40,13 +40,13 @@ class Segment:
         return self.view()[start - self.first : stop - self.first]
 
     def windows(self, starts: np.ndarray, length: int) -> np.ndarray:
-        """Complex samples, a row from each of these indices."""
+        """I and Q as they are stored, a row of `length` pairs from each of these indices."""
         view: Any = self.view()
         places = starts - self.first
         if isinstance(view, np.ndarray):
-            return as_complex(sliding_window_view(view, (length, 2))[places, 0])
+            return sliding_window_view(view, (length, 2))[places, 0]
         # A view that converts its samples reads only the slices that it is asked for.
-        return as_complex(np.stack([view[place : place + length] for place in places.tolist()]))
+        return np.stack([view[place : place + length] for place in places.tolist()])
 
 
 def as_pairs(samples: Any) -> np.ndarray:

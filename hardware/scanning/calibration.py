@@ -1,28 +1,33 @@
 """The threshold that gives a wanted rate of false alarms on a recording's own noise."""
 
-import functools
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import lax
 
-from ...detectors.contract import Detector, not_a_number
+from ...detectors.contract import (
+    Detector,
+    Observation,
+    advance,
+    example_observation,
+    initial_state,
+    not_a_number,
+)
 from ...detectors.likelihood import CEILING
 from ...detectors.support.checks import InputError
+from ...engine.kernels.lanes_last import map_lanes, spread_like
 from ...engine.kernels.one_kernel import in_one_kernel
-from ...engine.models.scenarios import FixedChange
-from ...engine.montecarlo.simulation import Lanes, as_float32
-from ...engine.montecarlo.streams import Stream, seed_stream
+from ...engine.montecarlo.simulation import as_float32
 from ...engine.montecarlo.workers import Threads, available_workers
-from ...engine.sequential.paths import Walk
 from ..noise import Noise
 from ..resampling import BLOCK, RecordedNoise
 
 _RUNS = {2**12: 2048, 2**14: 1024, 2**16: 512, 2**18: 256, 2**20: 256}
 """How many runs there are of each length."""
-_CPU_LANES = 128
+_CPU_LANES = 256
 _HIGHEST = 48
 _MEMORIES = 16
 """How many times longer than the noise's memory a resampled block is."""
@@ -40,7 +45,7 @@ def calibrate(detector: Detector, noise: Noise, mtfa: float, seed: int) -> Thres
     """The thresholds at which noise alarms once in `mtfa` samples."""
     ideal, recorded = noise_replays(noise)
     length, peaks = _settled_peaks(detector, ideal, mtfa, seed)
-    both = peaks, _peaks(detector, recorded, length, len(peaks), seed)
+    both = peaks, _peaks(detector, recorded, length, len(peaks), seed)[1]
     return Thresholds(*(_level(each, detector.scale, length / mtfa) for each in both))
 
 
@@ -60,7 +65,7 @@ def _settled_peaks(
 ) -> tuple[int, np.ndarray]:
     """The length and the peaks of runs that outlast the detector's memory, or else `mtfa`."""
     for length, runs in _RUNS.items():
-        early, peaks = (_peaks(detector, replay, n, runs, seed) for n in (length // 4, length))
+        early, peaks = _peaks(detector, replay, length, runs, seed)
         if np.median(peaks) >= np.float32(CEILING):
             break
         has_moved = np.ptp(peaks) > 0 or length == max(_RUNS)
@@ -100,15 +105,21 @@ def _level(peaks: np.ndarray, scale: str, alarms: float) -> float:
 def _peaks(
     detector: Detector, replay: RecordedNoise, length: int, count: int, seed: int
 ) -> np.ndarray:
-    workers, silence = available_workers(), FixedChange(noise=replay, change=length, horizon=length)
+    """The highest statistic in the first quarter of each run, and in the whole of it."""
+    workers = available_workers()
     lanes = _CPU_LANES if workers.platform == "cpu" else count
-    kernel = workers.kernel(_tile_peaks)
-    # JAX would copy the noise again for every tile.
-    inputs = jax.tree.map(jnp.asarray, as_float32((detector, silence)))
-    tile = functools.partial(kernel, *inputs, seed_stream(seed))
+    kernel, block = workers.kernel(_tile_peaks, "block"), min(replay.block, length // 4)
+    table = jnp.asarray(replay.table if detector.needs_iq else np.abs(replay.table) ** 2)
+
+    def tile(number: int) -> np.ndarray:
+        random = np.random.default_rng([seed, number])
+        gains = np.exp(replay.power_error * random.standard_normal(lanes, np.float32))
+        starts = random.integers(0, int(replay.length), (length // block, lanes), np.int32)
+        peaks = np.asarray(kernel(as_float32(detector), table, starts, gains, block=block))
+        return peaks[[len(peaks) // 4 - 1, -1]]
+
     with Threads(workers) as threads:
-        runs = np.arange(count, dtype=np.uint32).reshape(-1, lanes)
-        peaks = np.concatenate(list(threads.map(lambda numbers: np.asarray(tile(numbers)), runs)))
+        peaks = np.concatenate(list(threads.map(tile, range(count // lanes))), 1)
     if not np.isnan(peaks).any():
         return peaks.astype(np.float64)
     if (larger := detector.enlarged()) is None:
@@ -117,8 +128,30 @@ def _peaks(
 
 
 def _tile_peaks(
-    detector: Detector, silence: FixedChange, root: Stream, runs: jax.Array
+    detector: Detector, table: jax.Array, starts: jax.Array, gains: jax.Array, block: int
 ) -> jax.Array:
-    lanes = Lanes(root.fork(runs), jnp.zeros(len(runs), jnp.int32))
-    walk = Walk(detector, silence, "plain", lanes, jnp.float32(jnp.inf))
-    return in_one_kernel(lambda: walk.finish(None, lambda *_: None)[0].peak)
+    """Each lane's peak so far, after each block. `table` holds energies, or samples if needed."""
+
+    def decide(state: Any, energy: jax.Array, iq: jax.Array | None) -> tuple[Any, jax.Array]:
+        return advance(detector, state, Observation(energy, iq=iq))[:2]
+
+    example = example_observation(detector.needs_iq)
+    first = initial_state(detector, example)
+    step_lanes = map_lanes(decide, first, example.energy, example.iq)
+
+    def run_block(carry: tuple[Any, jax.Array], start: jax.Array) -> tuple[Any, jax.Array]:
+        def step(index: jax.Array, old: tuple[Any, jax.Array]) -> tuple[Any, jax.Array]:
+            value = table.at[start + index].get(mode="promise_in_bounds", wrap_negative_indices=False)
+            iq = value * jnp.sqrt(gains) if detector.needs_iq else None
+            energy = value * gains if iq is None else iq.real**2 + iq.imag**2
+            state, statistic = spread_like(step_lanes(old[0], energy, iq), old)
+            return state, jnp.maximum(old[1], statistic)
+
+        carry = lax.fori_loop(0, block, step, carry)
+        return carry, carry[1]
+
+    def run() -> jax.Array:
+        states = jax.tree.map(lambda leaf: jnp.repeat(leaf[..., None], len(gains), -1), first)
+        return lax.scan(run_block, (states, jnp.full_like(gains, -jnp.inf)), starts)[1]
+
+    return in_one_kernel(run)

@@ -27,18 +27,18 @@ def edges(
     for first in range(0, len(alarms), _AT_ONCE):
         part = slice(first, first + _AT_ONCE)
         begin = np.maximum(alarms[part] + 1 - width, segment.first)
-        samples = noise.normalised(segment.windows(begin, width))
+        squares = np.square(noise.normalised_pairs(segment.windows(begin, width)).view(np.float32))
         low, high = (
             np.maximum(x[part] - begin, 0).astype(np.float32)[:, None] for x in (earlier, alarms)
         )
         is_inside = (place >= low) & (place <= high)
-        excess = (np.real(samples) ** 2 + np.imag(samples) ** 2 - 1) * is_inside
+        energy = (squares[:, ::2] + squares[:, 1::2]) * is_inside
         if rising:
-            total, count = excess[:, ::-1].cumsum(1)[:, ::-1], high + 1 - place
+            total, count = energy[:, ::-1].cumsum(1)[:, ::-1], high + 1 - place
         else:
-            total, count = excess.cumsum(1) - excess, place - low
-        count = np.maximum(count, 1)
-        snr = np.maximum(total / count, np.float32(least_snr))
-        evidence = (total + count) * snr / (1 + snr) - count * np.log(1 + snr)
-        found[part] = begin + np.where(is_inside, evidence, -np.inf).argmax(1)
+            total, count = energy.cumsum(1) - energy, place - low
+        level = np.maximum(total / np.maximum(count, 1), np.float32(1 + least_snr))
+        evidence = total - total / level - count * np.log(level)
+        evidence[~is_inside] = -np.inf
+        found[part] = begin + evidence.argmax(1)
     return found

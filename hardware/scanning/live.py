@@ -22,7 +22,7 @@ from ..recording import MOST_SAMPLES, Segment, as_pairs, in_memory
 from .edges import REACH, edges
 from .watchers import BySamples, Setting, check_mtfa
 
-_BUFFER = 2**14
+_BUFFER = 2**16
 """Every chunk goes through one compiled loop of this length, so no cut changes any rounding."""
 
 
@@ -155,6 +155,7 @@ class _Channel:
         self._start(watcher.switch, is_busy=False)
         self.levels = jax.device_put(np.array(setting[1:3], np.float32), self.device)
         self.history = np.zeros((REACH, 2), np.float32)
+        self.iq, self.energy = np.zeros(_BUFFER, np.complex64), np.zeros(_BUFFER, np.float32)
         self.seen, self.last_flip = 0, -1
 
     def _start(self, switch: Switch, is_busy: bool) -> None:
@@ -181,18 +182,16 @@ class _Channel:
 
     def _flips(self, pairs: np.ndarray) -> tuple[np.ndarray, int]:
         """Where the decision changed, and how many of the samples were taken."""
-        noise, iq = self.setting.noise, np.zeros(_BUFFER, np.complex64)
-        parts = iq.view(np.float32)[: 2 * len(pairs)]
-        np.subtract(pairs.view(np.complex64)[:, 0], np.complex64(noise.dc), iq[: len(pairs)])
-        parts *= np.float32(noise.power**-0.5)
-        squares = np.square(iq.view(np.float32))
-        inputs = squares[::2] + squares[1::2], iq if self.switch.needs_iq else None
-        self.mode, busy = compiled(_follow, "cpu", "cpu")(
-            self.placed, self.levels, self.mode, *inputs, np.int32(len(pairs))
-        )
-        busy = np.asarray(busy)[: len(pairs)]
-        count = int(np.isnan(busy).argmax()) if np.isnan(busy[-1]) else len(busy)
-        flips = np.flatnonzero(np.diff(busy[:count] > 0, prepend=self.is_busy))
+        noise, size = self.setting.noise, len(pairs)
+        self.iq[:size] = noise.normalised_pairs(pairs)
+        squares = np.square(self.iq[:size].view(np.float32))
+        np.add(squares[::2], squares[1::2], self.energy[:size])
+        inputs = self.energy, self.iq if self.switch.needs_iq else None, np.int32(size)
+        self.mode, busy = compiled(_follow, "cpu", "cpu")(self.placed, self.levels, self.mode, *inputs)
+        busy = np.asarray(busy)[:size]
+        count = int(np.isnan(busy).argmax()) if np.isnan(busy[-1]) else size
+        states = np.append(self.is_busy, busy[:count] > 0)
+        flips = np.flatnonzero(states[1:] != states[:-1])
         self.is_busy ^= len(flips) % 2 == 1
         if count < len(busy):
             # The past is gone, so a detector that ran out of room starts again here with more.

@@ -7,7 +7,7 @@ import numpy as np
 import scipy.fft
 
 from ..noise import Noise
-from ..recording import Recording, Segment
+from ..recording import Recording, Segment, as_complex
 from .search.arrays import cumulative, power_of, spaced
 
 _LONGEST_FRAME, _FRAMES, _FRAMES_IF_LONG = 1024, 8, 32
@@ -53,7 +53,7 @@ def measure(
 
 
 def _read(segment: Segment, firsts: np.ndarray, size: int) -> np.ndarray:
-    return segment.windows(firsts.ravel(), size).reshape(*firsts.shape, size)
+    return as_complex(segment.windows(firsts.ravel(), size)).reshape(*firsts.shape, size)
 
 
 def _spectrum(frames: np.ndarray) -> np.ndarray:

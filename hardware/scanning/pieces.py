@@ -8,13 +8,14 @@ import numpy as np
 from jax import lax
 
 from ...detectors.contract import Observation, example_observation
-from ...detectors.support.processor import is_gpu, total
+from ...detectors.support.processor import is_gpu
 from ...detectors.switch import Mode, Switch, choose
 from ...engine.kernels.lanes_last import map_lanes, spread_like
+from ...engine.kernels.one_kernel import in_one_kernel
 
 _WORD = 32
-SLAB = 9 * _WORD
 """The samples of each lane that are converted at a time, which for all lanes fit a CPU's cache."""
+WARM_UP = 9 * _WORD
 PACKED = {"float32": "complex64", "int16": "int32", "int8": "int16", "uint8": "uint16"}
 """For each type of I and Q, one that holds both. XLA reads that twice as fast as pairs."""
 
@@ -26,10 +27,10 @@ class Raw(NamedTuple):
     centre: Any
     scale: Any
 
-    def slab(self, number: jax.Array) -> tuple[jax.Array, jax.Array]:
-        """The normalised I and Q of one slab of every piece."""
+    def word(self, number: jax.Array) -> tuple[jax.Array, jax.Array]:
+        """The normalised I and Q of one word of every piece."""
         packed = lax.dynamic_slice_in_dim(
-            self.samples, number * SLAB, SLAB, 1, allow_negative_indices=False
+            self.samples, number * _WORD, _WORD, 1, allow_negative_indices=False
         )
         half = 4 * packed.dtype.itemsize
         if jnp.iscomplexobj(packed):
@@ -49,7 +50,7 @@ class Followed(NamedTuple):
     """A bit for each sample, 32 to a word, the earliest highest."""
     statistic: Any
     energy: Any
-    """The sum over each slab, if the samples' type can hold NaN."""
+    """The sum over each piece, if the samples' type can hold NaN."""
 
     def alarm_places(self) -> np.ndarray:
         """The samples that raised an alarm, in order, counted from the first lane's start."""
@@ -71,7 +72,7 @@ def follow(
     """Step every lane from its `given` mode.
 
     If `guesses`, each lane but the first begins instead as the one before it would end if that were
-    started from its given mode a slab before its end.
+    started from its given mode WARM_UP samples before its end.
     """
 
     def decide(mode: Mode, energy: jax.Array, iq: jax.Array | None) -> tuple[Mode, jax.Array]:
@@ -80,34 +81,33 @@ def follow(
 
     example, lanes = example_observation(switch.needs_iq), len(given.busy)
     step_lanes = map_lanes(decide, switch.init(), example.energy, example.iq)
-    slabs = raw.samples.shape[1] // SLAB
+    words = raw.samples.shape[1] // _WORD
 
-    def step(carry: tuple[Mode, jax.Array], now: Any) -> tuple[tuple[Mode, jax.Array], Any]:
-        old, history = carry
+    def step(carry: tuple[Mode, jax.Array, Any], now: Any) -> tuple[Any, Any]:
+        old, history, energy = carry
         new, statistic = spread_like(step_lanes(old, *now), (old, old.busy))
-        return (new, 2 * history + (old.busy > 0)), statistic if keeps_statistic else None
+        energy = None if energy is None else energy + now[0]
+        return (new, 2 * history + (old.busy > 0), energy), statistic if keeps_statistic else None
 
-    def word(mode: Mode, rows: Any) -> tuple[Mode, Any]:
-        (mode, before), statistic = lax.scan(
-            step, (mode, jnp.zeros(lanes, jnp.uint32)), rows, unroll=is_gpu()
+    def word(carry: tuple[Mode, Mode, Any], index: jax.Array) -> tuple[Any, Any]:
+        mode, begun, energy = carry
+        i, q = raw.word(index % words)
+        samples = (i * i + q * q).T, lax.complex(i, q).T if switch.needs_iq else None
+        (mode, before, energy), statistic = lax.scan(
+            step, (mode, jnp.zeros(lanes, jnp.uint32), energy), samples, unroll=is_gpu()
         )
-        return mode, (before ^ (2 * before + (mode.busy > 0)), statistic)
+        alarms = before ^ (2 * before + (mode.busy > 0))
+        rolled = jax.tree.map(lambda leaf: jnp.roll(leaf, 1, -1), mode)
+        with jax.numpy_rank_promotion("allow"):
+            first = choose(guesses & (jnp.arange(lanes) > 0), rolled, given)
+        mode, begun = choose(index == -1, (first, first), (mode, begun))
+        return (mode, begun, energy), (alarms, statistic)
 
-    def slab(carry: tuple[Mode, Mode], index: jax.Array) -> tuple[tuple[Mode, Mode], Any]:
-        i, q = raw.slab(index % slabs)
-        samples = i * i + q * q, lax.complex(i, q) if switch.needs_iq else None
-        rows = jax.tree.map(lambda x: x.T.reshape(-1, _WORD, lanes), samples)
-        mode, tables = lax.scan(word, carry[0], rows)
-        can_be_nan = jnp.iscomplexobj(raw.samples)
-        energy = total(rows[0].reshape(SLAB, -1).T) if can_be_nan else None
+    def run(mode: Mode) -> Any:
+        energy = jnp.zeros(lanes, jnp.float32) if jnp.iscomplexobj(raw.samples) else None
+        indices = jnp.arange(-WARM_UP // _WORD, words, dtype=jnp.int32)
+        return lax.scan(word, (mode, mode, energy), indices)
 
-        def begin() -> tuple[Mode, Mode]:
-            rolled = jax.tree.map(lambda leaf: jnp.roll(leaf, 1, -1), mode)
-            with jax.numpy_rank_promotion("allow"):
-                first = choose(guesses & (jnp.arange(lanes) > 0), rolled, given)
-            return first, first
-
-        return lax.cond(index == -1, begin, lambda: (mode, carry[1])), (*tables, energy)
-
-    (ended, begun), tables = lax.scan(slab, (given, given), jnp.arange(-1, slabs, dtype=jnp.int32))
-    return Followed(begun, ended, *jax.tree.map(lambda table: table[1:], tables))
+    (ended, begun, energy), tables = in_one_kernel(lambda: run(given))
+    alarms, statistic = jax.tree.map(lambda table: table[WARM_UP // _WORD :], tables)
+    return Followed(begun, ended, alarms, statistic, energy)

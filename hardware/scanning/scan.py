@@ -17,11 +17,11 @@ from ...engine.montecarlo.simulation import as_float32
 from ...engine.montecarlo.workers import Threads, available_workers
 from ..noise import Noise
 from ..recording import Recording, Stretch
-from .pieces import PACKED, SLAB, Followed, Raw, follow
+from .pieces import PACKED, WARM_UP, Followed, Raw, follow
 
 _LANES, _WIDE_GPU_LANES = 256, 4096
 # A power of two would map every lane's samples to the same few lines of a CPU's cache.
-PIECE, LONG_PIECE = 15 * SLAB, 61 * SLAB
+PIECE, LONG_PIECE = 15 * WARM_UP, 61 * WARM_UP
 # Large tiles spread the cost of a call, but a short stretch would be mostly padding.
 _LONG_STRETCH = 2**24
 _FEW_SEAMS = 8

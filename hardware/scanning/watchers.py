@@ -10,6 +10,7 @@ from ...detectors.contract import Detector, design_snr_db
 from ...detectors.support import checks
 from ...detectors.switch import Switch
 from ...engine.blocks.scenario import MOST_SAMPLES
+from ...engine.montecarlo.workers import Threads, available_workers
 from ...engine.sequential.curve import check_thresholds
 from ..noise import Noise
 from ..recording import Segment
@@ -80,8 +81,10 @@ class BySamples:
             np.append(segment.first, releases + 1)[: len(alarms)],
             alarms[: len(releases)],
         )
-        starts = edges(segment, noise, alarms, earliest, snr, rising=True)
-        stops = np.maximum(edges(segment, noise, releases, ended, snr, rising=False), ended + 1)
+        with Threads(available_workers()) as threads:
+            rises = threads.submit(edges, segment, noise, alarms, earliest, snr, True)
+            stops = np.maximum(edges(segment, noise, releases, ended, snr, rising=False), ended + 1)
+            starts = rises.result()
         unfinished = np.full(len(flips) % 2, end)
         return [starts, np.append(stops, unfinished), alarms, np.append(releases, unfinished)]
 

@@ -7,11 +7,14 @@ CELL = 8
 FRAME = 256
 """The samples of one spectrum, and of one estimate of the DC offset."""
 CELLS_PER_FRAME = FRAME // CELL
+_UNTHREADED = 2**18
+"""A product of up to this many terms stays in the cache, and BLAS keeps it on one thread."""
 
 
 def runs(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The start and the stop of each run of True."""
-    edges = np.flatnonzero(np.diff(mask, prepend=False, append=False))
+    padded = np.concatenate([[False], mask, [False]])
+    edges = np.flatnonzero(padded[1:] != padded[:-1])
     return edges[::2], edges[1::2]
 
 
@@ -31,7 +34,9 @@ def widened(mask: np.ndarray) -> np.ndarray:
 
 def halved(values: np.ndarray) -> np.ndarray:
     """The mean of each pair along the first axis. An odd one at the end is dropped."""
-    return (values[:-1:2] + values[1::2]) * values.dtype.type(0.5)
+    sums = values[:-1:2] + values[1::2]
+    sums *= 0.5
+    return sums
 
 
 def block_means(values: np.ndarray, size: int) -> np.ndarray:
@@ -59,5 +64,18 @@ def power_of(samples: np.ndarray) -> np.ndarray:
 
 def mean_power(samples: np.ndarray, size: int) -> np.ndarray:
     """Of each `size` complex64 samples."""
-    parts = samples.view(np.float32).reshape(-1, 2 * size)
-    return np.einsum("ij,ij->i", parts, parts) / np.float32(size)
+    parts, weights = samples.view(np.float32).reshape(-1, 2 * size), np.full(2 * size, 1 / size, np.float32)
+    power, rows = np.empty(len(parts), np.float32), max(_UNTHREADED // (2 * size), 1)
+    for first in range(0, len(parts), rows):
+        np.matmul(np.square(parts[first : first + rows]), weights, power[first : first + rows])
+    return power
+
+
+def product(rows: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    """`rows @ matrix`, as a stack of products too small for BLAS to start threads of its own."""
+    count = _UNTHREADED // matrix.size
+    whole = len(rows) // count * count
+    result = np.empty((len(rows), matrix.shape[1]), np.float32)
+    np.matmul(rows[:whole].reshape(-1, count, len(matrix)), matrix, result[:whole].reshape(-1, count, matrix.shape[1]))
+    result[whole:] = rows[whole:] @ matrix
+    return result

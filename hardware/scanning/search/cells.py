@@ -136,7 +136,7 @@ def _quantisation(samples: np.ndarray, is_inside: np.ndarray) -> tuple[float, bo
     """The step, if many short blocks flicker between neighbouring levels, and if the DC does."""
     size = 4 * CELL
     blocks = samples.reshape(-1, size)[spaced(np.flatnonzero(is_inside[3::4]), 2**11)]
-    levels = np.unique(blocks.view(np.float32))
+    levels = np.unique(spaced(blocks, 2**9).view(np.float32))
     if len(levels) < 2:
         return 0.0, False
     step = float(np.diff(levels).min())
@@ -171,9 +171,9 @@ def _silences(
 
 
 def _spectra(frames: np.ndarray) -> np.ndarray:
-    bins = np.asarray(scipy.fft.fft(frames, norm="ortho"))
+    bins = np.asarray(scipy.fft.fft(frames))
     bins[:, 0] = 0
-    return mean_power(bins, FRAME // BANDS).reshape(-1, BANDS)
+    return mean_power(bins, FRAME // BANDS).reshape(-1, BANDS) / np.float32(FRAME)
 
 
 def power_variance(cells: Cells, is_chosen: np.ndarray) -> float:

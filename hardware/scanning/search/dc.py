@@ -23,7 +23,7 @@ def track_dc(
     Only frames that are `is_whole` hold no silence or padding.
     """
     cells = samples.reshape(-1, CELL)
-    cells = cells[spaced(np.flatnonzero(is_whole.repeat(FRAME // CELL)), 2**13)]
+    cells = cells[spaced(np.flatnonzero(is_whole.repeat(FRAME // CELL)), 2**12)]
     if not len(cells):
         return np.zeros(len(is_whole), np.complex64), 0
     # The factor brings this low quantile of white noise up to its mean.

@@ -114,16 +114,22 @@ def _plateaus(levels: Levels, samples: int) -> list[_Plateau]:
     is_step[1:] |= is_split
     is_step[:-1] |= is_split
 
-    def end(own: np.ndarray) -> tuple[float, float, float]:
-        weights = errors[own] ** -2.0
-        level, time = (np.average(x, weights=weights) for x in (logs[own], chunks[own] + 0.5))
-        return float(level), float(weights.sum()) ** -0.5, float(time) * samples
+    first = np.append(0, np.flatnonzero(is_step) + 1)
+    last = np.append(first[1:], len(chunks)) - 1
 
-    def plateau(own: np.ndarray) -> _Plateau:
-        head, tail = (float(slopes[x].mean()) / samples for x in (own[:3], own[-3:]))
-        return _Plateau(chunks[own].tolist(), end(own[:2]), end(own[-2:]), (head, tail))
+    def ends(own: np.ndarray, beside: np.ndarray) -> list[tuple[float, float, float]]:
+        """From the two chunks at one end of each plateau."""
+        both = np.array([own, beside])
+        weights = errors[both] ** -2.0 * [own >= 0, own != beside]
+        level, time = (np.average(x[both], 0, weights) for x in (logs, (chunks + 0.5) * samples))
+        return list(zip(level.tolist(), (weights.sum(0) ** -0.5).tolist(), time.tolist(), strict=True))
 
-    return [plateau(x) for x in np.split(np.arange(len(chunks)), np.flatnonzero(is_step) + 1)]
+    heads, tails = ends(first, np.minimum(first + 1, last)), ends(last, np.maximum(last - 1, first))
+    drifts = (slopes[np.array([first, np.maximum(last - 1, first)])].T / samples).tolist()
+    return [
+        _Plateau(chunks[start : stop + 1].tolist(), head, tail, (drift[0], drift[1]))
+        for start, stop, head, tail, drift in zip(first, last, heads, tails, drifts, strict=True)
+    ]
 
 
 def _rise(one: _Plateau, other: _Plateau) -> int:

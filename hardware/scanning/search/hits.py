@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .arrays import CELLS_PER_FRAME, block_means, halved, widened
+from .arrays import CELLS_PER_FRAME, halved, widened
 from .ratios import Law, Ratios
 
 _LONGEST = 2**12
@@ -63,7 +63,7 @@ def find_hits(ratios: Ratios, is_valid: np.ndarray, mtfa: float) -> Hits:
     means, bands, part = halved(means), ratios.bands[:0], 2
     while len(means) > 1 and part < _LONGEST:
         law = _with_floor_error(ratios.law(2 * part), 2 * part, ratios.noise_cells)
-        is_over = _pair_means(means) > np.float32(max(law.exceeded(chance), 1 + _MARGIN))
+        is_over = _pair_sums(means) > np.float32(2 * max(law.exceeded(chance), 1 + _MARGIN))
         frames = part // CELLS_PER_FRAME
         if has_bands and 2 * frames == _SHORTEST_IN_BANDS:
             bands = _capped(ratios, (window > 0) | ~is_valid)
@@ -72,7 +72,7 @@ def find_hits(ratios: Ratios, is_valid: np.ndarray, mtfa: float) -> Hits:
             law = law._replace(variance=law.variance + ratios.shared_variance(2 * part))
             law = _with_floor_error(law, 2 * frames, ratios.noise_frames)
             bar = np.maximum(law.exceeded(band_chance), 1 + margin(ratios.widths))
-            is_over |= (_pair_means(bands) > bar.astype(np.float32)).any(1)
+            is_over |= (_pair_sums(bands) > (2 * bar).astype(np.float32)).any(1)
         if is_over.any():
             found = mark(np.append(is_over, False) | np.append(False, is_over), part, 2 * part)
             means[found] = 1
@@ -82,9 +82,9 @@ def find_hits(ratios: Ratios, is_valid: np.ndarray, mtfa: float) -> Hits:
     return Hits(window, -math.log(chance))
 
 
-def _pair_means(values: np.ndarray) -> np.ndarray:
+def _pair_sums(values: np.ndarray) -> np.ndarray:
     """Windows of two parts, which overlap by half."""
-    return (values[1:] + values[:-1]) * np.float32(0.5)
+    return values[1:] + values[:-1]
 
 
 def _with_floor_error(law: Law, length: int, noise: int) -> Law:
@@ -94,5 +94,5 @@ def _with_floor_error(law: Law, length: int, noise: int) -> Law:
 def _capped(ratios: Ratios, is_taken: np.ndarray) -> np.ndarray:
     """No frame counts for much by itself, since a click or a step of the DC fills just one."""
     bands = np.minimum(ratios.bands, ratios.band_law.exceeded(_FRAME_CAP).astype(np.float32))
-    bands[block_means(is_taken.astype(np.float32), CELLS_PER_FRAME) > 0] = 1
+    bands[is_taken.reshape(-1, CELLS_PER_FRAME).any(1)] = 1
     return bands

@@ -20,17 +20,19 @@ def blank(samples: np.ndarray, power: np.ndarray, least: float) -> tuple[int, in
     does not pass for a burst. No cell is compared with less than `least`.
     """
     ratio = _ratio(power, least)
-    clear = len(_outliers(power, max(ratio, _CLEAR_RATIO), _LEAST_REACH, least))
+    found = _outliers(power, ratio, _LEAST_REACH, least)
+    level = _medians(power, found, _LEAST_REACH, least)
+    clear = int(np.count_nonzero(power[found] > _CLEAR_RATIO * level))
     share, reach = 2.5 * clear / len(power), _LEAST_REACH
     while (
         reach < _MOST_REACH
         and math.comb(2 * reach + 1, reach) * share ** (reach + 1) > _CHANCE_OF_A_CLUSTER
     ):
         reach += 1
-    # Where there are many, there are also many that are only a little above the noise.
-    found = _outliers(power, ratio ** (0.75 if share > _MANY else 1), reach, least)
-    around = np.pad(power, reach)[found[:, None] + np.arange(2 * reach + 1)]
-    level = np.maximum(np.sort(around)[:, reach], np.float32(least))
+    if reach > _LEAST_REACH:
+        # Where there are many, there are also many that are only a little above the noise.
+        found = _outliers(power, ratio ** (0.75 if share > _MANY else 1), reach, least)
+        level = _medians(power, found, reach, least)
     samples.reshape(-1, CELL)[found] *= np.sqrt(level / power[found])[:, None]
     power[found] = level
     return clear, reach * CELL
@@ -53,3 +55,8 @@ def _outliers(power: np.ndarray, ratio: float, reach: int, least: float) -> np.n
     for shift in range(2 * reach + 1):
         lower += (padded[shift : shift + len(power)] < bar).view(np.uint8)
     return np.flatnonzero((lower > reach) & (bar > least))
+
+
+def _medians(power: np.ndarray, cells: np.ndarray, reach: int, least: float) -> np.ndarray:
+    around = np.pad(power, reach)[cells[:, None] + np.arange(2 * reach + 1)]
+    return np.maximum(np.sort(around)[:, reach], np.float32(least))

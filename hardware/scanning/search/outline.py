@@ -16,6 +16,7 @@ from .ratios import Ratios
 _WHOLE_BAND = -1
 _GAP_EVIDENCE = 8
 """The log-likelihood ratio for noise that parts two bursts, less the logarithm of their length."""
+_LONGEST_PINHOLE = 16
 _STEPS = np.arange(-16, 17)
 _AT_ONCE, _MOST_ROUNDS = 2**12, 8
 
@@ -31,16 +32,25 @@ class _Profile:
 
     @functools.cached_property
     def bands(self) -> np.ndarray:
-        return cumulative(self.ratios.bands)
+        """Cumulative sums. NumPy's own would go down each column, at a third of this speed."""
+        count, width = self.ratios.bands.shape
+        sums = np.zeros((count // 32 + 1, 32, width))
+        sums.reshape(-1, width)[1 : count + 1] = self.ratios.bands
+        for row in range(1, 32):
+            sums[:, row] += sums[:, row - 1]
+        sums += cumulative(sums[:-1, -1])[:, None]
+        return sums.reshape(-1, width)
 
     def total(self, band: np.ndarray, cell: np.ndarray) -> np.ndarray:
+        if (band == _WHOLE_BAND).all():
+            return self.whole[cell]
         band, cell = np.broadcast_arrays(band, cell)
         total = self.whole[cell]
-        if (is_narrow := band != _WHOLE_BAND).any():
-            frame, rest = np.divmod(cell[is_narrow], CELLS_PER_FRAME)
-            own, last = band[is_narrow], len(self.ratios.bands) - 1
-            partial = rest * self.ratios.bands[np.minimum(frame, last), own]
-            total[is_narrow] = self.bands[frame, own] * CELLS_PER_FRAME + partial
+        is_narrow = band != _WHOLE_BAND
+        frame, rest = np.divmod(cell[is_narrow], CELLS_PER_FRAME)
+        own, last = band[is_narrow], len(self.ratios.bands) - 1
+        partial = rest * self.ratios.bands[np.minimum(frame, last), own]
+        total[is_narrow] = self.bands[frame, own] * CELLS_PER_FRAME + partial
         return total
 
     def mean(self, band: np.ndarray, start: np.ndarray, stop: np.ndarray) -> np.ndarray:
@@ -69,16 +79,27 @@ class _Profile:
         return (evidence > 2 * _GAP_EVIDENCE) & (level > 1 + self.margins[band])
 
 
-def _without_bridges(window: np.ndarray) -> np.ndarray:
+def _without_bridges(window: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The cells that were hit, less those that only long windows between shorter ones found.
 
-    What is left of two bursts' edges may be all that such a window holds.
+    What is left of two bursts' edges may be all that such a window holds. The middle of each
+    such bridge is returned too.
     """
-    starts = np.flatnonzero(np.diff(window, prepend=0, append=0))
+    starts = np.concatenate([[0], np.flatnonzero(window[1:] != window[:-1]) + 1, [len(window)]])
     own, is_hit = window[starts[:-1]], window > 0
     is_bridge = (own[1:-1] > np.maximum(own[:-2], own[2:])) & (own[1:-1] >= CELLS_PER_FRAME)
     bridges = 1 + np.flatnonzero(is_bridge & (own[:-2] > 0) & (own[2:] > 0))
-    return is_hit & ~spans(starts[bridges], starts[bridges + 1], len(window))
+    first, last = starts[bridges], starts[bridges + 1]
+    return is_hit & ~spans(first, last, len(window)), (first + last) // 2
+
+
+def _without_pinholes(profile: _Profile, start: np.ndarray, stop: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Close the many short holes that are nearly as loud as what was hit, which is quickly done."""
+    whole = np.array(_WHOLE_BAND)
+    excess, hole = profile.mean(whole, start, stop) - 1, profile.mean(whole, stop[:-1], start[1:]) - 1
+    is_loud = hole > np.maximum(0.4 * np.minimum(excess[1:], excess[:-1]), 1)
+    is_open = ~is_loud | (start[1:] - stop[:-1] > _LONGEST_PINHOLE)
+    return start[np.append(True, is_open)], stop[np.append(is_open, True)]
 
 
 def _divergence(level: np.ndarray) -> np.ndarray:
@@ -94,17 +115,21 @@ def _evidence(total: np.ndarray, count: np.ndarray, level: np.ndarray) -> np.nda
 
 def outline(cells: Cells, floor: Floor, ratios: Ratios, hits: Hits) -> np.ndarray:
     """Rows of start, stop and alarm, as indices of the cells' samples."""
-    start, stop = runs(_without_bridges(hits.window) & cells.is_valid)
+    is_hit, bridges = _without_bridges(hits.window)
+    start, stop = runs(is_hit & cells.is_valid)
     if not len(start):
         return np.empty((0, 3), int)
     profile, invalid = _Profile(ratios), np.flatnonzero(~cells.is_valid)
     walls = np.concatenate([[-1], invalid, [len(cells.power)]])
+    start, stop = _without_pinholes(profile, start, stop)
     reach = hits.window[np.array([start, stop - 1])].astype(int)
     alarm = (start + reach[0]) * CELL - 1
     for rounds_left in reversed(range(_MOST_ROUNDS)):
         band = profile.best_band(start, stop)
         start, stop = _edges(profile, band, start, stop, reach, walls)
         is_parted = _is_parted(cells, floor, profile, band, start, stop)
+        bridged = np.flatnonzero(is_parted & (bridges.searchsorted(stop[:-1]) < bridges.searchsorted(start[1:])))
+        is_parted[bridged] = ~profile.is_busy(stop[bridged], start[bridged + 1])
         is_parted |= walls.searchsorted(stop[:-1]) < walls.searchsorted(start[1:])
         if is_parted.all() or not rounds_left:
             # A sub-band places an edge only to a frame, and the whole band may place it within.
@@ -205,7 +230,6 @@ def _is_parted(
     is_wide = width > length[1:] + length[:-1]
     evidence /= _GAP_EVIDENCE + np.log(CELL * (length[1:] + length[:-1]))
     is_parted = ((evidence > 1) | is_wide) & ~is_raised
-    is_parted[is_parted] = ~profile.is_busy(stop[:-1][is_parted], start[1:][is_parted])
     doubted = np.flatnonzero(is_parted & (evidence < 2 * BANDS) & ~is_wide & (band == _WHOLE_BAND))
     longer = doubted + (length[doubted + 1] > length[doubted])
     memory = _fade_length(cells, floor, start[longer], stop[longer])

@@ -1,12 +1,13 @@
 """Power over the noise floor, in the whole band and in sub-bands, and how noise makes it vary."""
 
+import functools
 import math
 from typing import NamedTuple
 
 import numpy as np
 import scipy.special
 
-from .arrays import CELL, CELLS_PER_FRAME, FRAME, block_means, halved, spaced
+from .arrays import CELL, CELLS_PER_FRAME, FRAME, block_means, halved, product, spaced
 from .cells import BANDS, Cells
 from .floor import Floor
 from .levels import lowest_level
@@ -16,7 +17,7 @@ _WIDTHS = np.repeat([1, 4, 16], [BANDS, BANDS // 2, BANDS // 8])
 """Of each sub-band, in the narrowest. The wider ones overlap by half."""
 _TOO_SPARSE, _STRAYS = 100, 6
 _FEWEST_FRAMES = 6
-_GROUPED_FRAMES = 8
+_GROUPED_FRAMES, _MOST_FRAMES = 8, 2**11
 
 
 class Law(NamedTuple):
@@ -87,7 +88,7 @@ def _laws(noise: np.ndarray, block: int) -> list[Law]:
     """Measured at each length for which there are enough means. Less than white is chance."""
     laws, law, size = [], Law(np.array(2 / CELL), np.array(1.0)), 1
     while not laws or (len(noise) >= 48 and size <= block):
-        centred = spaced(noise, 2**16).astype(float)
+        centred = spaced(noise, 2**15).astype(float)
         # One stray edge of a burst would outweigh all the rest in the third moment.
         if len(centred) > 4 * _STRAYS:
             centred = np.minimum(centred, 1.5 * np.partition(centred, -_STRAYS)[-_STRAYS])
@@ -113,11 +114,13 @@ def _sub_bands(
     usual = np.median(floor.level[frames])
     # A spur or the converter's own noise does not fall with the gain.
     gain = np.maximum(floor.level, np.float32(0.6) * usual)
-    bands = _with_wider(cells.spectra / gain[:, None])
     frames = frames[gain[frames] == floor.level[frames]]
-    noise = bands[frames]
+    whole = len(frames) // _GROUPED_FRAMES * _GROUPED_FRAMES
+    if whole > _MOST_FRAMES:
+        frames = spaced(frames[:whole].reshape(-1, _GROUPED_FRAMES), _MOST_FRAMES // _GROUPED_FRAMES).ravel()
+    noise = product(cells.spectra[frames] / gain[frames, None], _widening())
     # Neighbours' contrast is blind to a weak signal that comes and goes.
-    one, other = spaced(noise[1:], 2**10), spaced(noise[:-1], 2**10)
+    one, other = spaced(noise[1:], 2**9), spaced(noise[:-1], 2**9)
     contrast = np.mean(((one - other) / np.maximum(one + other, 1e-30)) ** 2, 0, float)
     white = 1 / (_WIDTHS * FRAME / BANDS)
     variance = 2 * contrast / np.maximum(1 - contrast, 0.1)
@@ -125,7 +128,7 @@ def _sub_bands(
 
     level = noise.mean(0)
     # A stop band holds what leaks from the others, which follows no law of its own.
-    least = 10 * _with_wider(_leakage(level[:BANDS])[None])[0] + 1e-6
+    least = 10 * _leakage() @ level[:BANDS] @ _widening() + 1e-6
     if len(noise) >= 8 * _GROUPED_FRAMES:
         groups = spaced(block_means(noise, _GROUPED_FRAMES), 2**9).T
         # What all sub-bands do together is the noise flickering, and no signal in one of them.
@@ -137,28 +140,27 @@ def _sub_bands(
         level = np.where(lowest < level * (1 - np.maximum(deviation, 0.1)), lowest, level)
     # The floor may have been set above the noise's mean.
     level = level / np.clip(noise[:, :BANDS].mean(), 0.25, 1)
-    bands /= np.maximum(level, least).astype(np.float32)
-    with np.errstate(invalid="ignore", divide="ignore"):
-        correlation = np.nan_to_num(np.corrcoef(np.minimum(spaced(bands[frames], 2**9), 5).T))
-    shared = np.maximum((correlation**4).sum(1), 1)
-    return (
-        bands,
-        Law(variance, np.ones(len(variance))),
-        len(frames),
-        float((level > least) @ (1 / shared)),
-    )
+    weights = (_widening() / np.maximum(level, least)).astype(np.float32)
+    bands = product(cells.spectra / gain[:, None], weights)
+    some = np.minimum(bands[spaced(frames, 2**8)], 5)
+    some -= some.mean(0)
+    some /= np.maximum(np.linalg.norm(some, axis=0), 1e-30)
+    shared = np.maximum(np.square(np.square(product(some.T.copy(), some))).sum(1), 1)
+    independent = float((level > least) @ (1 / shared))
+    return bands, Law(variance, np.ones(len(variance))), len(frames), independent
 
 
-def _leakage(spectrum: np.ndarray) -> np.ndarray:
+@functools.cache
+def _leakage() -> np.ndarray:
     """What the frames' sharp ends carry into each sub-band from those that are not beside it."""
     apart = np.subtract.outer(np.arange(BANDS), np.arange(BANDS)) % BANDS
     is_far = (apart > 1) & (apart < BANDS - 1)
     sines = np.where(is_far, np.sin(np.pi * apart / BANDS), np.inf)
-    return (spectrum / (2 * FRAME * BANDS * sines**2)).sum(1)
+    return 1 / (2 * FRAME * BANDS * sines**2)
 
 
-def _with_wider(narrow: np.ndarray) -> np.ndarray:
-    pairs = halved(narrow.T)
-    eights = block_means(pairs, 4)
-    wider = [(x + np.roll(x, -1, 0)).T * np.float32(0.5) for x in (pairs, eights)]
-    return np.concatenate([narrow, *wider], 1)
+@functools.cache
+def _widening() -> np.ndarray:
+    """The matrix that takes the narrowest sub-bands to the means over all of them."""
+    firsts = np.concatenate([np.arange(0, BANDS, max(x // 2, 1)) for x in np.unique(_WIDTHS)])
+    return (((np.arange(BANDS)[:, None] - firsts) % BANDS < _WIDTHS) / _WIDTHS).astype(np.float32)

@@ -19,10 +19,10 @@ from .outline import outline
 from .ratios import ratios_of
 from .survey import Survey, busy_unless_silent
 
-PART, _OVERLAP = 2**21, 2**15
+PART, _OVERLAP = 7 * 2**19, 2**15
 _MOST_ROUNDS, _MISTAKEN, _FALSE_ALARM_LENGTH = 3, 0.03, 2000
-_MOST_THREADS = 6
-"""Each holds about 60 MB."""
+_MOST_THREADS = 4
+"""Each holds about 100 MB."""
 
 
 class Found(NamedTuple):
@@ -142,7 +142,7 @@ def _parts(stretches: list[Stretch]) -> Iterator[list[Stretch]]:
     """Long stretches are cut into equal parts, and short ones are gathered."""
     gathered, size = [], 0
     for segment, start, stop in stretches:
-        count = max(round((stop - start) / PART), 1)
+        count = -(-(stop - start) // PART)
         cuts = [start + (stop - start) * n // count for n in range(count + 1)]
         for first, last in itertools.pairwise(cuts):
             if gathered and (count > 1 or size + last - first > PART):
