@@ -57,7 +57,9 @@ def compare(path: Path, dtype: str) -> None:
 
     def cusum(**levels: float) -> object:
         named = detectors.cusum(0)
-        return hardware.busy_intervals(recording, named, noise=[0, 40_000], progress=False, **levels)
+        return hardware.busy_intervals(
+            recording, named, noise=[0, 40_000], progress=False, **levels
+        )
 
     contenders = {
         "numba": lambda: serial_flips(

@@ -85,7 +85,7 @@ class Noise:
         """A sentence for each way in which the noise is clearly not white and Gaussian."""
         chance, dc_power = 1 / math.sqrt(len(self.samples)), abs(self.dc) ** 2 / self.power
         found = {
-            f"The noise is impulsive: its power's variance is {self.impulsiveness:.3g} times the ideal.": (
+            f"The noise is impulsive: its power has {self.impulsiveness:.3g} times the variance.": (
                 self.impulsiveness > 1.3 + 8 * chance
             ),
             f"The noise is coloured: nearby samples correlate by {self.colour:.2f}.": (

@@ -141,7 +141,9 @@ def _tile_peaks(
 
     def run_block(carry: tuple[Any, jax.Array], start: jax.Array) -> tuple[Any, jax.Array]:
         def step(index: jax.Array, old: tuple[Any, jax.Array]) -> tuple[Any, jax.Array]:
-            value = table.at[start + index].get(mode="promise_in_bounds", wrap_negative_indices=False)
+            value = table.at[start + index].get(
+                mode="promise_in_bounds", wrap_negative_indices=False
+            )
             iq = value * jnp.sqrt(gains) if detector.needs_iq else None
             energy = value * gains if iq is None else iq.real**2 + iq.imag**2
             state, statistic = spread_like(step_lanes(old[0], energy, iq), old)

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
@@ -174,10 +173,12 @@ class _Channel:
         while len(pairs):
             own = pairs[:_BUFFER]
             flips, count = self._flips(own)
-            recent = np.concatenate([self.history, own[:count]])
-            segment = Segment(lambda recent=recent: recent, len(recent), self.seen - REACH)
-            events += self._events(segment, self.seen + flips) if len(flips) else []
-            self.history, self.seen, pairs = recent[-REACH:], self.seen + count, pairs[count:]
+            if len(flips):
+                recent = np.concatenate([self.history, own[: flips[-1] + 1]])
+                segment = Segment(lambda recent=recent: recent, len(recent), self.seen - REACH)
+                events += self._events(segment, self.seen + flips)
+            self.history = np.concatenate([self.history, own[:count][-REACH:]])[-REACH:]
+            self.seen, pairs = self.seen + count, pairs[count:]
         return events
 
     def _flips(self, pairs: np.ndarray) -> tuple[np.ndarray, int]:
@@ -187,7 +188,9 @@ class _Channel:
         squares = np.square(self.iq[:size].view(np.float32))
         np.add(squares[::2], squares[1::2], self.energy[:size])
         inputs = self.energy, self.iq if self.switch.needs_iq else None, np.int32(size)
-        self.mode, busy = compiled(_follow, "cpu", "cpu")(self.placed, self.levels, self.mode, *inputs)
+        self.mode, busy = compiled(_follow, "cpu", "cpu")(
+            self.placed, self.levels, self.mode, *inputs
+        )
         busy = np.asarray(busy)[:size]
         count = int(np.isnan(busy).argmax()) if np.isnan(busy[-1]) else size
         states = np.append(self.is_busy, busy[:count] > 0)

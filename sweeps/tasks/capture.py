@@ -19,7 +19,7 @@ from ..cli.requested import given, refuse_unused
 from ..runs.outcome import Outcome, aligned, headline, rows_of, with_error
 from ..runs.storage import Row
 
-_MOST_LISTED = 10
+_MOST_LISTED, _MOST_ANNOTATED = 10, 100_000
 _ROWS_AT_ONCE = 2**12
 
 
@@ -82,6 +82,9 @@ def run(
 
     name, rows = "search" if detector is None else detector.name, _Rows(found.to_table())
     notes = [note.replace("et noise to", "et capture.noise to") for note in found.notes]
+    marked = np.column_stack([found.segment, found.start, found.stop])[:_MOST_ANNOTATED].tolist()
+    if len(rows) > len(marked):
+        notes.append(f"Only the first {len(marked):,} intervals are annotated in SigMF.")
     answer: dict[str, Any] = {
         "intervals": len(rows),
         "occupancy": found.occupancy,
@@ -113,7 +116,7 @@ def run(
         draw=draw,
         interrupted=found.scanned < recording.samples,
         tables=tables,
-        documents={"intervals.sigmf-meta": annotated(recording, found.stretches(), "quicksense")},
+        documents={"intervals.sigmf-meta": annotated(recording, marked, "quicksense")},
     )
 
 

@@ -5,6 +5,7 @@ import jax
 import numpy as np
 import pytest
 import scipy
+import troubles
 from recordings import bursty
 
 from quicksense import detectors, engine, hardware
@@ -13,6 +14,7 @@ from quicksense.hardware.scanning import scan
 from quicksense.hardware.scanning.scan import PIECE
 
 CAPTURES = Path(__file__).parents[3] / "shared" / "captures"
+CUSUM = detectors.cusum(0)
 
 
 def in_memory(*rows, first=0):
@@ -95,19 +97,26 @@ def noise_of(kind, length, seed):
 @pytest.mark.parametrize("kind", ["ideal", "impulsive", "coloured", "quantisation", "DC"])
 def test_the_default_threshold_holds_its_rate_on_real_kinds_of_noise(kind):
     recording = in_memory(noise_of(kind, 4_000_000, 3))
-    found = hardware.busy_intervals(recording, noise=[0, 100_000], mtfa=1e5)
+    found = hardware.busy_intervals(recording, CUSUM, noise=[0, 100_000], mtfa=1e5)
     setting = found.settings[0]
     assert 40 / 2.5 < len(found.start) < 40 * 2
-    notes = " ".join(setting.noise.departures())
+    notes = " ".join(found.notes)
     assert not notes if kind == "ideal" else kind in notes
     assert (setting.threshold > 1.3 * setting.ideal_threshold) == (kind not in ("ideal", "DC"))
-    assert "too few to support" in setting.notes(1e5)[-1]
+
+
+@pytest.mark.slow
+def test_the_calibration_keeps_the_memory_of_oversampled_noise():
+    found = hardware.busy_intervals(
+        troubles.noise_of("oversampled", 4_000_000, 0), CUSUM, noise=[0, 1_000_000], mtfa=1e5
+    )
+    assert found.settings[0].noise.memory == 64 and 40 / 2 < len(found.start) < 40 * 2
 
 
 def test_a_short_noise_stretch_raises_the_threshold():
     recording = in_memory(noise_of("ideal", 300_000, 0))
     short, long = (
-        hardware.busy_intervals(recording, noise=[0, n]).settings[0] for n in (200, 300_000)
+        hardware.busy_intervals(recording, CUSUM, noise=[0, n]).settings[0] for n in (200, 300_000)
     )
     exact = engine.mean_time_to_false_alarm(detectors.cusum(0), [long.ideal_threshold]).mtfa
     assert 0.5e6 < exact < 2e6 and short.threshold > long.threshold + 3
@@ -179,6 +188,11 @@ def test_bursts_are_scored():
     score = hardware.score(found, bursts)
     assert score.outcome.tolist() == ["detected", "already_busy", "missed", "detected"]
     assert score.delay[0] == found.alarm[0] - 2999 and score.false_alarms == 1
+    np.testing.assert_allclose(score.coverage, [1, 1, 0, np.nan], atol=0.02)
+    # An impulse within a long packet is not that packet.
+    grazed = hardware.score(found, [Stretch(0, 4500, 8500)])
+    assert grazed.outcome.tolist() == ["partial"] and np.isnan(grazed.delay[0])
+    assert grazed.coverage[0] == pytest.approx(500 / 4000, abs=0.005)
 
 
 @pytest.mark.parametrize(
@@ -251,7 +265,7 @@ def test_real_recordings(name, reach, most_busy):
     if not others:
         row, start, stop = given
         given, others = [row, start, (start + stop) // 2], [[row, (start + stop) // 2, stop]]
-    found = hardware.busy_intervals(hardware.open_recording(CAPTURES / name), noise=given)
+    found = hardware.busy_intervals(hardware.open_recording(CAPTURES / name), CUSUM, noise=given)
     for row, onsets in enumerate(truth["onsets"] if reach else []):
         assert all(
             np.abs(found.start[found.segment == row] - onset).min() <= reach for onset in onsets

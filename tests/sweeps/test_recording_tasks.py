@@ -26,6 +26,7 @@ def test_capture_writes_intervals_annotations_and_scores(run, tmp_path):
         0,
         0,
     )
+    assert job.summary["coverage"] > 0.98 and job.summary["notes"] == []
     written = json.loads((job.folder / "intervals.sigmf-meta").read_text())
     sigmf.SigMFFile(written).validate()
     starts = [x["core:sample_start"] for x in written["annotations"] if x["core:label"] == "busy"]
@@ -35,7 +36,9 @@ def test_capture_writes_intervals_annotations_and_scores(run, tmp_path):
     # New samples under the same metadata make the folder out of date.
     meta.with_suffix(".sigmf-data").write_bytes(bursty(bursts=[]).astype("i1").tobytes())
     assert run(f"task=capture {paths} onsets.label=burst figures=false").summary["missed"] == 2
-    assert (job.folder / "results.csv").read_text() == "segment,start,stop,alarm,release\n"
+    assert (job.folder / "results.csv").read_text() == (
+        "segment,start,stop,alarm,release,snr_db,centre,bandwidth\n"
+    )
 
 
 def test_replay_sets_the_recorded_curve_beside_the_simulated_one(run, tmp_path):

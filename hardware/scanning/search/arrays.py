@@ -64,7 +64,10 @@ def power_of(samples: np.ndarray) -> np.ndarray:
 
 def mean_power(samples: np.ndarray, size: int) -> np.ndarray:
     """Of each `size` complex64 samples."""
-    parts, weights = samples.view(np.float32).reshape(-1, 2 * size), np.full(2 * size, 1 / size, np.float32)
+    parts, weights = (
+        samples.view(np.float32).reshape(-1, 2 * size),
+        np.full(2 * size, 1 / size, np.float32),
+    )
     power, rows = np.empty(len(parts), np.float32), max(_UNTHREADED // (2 * size), 1)
     for first in range(0, len(parts), rows):
         np.matmul(np.square(parts[first : first + rows]), weights, power[first : first + rows])
@@ -76,6 +79,10 @@ def product(rows: np.ndarray, matrix: np.ndarray) -> np.ndarray:
     count = _UNTHREADED // matrix.size
     whole = len(rows) // count * count
     result = np.empty((len(rows), matrix.shape[1]), np.float32)
-    np.matmul(rows[:whole].reshape(-1, count, len(matrix)), matrix, result[:whole].reshape(-1, count, matrix.shape[1]))
+    np.matmul(
+        rows[:whole].reshape(-1, count, len(matrix)),
+        matrix,
+        result[:whole].reshape(-1, count, matrix.shape[1]),
+    )
     result[whole:] = rows[whole:] @ matrix
     return result

@@ -152,15 +152,23 @@ def _quantisation(samples: np.ndarray, is_inside: np.ndarray) -> tuple[float, bo
 def _silences(
     samples: np.ndarray, is_candidate: np.ndarray, zero: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Runs of one value that is 0, or for unsigned types within `zero` of the range's middle."""
+    """Runs of one value that is 0, or for unsigned types within `zero` of the range's middle.
+
+    If there are none, a constant that fills much of the time is silence on an offset.
+    """
     cells = samples.reshape(-1, CELL)
     found = np.flatnonzero(cells[:, 0] == cells[:, -1])
-    found = found[is_candidate[found] & (np.abs(cells[found, 0]) <= zero)]
+    found = found[is_candidate[found]]
+    is_zero = np.abs(cells[found, 0]) <= zero
+    if not is_zero.any() and len(found) > len(cells) / 4:
+        values, counts = np.unique(spaced(cells[found, 0], 2**10), return_counts=True)
+        is_zero = cells[found, 0] == values[counts.argmax()]
+    found = found[is_zero]
     is_silent = np.zeros(len(cells), bool)
     is_silent[found] = (cells[found] == cells[found, :1]).all(1)
     first, last = runs(is_silent)
     value = cells[first, :1]
-    before = (cells[first - 1, ::-1] == value).cumprod(1).sum(1) * (first > 0)
+    before = (cells[first - 1, ::-1] == value).cumprod(1).sum(1) * is_candidate[first - 1]
     after = (cells[last] == value).cumprod(1).sum(1) * is_candidate[last]
     starts, stops = first * CELL - before, last * CELL + after
     # Two that share a cell would overlap once they are rounded to cells.

@@ -61,7 +61,7 @@ def recoveries(cells: Cells, power: np.ndarray, blocks: Blocks) -> np.ndarray:
         if start - first <= _LONGEST_HOLD * length and is_like_noise(
             cells, cells_of(stop - length // 2, stop), cells_of(start, start + length // 4 + 1)
         ):
-            after = logs[stop : stop + 2 * length]
+            after = logs[stop : stop + 2 * length + BLOCKS_PER_CHUNK]
             is_dip[first:stop] = True
             if np.isfinite(after).any():
                 # Whatever is left of the recovery lies under the level that follows it.

@@ -52,7 +52,7 @@ def trace_floor(
     cells: Cells,
     is_given: bool = False,
     is_busy: np.ndarray | None = None,
-    outside: tuple[float | None, float | None] = (None, None),
+    outside: tuple[float, float] | None = None,
     reads_freely: bool = True,
 ) -> Floor | None:
     """None if too few cells are valid.
@@ -60,7 +60,7 @@ def trace_floor(
     Args:
         is_given: Whether all the cells are known to be noise.
         is_busy: Cells that are known not to be.
-        outside: The floor before and after these cells, if the recording goes on there.
+        outside: The floor before and after these cells, if they are part of a longer recording.
         reads_freely: Whether a level that comes and goes may be read as noise.
     """
     power = np.where(cells.is_valid, cells.power, np.float32(np.nan))
@@ -78,12 +78,16 @@ def trace_floor(
         readings.add("dips")
     span = blocks.size * BLOCKS_PER_CHUNK
     plateaus = _plateaus(levels, span * CELL)
-    if not is_given:
-        ends = [
-            [] if level is None else [_Plateau([], *[(math.log(level), _OUTSIDE_ERROR, time)] * 2)]
+    if outside is not None:
+        before, after = (
+            _Plateau([], *[(math.log(max(level, 1e-30)), _OUTSIDE_ERROR, time)] * 2)
             for level, time in zip(outside, (0, len(cells.samples)), strict=True)
-        ]
-        plateaus = _lowest([*ends[0], *plateaus, *ends[1]], cells, power, levels, span, readings)
+        )
+        plateaus = _without_peaks([before, *plateaus, after])
+    elif not is_given:
+        plateaus = _without_raised_ends(
+            _without_peaks(plateaus), cells, power, levels, span, readings
+        )
     if not plateaus:
         return None
     is_noise = np.zeros(len(levels.level), bool)
@@ -122,7 +126,9 @@ def _plateaus(levels: Levels, samples: int) -> list[_Plateau]:
         both = np.array([own, beside])
         weights = errors[both] ** -2.0 * [own >= 0, own != beside]
         level, time = (np.average(x[both], 0, weights) for x in (logs, (chunks + 0.5) * samples))
-        return list(zip(level.tolist(), (weights.sum(0) ** -0.5).tolist(), time.tolist(), strict=True))
+        return list(
+            zip(level.tolist(), (weights.sum(0) ** -0.5).tolist(), time.tolist(), strict=True)
+        )
 
     heads, tails = ends(first, np.minimum(first + 1, last)), ends(last, np.maximum(last - 1, first))
     drifts = (slopes[np.array([first, np.maximum(last - 1, first)])].T / samples).tolist()
@@ -141,14 +147,7 @@ def _rise(one: _Plateau, other: _Plateau) -> int:
     return int(after - before > tolerance) - int(before - after > tolerance)
 
 
-def _lowest(
-    plateaus: list[_Plateau],
-    cells: Cells,
-    power: np.ndarray,
-    levels: Levels,
-    span: int,
-    readings: set[str],
-) -> list[_Plateau]:
+def _without_peaks(plateaus: list[_Plateau]) -> list[_Plateau]:
     """Drop each plateau that stands above both neighbours, and join those that then meet."""
     kept: list[_Plateau] = []
     for new in plateaus:
@@ -163,15 +162,26 @@ def _lowest(
             kept.append(_Plateau(old.chunks + new.chunks, old.first, last, slopes))
         else:
             kept.append(new)
+    return kept
+
+
+def _without_raised_ends(
+    kept: list[_Plateau],
+    cells: Cells,
+    power: np.ndarray,
+    levels: Levels,
+    span: int,
+    readings: set[str],
+) -> list[_Plateau]:
+    """A plateau at either end is a burst that the recording cut short, or else a change of gain."""
 
     def own_cells(plateau: _Plateau) -> np.ndarray:
         is_own = np.zeros(len(levels.level), bool)
         is_own[plateau.chunks] = True
         return levels.is_quiet & is_own.repeat(span)[: len(power)]
 
-    # A plateau at either end is a burst that the recording cut short, or else a change of gain.
     for end, inner, sign in ((0, 1, -1), (-1, -2, 1)):
-        while len(kept) > 1 and kept[end].chunks:
+        while len(kept) > 1:
             pair = (kept[0], kept[1]) if end == 0 else (kept[-2], kept[-1])
             if _rise(*pair) != sign:
                 break

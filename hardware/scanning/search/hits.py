@@ -37,7 +37,7 @@ def margin(width: float | np.ndarray) -> np.ndarray:
     return _MARGIN / np.sqrt(width)
 
 
-def find_hits(ratios: Ratios, is_valid: np.ndarray, mtfa: float) -> Hits:
+def find_hits(ratios: Ratios, is_valid: np.ndarray, mtfa: float, is_restless: bool) -> Hits:
     """False alarms are shared equally between the whole band and the sub-bands."""
     has_bands = ratios.bands.shape[1] > 0
     rate = 1 / mtfa / (1 + has_bands)
@@ -47,11 +47,14 @@ def find_hits(ratios: Ratios, is_valid: np.ndarray, mtfa: float) -> Hits:
     if ratios.law(4).skew > _IMPULSIVE_SKEW:
         # What is left of impulses has a heavier tail than its first three moments tell.
         chance **= 1.12
+    if is_restless:
+        # Nor does noise that comes and goes follow the law of its calmer part.
+        chance **= 1.5
     band_chance = rate / (_BAND_TESTS_PER_SAMPLE * max(ratios.independent_bands, 1))
     window = np.zeros(len(is_valid), np.uint16)
 
     def mark(is_hit: np.ndarray, part: int, length: int) -> np.ndarray:
-        """Note the parts of `part` cells that were hit. Return those, and any that may hold an edge."""
+        """Note the parts that were hit. Return those, and any beside that may hold an edge."""
         own = window[: len(is_hit) * part].reshape(-1, part)
         rows = np.flatnonzero(is_hit)
         own[rows] = np.where(own[rows] > 0, own[rows], length)

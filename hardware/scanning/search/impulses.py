@@ -7,8 +7,8 @@ import numpy as np
 from .arrays import CELL, spaced
 
 _LEAST_REACH, _MOST_REACH = 3, 16
-_CLEAR_RATIO = 8
-"""Gaussian noise hardly ever exceeds its neighbours by this much."""
+_CLEAR = 1.8
+"""Gaussian noise hardly ever exceeds its neighbours by this power of the ratio that is blanked."""
 _MANY = 2e-3
 _CHANCE_OF_A_CLUSTER = 1e-9
 
@@ -22,7 +22,7 @@ def blank(samples: np.ndarray, power: np.ndarray, least: float) -> tuple[int, in
     ratio = _ratio(power, least)
     found = _outliers(power, ratio, _LEAST_REACH, least)
     level = _medians(power, found, _LEAST_REACH, least)
-    clear = int(np.count_nonzero(power[found] > _CLEAR_RATIO * level))
+    clear = int(np.count_nonzero(power[found] > ratio**_CLEAR * level))
     share, reach = 2.5 * clear / len(power), _LEAST_REACH
     while (
         reach < _MOST_REACH
@@ -43,7 +43,7 @@ def _ratio(power: np.ndarray, least: float) -> float:
     one, other = (np.maximum(spaced(x, 2**12), least) for x in (power[2:], power[:-2]))
     is_used = (one > 0) & (other > 0)
     if not is_used.any():
-        return _CLEAR_RATIO
+        return 3
     deviation = float(np.median(np.abs(np.log(one[is_used] / other[is_used])))) / 0.954
     return float(np.clip(math.exp(3.2 * min(deviation, 1)), 3, 20))
 

@@ -1,82 +1,22 @@
-"""From the windows that were hit to bursts: holes are closed, and edges put where they are likeliest.
+"""From the windows that were hit to bursts: holes are closed, and edges put where likeliest.
 
 Each burst is followed in the band that shows it best, at the strength that it has there.
 """
-
-import functools
 
 import numpy as np
 
 from .arrays import CELL, CELLS_PER_FRAME, cumulative, power_of, runs, spans
 from .cells import BANDS, Cells
 from .floor import Floor
-from .hits import Hits, margin
+from .hits import Hits
+from .profile import WHOLE_BAND, Profile, log_likelihood_ratio
 from .ratios import Ratios
 
-_WHOLE_BAND = -1
 _GAP_EVIDENCE = 8
 """The log-likelihood ratio for noise that parts two bursts, less the logarithm of their length."""
 _LONGEST_PINHOLE = 16
 _STEPS = np.arange(-16, 17)
 _AT_ONCE, _MOST_ROUNDS = 2**12, 8
-
-
-class _Profile:
-    """Mean ratios between any two cells, in the whole band or in a sub-band."""
-
-    def __init__(self, ratios: Ratios) -> None:
-        self.ratios, self.whole = ratios, cumulative(ratios.whole)
-        in_bands = 1 / (ratios.band_law.variance * CELLS_PER_FRAME)
-        self.samples_per_cell = np.append(in_bands, ratios.samples_per_cell)
-        self.margins = margin(np.append(ratios.widths, 1))
-
-    @functools.cached_property
-    def bands(self) -> np.ndarray:
-        """Cumulative sums. NumPy's own would go down each column, at a third of this speed."""
-        count, width = self.ratios.bands.shape
-        sums = np.zeros((count // 32 + 1, 32, width))
-        sums.reshape(-1, width)[1 : count + 1] = self.ratios.bands
-        for row in range(1, 32):
-            sums[:, row] += sums[:, row - 1]
-        sums += cumulative(sums[:-1, -1])[:, None]
-        return sums.reshape(-1, width)
-
-    def total(self, band: np.ndarray, cell: np.ndarray) -> np.ndarray:
-        if (band == _WHOLE_BAND).all():
-            return self.whole[cell]
-        band, cell = np.broadcast_arrays(band, cell)
-        total = self.whole[cell]
-        is_narrow = band != _WHOLE_BAND
-        frame, rest = np.divmod(cell[is_narrow], CELLS_PER_FRAME)
-        own, last = band[is_narrow], len(self.ratios.bands) - 1
-        partial = rest * self.ratios.bands[np.minimum(frame, last), own]
-        total[is_narrow] = self.bands[frame, own] * CELLS_PER_FRAME + partial
-        return total
-
-    def mean(self, band: np.ndarray, start: np.ndarray, stop: np.ndarray) -> np.ndarray:
-        return (self.total(band, stop) - self.total(band, start)) / np.maximum(stop - start, 1)
-
-    def best_band(self, start: np.ndarray, stop: np.ndarray) -> np.ndarray:
-        """The whole band resolves time best, so a sub-band must be far better to be chosen."""
-        band = np.full(len(start), _WHOLE_BAND)
-        level = self.mean(band, start, stop)
-        weak = np.flatnonzero((level < 2.5) & (stop - start >= 2 * CELLS_PER_FRAME))
-        if len(weak) and self.ratios.bands.shape[1]:
-            every = np.arange(self.ratios.bands.shape[1])
-            own = self.mean(every, start[weak, None], stop[weak, None])
-            evidence = self.samples_per_cell[:-1] * _divergence(own)
-            is_better = evidence.max(1) > 1.5 * self.samples_per_cell[-1] * _divergence(level[weak])
-            band[weak[is_better]] = evidence.argmax(1)[is_better]
-        return band
-
-    def is_busy(self, start: np.ndarray, stop: np.ndarray) -> np.ndarray:
-        """Whether each span holds a signal in both of its halves, away from its neighbours."""
-        inset = np.minimum((stop - start + 3) // 4, CELLS_PER_FRAME)
-        start, stop = start + inset, np.maximum(stop - inset, start + inset)
-        band, middle = self.best_band(start, stop), (start + stop) // 2
-        level = np.minimum(self.mean(band, start, middle), self.mean(band, middle, stop))
-        evidence = self.samples_per_cell[band] * (stop - start) * _divergence(level)
-        return (evidence > 2 * _GAP_EVIDENCE) & (level > 1 + self.margins[band])
 
 
 def _without_bridges(window: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -93,24 +33,18 @@ def _without_bridges(window: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return is_hit & ~spans(first, last, len(window)), (first + last) // 2
 
 
-def _without_pinholes(profile: _Profile, start: np.ndarray, stop: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _without_pinholes(
+    profile: Profile, start: np.ndarray, stop: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """Close the many short holes that are nearly as loud as what was hit, which is quickly done."""
-    whole = np.array(_WHOLE_BAND)
-    excess, hole = profile.mean(whole, start, stop) - 1, profile.mean(whole, stop[:-1], start[1:]) - 1
+    whole = np.array(WHOLE_BAND)
+    excess, hole = (
+        profile.mean(whole, start, stop) - 1,
+        profile.mean(whole, stop[:-1], start[1:]) - 1,
+    )
     is_loud = hole > np.maximum(0.4 * np.minimum(excess[1:], excess[:-1]), 1)
     is_open = ~is_loud | (start[1:] - stop[:-1] > _LONGEST_PINHOLE)
     return start[np.append(True, is_open)], stop[np.append(is_open, True)]
-
-
-def _divergence(level: np.ndarray) -> np.ndarray:
-    """The mean evidence that a sample of noise gives against a signal that raises it to `level`."""
-    level = np.maximum(level, 1)
-    return np.log(level) + 1 / level - 1
-
-
-def _evidence(total: np.ndarray, count: np.ndarray, level: np.ndarray) -> np.ndarray:
-    """The log-likelihood ratio for a signal, of `count` samples whose ratios sum to `total`."""
-    return total * (1 - 1 / level) - count * np.log(level)
 
 
 def outline(cells: Cells, floor: Floor, ratios: Ratios, hits: Hits) -> np.ndarray:
@@ -119,7 +53,7 @@ def outline(cells: Cells, floor: Floor, ratios: Ratios, hits: Hits) -> np.ndarra
     start, stop = runs(is_hit & cells.is_valid)
     if not len(start):
         return np.empty((0, 3), int)
-    profile, invalid = _Profile(ratios), np.flatnonzero(~cells.is_valid)
+    profile, invalid = Profile(ratios), np.flatnonzero(~cells.is_valid)
     walls = np.concatenate([[-1], invalid, [len(cells.power)]])
     start, stop = _without_pinholes(profile, start, stop)
     reach = hits.window[np.array([start, stop - 1])].astype(int)
@@ -128,21 +62,23 @@ def outline(cells: Cells, floor: Floor, ratios: Ratios, hits: Hits) -> np.ndarra
         band = profile.best_band(start, stop)
         start, stop = _edges(profile, band, start, stop, reach, walls)
         is_parted = _is_parted(cells, floor, profile, band, start, stop)
-        bridged = np.flatnonzero(is_parted & (bridges.searchsorted(stop[:-1]) < bridges.searchsorted(start[1:])))
+        bridged = np.flatnonzero(
+            is_parted & (bridges.searchsorted(stop[:-1]) < bridges.searchsorted(start[1:]))
+        )
         is_parted[bridged] = ~profile.is_busy(stop[bridged], start[bridged + 1])
         is_parted |= walls.searchsorted(stop[:-1]) < walls.searchsorted(start[1:])
         if is_parted.all() or not rounds_left:
             # A sub-band places an edge only to a frame, and the whole band may place it within.
-            whole = np.full(len(start), _WHOLE_BAND)
-            is_seen = profile.mean(whole, start, stop) > 1 + profile.margins[_WHOLE_BAND]
-            reach = np.where((band != _WHOLE_BAND) & is_seen, 2, 0)
+            whole = np.full(len(start), WHOLE_BAND)
+            is_seen = profile.mean(whole, start, stop) > 1 + profile.margins[WHOLE_BAND]
+            reach = np.where((band != WHOLE_BAND) & is_seen, 2, 0)
             start, stop = _edges(profile, whole, start, stop, np.array([reach, reach]), walls)
             break
         first, last = np.append(True, is_parted), np.append(is_parted, True)
         start, stop, alarm = start[first], stop[last], alarm[first]
         reach = np.array([reach[0, first], reach[1, last]])
     rows = np.column_stack([start * CELL, stop * CELL, alarm])
-    levels = _levels(profile, np.full(len(start), _WHOLE_BAND), start, stop, CELLS_PER_FRAME // 2)
+    levels = _levels(profile, np.full(len(start), WHOLE_BAND), start, stop, CELLS_PER_FRAME // 2)
     for first in range(0, len(rows), _AT_ONCE):
         part = slice(first, first + _AT_ONCE)
         enough = hits.threshold * CELL / ratios.samples_per_cell
@@ -152,7 +88,7 @@ def outline(cells: Cells, floor: Floor, ratios: Ratios, hits: Hits) -> np.ndarra
 
 
 def _levels(
-    profile: _Profile,
+    profile: Profile,
     band: np.ndarray,
     start: np.ndarray,
     stop: np.ndarray,
@@ -165,7 +101,7 @@ def _levels(
 
 
 def _edges(
-    profile: _Profile,
+    profile: Profile,
     band: np.ndarray,
     start: np.ndarray,
     stop: np.ndarray,
@@ -182,7 +118,7 @@ def _edges(
 
 
 def _likeliest(
-    profile: _Profile,
+    profile: Profile,
     band: np.ndarray,
     edge: np.ndarray,
     low: np.ndarray,
@@ -196,7 +132,9 @@ def _likeliest(
     while len(rows):
         places = edge[rows, None] + step[rows, None] * _STEPS
         places = np.clip(places, low[rows, None], high[rows, None])
-        evidence = _evidence(profile.total(band[rows, None], places), places, level[rows, None])
+        evidence = log_likelihood_ratio(
+            profile.total(band[rows, None], places), places, level[rows, None]
+        )
         edge[rows] = places[np.arange(len(rows)), (outwards * evidence).argmax(1)]
         rows = rows[step[rows] > 1]
         step = np.maximum(step // 8, 1)
@@ -206,13 +144,13 @@ def _likeliest(
 def _is_parted(
     cells: Cells,
     floor: Floor,
-    profile: _Profile,
+    profile: Profile,
     band: np.ndarray,
     start: np.ndarray,
     stop: np.ndarray,
 ) -> np.ndarray:
     """Whether each gap is clearly noise, and not more of the weaker of its neighbours."""
-    width, strength = start[1:] - stop[:-1], profile.mean(np.array(_WHOLE_BAND), start, stop)
+    width, strength = start[1:] - stop[:-1], profile.mean(np.array(WHOLE_BAND), start, stop)
     weaker = np.arange(len(width)) + (strength[1:] < strength[:-1])
     band = band[weaker]
     level = profile.mean(band, start[weaker], stop[weaker])
@@ -221,7 +159,7 @@ def _is_parted(
     # The cells at either end may hold a sample of a strong burst.
     inner = profile.mean(band, stop[:-1] + (width > 2), start[1:] - (width > 2))
     gap = np.where(gap > 2 * inner, inner, gap)
-    evidence = -samples * _evidence(gap, np.ones(1), level)
+    evidence = -samples * log_likelihood_ratio(gap, np.ones(1), level)
     is_raised = (gap - 1) > np.maximum(
         np.maximum(3 / np.sqrt(np.maximum(samples, 1e-9)), (level - 1) / 4),
         profile.margins[band] / 2,
@@ -230,7 +168,7 @@ def _is_parted(
     is_wide = width > length[1:] + length[:-1]
     evidence /= _GAP_EVIDENCE + np.log(CELL * (length[1:] + length[:-1]))
     is_parted = ((evidence > 1) | is_wide) & ~is_raised
-    doubted = np.flatnonzero(is_parted & (evidence < 2 * BANDS) & ~is_wide & (band == _WHOLE_BAND))
+    doubted = np.flatnonzero(is_parted & (evidence < 2 * BANDS) & ~is_wide & (band == WHOLE_BAND))
     longer = doubted + (length[doubted + 1] > length[doubted])
     memory = _fade_length(cells, floor, start[longer], stop[longer])
     noise_memory = CELL / profile.samples_per_cell[-1]
@@ -248,7 +186,8 @@ def _fade_length(cells: Cells, floor: Floor, start: np.ndarray, stop: np.ndarray
     """
     inner = start[:, None] + ((stop - start)[:, None] * np.linspace(0.05, 0.95, 16)).astype(int)
     power = cells.power[inner].astype(float)
-    variance = power.var(1) / np.maximum(power.mean(1) ** 2, 1e-30)
+    low, middle, high = np.quantile(power, [0.2, 0.5, 0.8], 1)
+    variance = ((high - low) / np.maximum(1.68 * middle, 1e-30)) ** 2
     spectrum = cells.spectra[inner[:, 2::4] // CELLS_PER_FRAME].mean(1, float)
     spectrum = np.maximum(spectrum - floor.level[start // CELLS_PER_FRAME, None], 0)
     narrowness = BANDS * (spectrum**2).sum(1) / np.maximum(spectrum.sum(1) ** 2, 1e-30)
@@ -268,7 +207,7 @@ def _to_the_sample(
         places = np.clip(first[:, None] + np.arange(count), 0, len(cells.samples) - 1)
         noise = floor.level[places[:, 0] // (CELL * CELLS_PER_FRAME), None]
         ratio = power_of(cells.samples[places]) / noise
-        return cumulative(_evidence(ratio, np.ones(1), level[:, None]).T).T
+        return cumulative(log_likelihood_ratio(ratio, np.ones(1), level[:, None]).T).T
 
     start, stop, alarm = rows.T
     early = np.maximum(start - CELL, 0)

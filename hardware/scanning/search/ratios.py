@@ -117,7 +117,9 @@ def _sub_bands(
     frames = frames[gain[frames] == floor.level[frames]]
     whole = len(frames) // _GROUPED_FRAMES * _GROUPED_FRAMES
     if whole > _MOST_FRAMES:
-        frames = spaced(frames[:whole].reshape(-1, _GROUPED_FRAMES), _MOST_FRAMES // _GROUPED_FRAMES).ravel()
+        frames = spaced(
+            frames[:whole].reshape(-1, _GROUPED_FRAMES), _MOST_FRAMES // _GROUPED_FRAMES
+        ).ravel()
     noise = product(cells.spectra[frames] / gain[frames, None], _widening())
     # Neighbours' contrast is blind to a weak signal that comes and goes.
     one, other = spaced(noise[1:], 2**9), spaced(noise[:-1], 2**9)

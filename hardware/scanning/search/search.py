@@ -79,7 +79,9 @@ class Search(NamedTuple):
                 return self.survey.floor
             return trace_floor(cells, reading == "given", is_busy)
         ends = np.array([cells.stretches[0][:2], cells.stretches[-1][::2]])
-        before, after = (self.survey.track.power(*ends.T) / cells.scale**2).tolist()
+        before, after = (
+            self.survey.track.power(ends[:, 0], ends[:, 1], np.maximum) / cells.scale**2
+        ).tolist()
         floor = trace_floor(
             cells,
             False,
@@ -96,7 +98,7 @@ class Search(NamedTuple):
             if floor is None:
                 break
             ratios, used = ratios_of(cells, floor), floor
-            hits = find_hits(ratios, cells.is_valid, self.mtfa)
+            hits = find_hits(ratios, cells.is_valid, self.mtfa, "interference" in floor.readings)
             spans, threshold = outline(cells, floor, ratios, hits), hits.threshold
             is_busy = arrays.spans(spans[:, 0] // CELL, spans[:, 1] // CELL, len(cells.power))
             mistaken = np.count_nonzero(is_busy & floor.is_quiet)

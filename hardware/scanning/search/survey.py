@@ -21,14 +21,19 @@ class Track(NamedTuple):
     offsets: np.ndarray
     level: np.ndarray
 
-    def power(self, segment: np.ndarray, sample: np.ndarray) -> np.ndarray:
-        """At each of these samples, or else where it was last measured before them."""
+    def power(
+        self, segment: np.ndarray, sample: np.ndarray, choose: np.ufunc = np.minimum
+    ) -> np.ndarray:
+        """At each of these samples. Between two stretches, `choose` picks from their ends."""
         owners, starts, stops = self.stretches.T
         span = int(max(stops.max(), sample.max(initial=0))) + 1
         piece = (owners * span + starts).searchsorted(segment * span + sample, "right") - 1
         piece = np.maximum(piece, 0)
         place = np.clip(sample - starts[piece], 0, stops[piece] - starts[piece])
-        return self.level[(self.offsets[piece] + place) // FRAME]
+        own = self.level[(self.offsets[piece] + place) // FRAME]
+        following = np.append(self.level[self.offsets[1:] // FRAME], self.level[-1])[piece]
+        is_past = (owners[piece] < segment) | (sample >= stops[piece])
+        return np.where(is_past, choose(own, following), own)
 
 
 class Survey(NamedTuple):
@@ -69,6 +74,8 @@ def survey(
         reading, readings = ("given", floor.readings) if given else _interpret(cells, floor)
         if reading != "squelched":
             level = floor.level.astype(float) * cells.scale**2
+        if given:
+            level = _by_stretch(cells, level)
         if reading == "always_on":
             level *= max(1 - steady_share(cells, floor.is_quiet), 1e-12)
     if reading in ("always_on", "squelched") and not given and cells.is_valid.any():
@@ -76,17 +83,35 @@ def survey(
     return Survey(cells, floor, Track(np.array(pieces), cells.offsets, level), reading, readings)
 
 
+def _by_stretch(cells: Cells, level: np.ndarray) -> np.ndarray:
+    """Give each stretch its own mean where that is far from `level`, as across a step in gain."""
+    totals, counts = (
+        np.add.reduceat(x, cells.offsets // CELL, dtype=float)
+        for x in (cells.power * cells.is_valid, cells.is_valid)
+    )
+    frames = np.diff(cells.offsets // FRAME, append=len(level))
+    own = (
+        np.where(counts >= FRAME // CELL, totals / np.maximum(counts, 1), np.nan).repeat(frames)
+        * cells.scale**2
+    )
+    return np.where((own > 1.5 * level) | (own < level / 1.5), own, level)
+
+
 def _interpret(
     cells: Cells, floor: Floor
 ) -> tuple[Literal["floor", "always_on", "squelched"], set[str]]:
     """Whether the lowest level is noise at all."""
-    silences, has_bursts = len(cells.silences[0]), _has_bursts(cells, floor)
+    # One that goes on from the piece before is not another.
+    silences = (
+        len(cells.silences[0]) and 1 + np.isin(cells.silences[0], cells.offsets, invert=True).sum()
+    )
+    has_bursts = _has_bursts(cells, floor)
     readings = floor.readings | ({"losses"} if silences else set())
     if is_steady(cells, floor.is_quiet):
         if has_bursts and is_tone(cells, floor.is_quiet):
             return "floor", readings | {"spur"}
         return "squelched" if silences else "always_on", set()
-    if silences >= _FEWEST_SILENCES and not has_bursts:
+    if silences > _FEWEST_SILENCES and not has_bursts:
         return "squelched", set()
     return "floor", readings | ({"narrow_floor"} if _is_narrow(cells, floor) else set())
 
