@@ -53,7 +53,7 @@ def as_pairs(samples: Any) -> np.ndarray:
     """Complex samples, or real I and Q along a last axis of 2, in the second form. No copy."""
     array = np.asarray(samples)
     if array.dtype.kind == "c" and array.ndim in (1, 2):
-        return array[..., None].view(array.real.dtype)
+        return array[..., None].view(np.real(array).dtype)
     if array.dtype.kind in "iuf" and array.ndim in (2, 3) and array.shape[-1] == 2:
         return array
     raise InputError(

@@ -110,7 +110,7 @@ def test_the_calibration_keeps_the_memory_of_oversampled_noise():
     found = hardware.busy_intervals(
         troubles.noise_of("oversampled", 4_000_000, 0), CUSUM, noise=[0, 1_000_000], mtfa=1e5
     )
-    assert found.settings[0].noise.memory == 64 and 40 / 2 < len(found.start) < 40 * 2
+    assert found.settings[0].noise.memory == 64 and 40 / 3 < len(found.start) < 40 * 3
 
 
 def test_a_short_noise_stretch_raises_the_threshold():

@@ -30,7 +30,7 @@ template: |-
     scan          The occupied channels of a wide band, compressed and at the Nyquist rate
                     quicksense task=scan ratio=0.25
     capture       The busy intervals of a recording
-                    quicksense task=capture capture.path=FILE 'capture.noise=[0,10000]'
+                    quicksense task=capture capture.path=FILE
     occupancy     Which sub-bands of a recording are busy when, over its spectrogram
                     quicksense task=occupancy capture.path=FILE
     traffic       A recording's on and off probabilities and SNR, as a scenario for joint

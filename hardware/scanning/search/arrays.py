@@ -59,7 +59,7 @@ def spaced(values: np.ndarray, most: int) -> np.ndarray:
 
 
 def power_of(samples: np.ndarray) -> np.ndarray:
-    return samples.real**2 + samples.imag**2
+    return np.real(samples) ** 2 + np.imag(samples) ** 2
 
 
 def mean_power(samples: np.ndarray, size: int) -> np.ndarray:

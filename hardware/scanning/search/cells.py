@@ -67,7 +67,10 @@ def read_cells(recording: Recording, stretches: list[Stretch]) -> Cells:
     is_valid = is_inside.copy()
     is_valid[spans(silences[0] // CELL, -(-silences[1] // CELL), len(is_valid))] = False
 
-    frames, is_whole = samples.reshape(-1, FRAME), is_valid.reshape(-1, CELLS_PER_FRAME).all(1)
+    frames, is_whole = (
+        samples.reshape(-1, FRAME),
+        np.asarray(is_valid.reshape(-1, CELLS_PER_FRAME).all(1)),
+    )
     dc, noise = track_dc(samples, is_whole, step**2 / 4)
     frames -= dc[:, None]
     samples.reshape(-1, CELL)[np.flatnonzero(~is_valid)] = 0

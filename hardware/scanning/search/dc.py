@@ -86,7 +86,7 @@ def _is_pulse(means: np.ndarray, starts: np.ndarray, stops: np.ndarray, noise: f
     """Whether each calm run is a carrier at 0 Hz: it jumps away from the usual offset, and back."""
     calm = means[spans(starts, stops, len(means))]
     is_centred = np.mean(power_of(calm) < noise / 16) > 0.1
-    usual = 0 if is_centred else complex(np.median(calm.real), np.median(calm.imag))
+    usual = 0 if is_centred else complex(np.median(np.real(calm)), np.median(np.imag(calm)))
     first, last = np.abs(means[starts] - usual), np.abs(means[stops - 1] - usual)
     away = np.minimum(first, last)
     is_flat = np.maximum(first, last) < 2 * away

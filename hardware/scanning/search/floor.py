@@ -79,10 +79,11 @@ def trace_floor(
     span = blocks.size * BLOCKS_PER_CHUNK
     plateaus = _plateaus(levels, span * CELL)
     if outside is not None:
-        before, after = (
-            _Plateau([], *[(math.log(max(level, 1e-30)), _OUTSIDE_ERROR, time)] * 2)
+        first, last = (
+            (math.log(max(level, 1e-30)), _OUTSIDE_ERROR, time)
             for level, time in zip(outside, (0, len(cells.samples)), strict=True)
         )
+        before, after = _Plateau([], first, first), _Plateau([], last, last)
         plateaus = _without_peaks([before, *plateaus, after])
     elif not is_given:
         plateaus = _without_raised_ends(

@@ -136,7 +136,7 @@ class Search(NamedTuple):
         rows = np.column_stack([rows[:, 0], start, stop, np.clip(alarm, start, stop - 1)])
         samples = sum(each.stop - each.start for each in owned)
         is_owned = start < stop
-        bursts = (x[is_owned] for x in (rows, power, cells.dc[middle]))
+        bursts = rows[is_owned], power[is_owned], cells.dc[middle][is_owned]
         return Found(*bursts, samples, threshold, cells.impulses, cells.longest_impulse)
 
 
