@@ -145,7 +145,7 @@ def burst_recording(folder: Path, samples: int) -> hardware.Recording:
 _NOISE = {"noise": [0, 70_000]} | QUIET
 _busy = functools.partial(hardware.busy_intervals, **_NOISE)
 RECORDING_JOBS: dict[str, Callable[[hardware.Recording], Any]] = {
-    "calibration": _busy,
+    "calibration": functools.partial(_busy, detector=d.cusum(0)),
     "capture": functools.partial(_busy, threshold=15),
     "capture_blocks": functools.partial(_busy, detector=d.energy(), threshold=400),
     "scan_recording": functools.partial(hardware.scan_recording, SCANNER, **_NOISE),

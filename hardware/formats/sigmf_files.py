@@ -18,7 +18,7 @@ from ..recording import Recording, Segment
 from .archives import Bytes, mapped, members
 from .options import Options
 from .sample_types import TYPES, is_real, known_type, likelier_type
-from .sigmf_output import annotated as annotated, index_offset as index_offset
+from .sigmf_output import index_offset as index_offset
 from .views import interleaved, segment_of
 
 META, DATA, COLLECTION = ".sigmf-meta", ".sigmf-data", ".sigmf-collection"

@@ -109,7 +109,8 @@ def _peaks(
     workers = available_workers()
     lanes = _CPU_LANES if workers.platform == "cpu" else count
     kernel, block = workers.kernel(_tile_peaks, "block"), min(replay.block, length // 4)
-    table = jnp.asarray(replay.table if detector.needs_iq else np.abs(replay.table) ** 2)
+    i, q = replay.table
+    table = jnp.asarray(i + 1j * q if detector.needs_iq else i * i + q * q)
 
     def tile(number: int) -> np.ndarray:
         random = np.random.default_rng([seed, number])

@@ -12,7 +12,8 @@ from ... import detectors, engine, hardware
 from ...detectors import BlockDetector, Detector
 from ...detectors.support import checks
 from ...engine.blocks.scenario import MOST_SAMPLES
-from ...hardware.formats.sigmf_files import annotated, description_of
+from ...hardware.formats.sigmf_files import description_of
+from ...hardware.formats.sigmf_output import annotated
 from ..cli.building import build_one, call
 from ..cli.captures import open_capture
 from ..cli.requested import given, refuse_unused
@@ -82,9 +83,8 @@ def run(
 
     name, rows = "search" if detector is None else detector.name, _Rows(found.to_table())
     notes = [note.replace("et noise to", "et capture.noise to") for note in found.notes]
-    marked = np.column_stack([found.segment, found.start, found.stop])[:_MOST_ANNOTATED].tolist()
-    if len(rows) > len(marked):
-        notes.append(f"Only the first {len(marked):,} intervals are annotated in SigMF.")
+    if len(rows) > _MOST_ANNOTATED:
+        notes.append(f"Only the first {_MOST_ANNOTATED:,} intervals are annotated in SigMF.")
     answer: dict[str, Any] = {
         "intervals": len(rows),
         "occupancy": found.occupancy,
@@ -116,7 +116,7 @@ def run(
         draw=draw,
         interrupted=found.scanned < recording.samples,
         tables=tables,
-        documents={"intervals.sigmf-meta": annotated(recording, marked, "quicksense")},
+        documents={"intervals.sigmf-meta": _annotations(found)},
     )
 
 
@@ -167,6 +167,17 @@ def _refuse_unused(detector: Any, threshold: float | None, resume_threshold: flo
     if by_blocks or resume_threshold is not None:
         depends_on = ["threshold", "resume_threshold", "detector"]
         refuse_unused("mtfa", reason=reason, depends_on=depends_on)
+
+
+def _annotations(found: hardware.BusyIntervals) -> str:
+    table = {name: column[:_MOST_ANNOTATED] for name, column in found.to_table().items()}
+    stretches = np.column_stack([table["segment"], table["start"], table["stop"]]).tolist()
+    bands = None
+    if "centre_hz" in table and np.isfinite(table["centre_hz"]).all():
+        bands = (
+            table["centre_hz"][:, None] + table["bandwidth_hz"][:, None] * [-0.5, 0.5]
+        ).tolist()
+    return annotated(found.recording, stretches, "quicksense", bands)
 
 
 def _report(found: hardware.BusyIntervals, rows: _Rows) -> list[str]:

@@ -31,7 +31,7 @@ def track_dc(
     means = samples.reshape(-1, FRAME).mean(1)
     steps = power_of(np.diff(means))
     is_step = is_whole[1:] & is_whole[:-1]
-    usual = _usual_step(samples, means, steps, is_step)
+    usual, variance = _quietest_frames(samples, means, steps, is_step)
     starts, stops = runs(is_step & (steps <= _CALM_STEP * min(usual, _MOST_COLOUR * noise / FRAME)))
     # The first and the last frame of a run may hold the edge of a burst, and are left out.
     is_long = stops - starts > _FEWEST_CALM_FRAMES
@@ -40,7 +40,7 @@ def track_dc(
         return np.full(len(means), _quiet_centre(cells), np.complex64), noise
 
     # Flicker noise moves the offset from frame to frame, by more than averaging would gain.
-    is_restless = usual > _RESTLESS * noise / FRAME and np.sum(stops - starts) > _FEWEST_TO_TELL
+    is_restless = usual > _RESTLESS * variance / FRAME and np.sum(stops - starts) > _FEWEST_TO_TELL
     reach = 0 if is_restless else _SMOOTHED_FRAMES
     if not is_restless:
         is_offset = ~_is_pulse(means, starts, stops, noise)
@@ -52,16 +52,17 @@ def track_dc(
     return ((sums[high] - sums[low]) / (high - low))[nearest].astype(np.complex64), noise
 
 
-def _usual_step(
+def _quietest_frames(
     samples: np.ndarray, means: np.ndarray, steps: np.ndarray, is_step: np.ndarray
-) -> float:
-    """The mean squared step between the quietest frames, which hold no burst if any do not."""
+) -> tuple[float, float]:
+    """The mean squared step between them, and their variance. They hold no burst if any do not."""
     if not len(chosen := spaced(np.flatnonzero(is_step), 2**9)):
-        return 0
+        return 0, 0
     frames = samples.reshape(-1, FRAME)
-    spread = sum(mean_power(frames[n] - means[n, None], FRAME) for n in (chosen, chosen + 1))
-    quietest = chosen[np.argsort(spread)[: max(len(chosen) // 5, 4)]]
-    return max(float(np.median(steps[quietest])) / np.log(2), float(np.min(spread)) / FRAME / 2)
+    one, other = (mean_power(frames[n] - means[n, None], FRAME) for n in (chosen, chosen + 1))
+    quietest = np.argsort(one + other)[: max(len(chosen) // 5, 4)]
+    variance = float(np.median((one + other)[quietest])) / 2
+    return max(float(np.median(steps[chosen[quietest]])) / np.log(2), variance / FRAME), variance
 
 
 def offsets_in_gaps(
