@@ -178,7 +178,7 @@ ACTS = {
         "resume_threshold=3",
         "detector=energy mtfa=1e4 block=100",
         "scenario.snr_db=1",
-        "detector=geolocation threshold=0 scenario.snr_db=1",
+        "detector=geolocation threshold=0 scenario.snr_db=-10",
         "detector=shiryaev scenario.p=0.01",
         "onsets.path=onsets.csv",
         "onsets.path=a.sigmf-meta onsets.label=first onsets.label=second",
