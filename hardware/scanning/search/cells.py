@@ -47,6 +47,8 @@ class Cells:
     """Whether such noise lies between two levels, where its power says little of the input's."""
     impulses: int
     longest_impulse: int
+    blanked: np.ndarray
+    """The cells that were turned far down."""
 
     def located(self, starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
         """Rows of segment, start and stop for spans of `samples` that cross no padding."""

@@ -13,8 +13,8 @@ _MANY = 2e-3
 _CHANCE_OF_A_CLUSTER = 1e-9
 
 
-def blank(samples: np.ndarray, power: np.ndarray, least: float) -> tuple[int, int]:
-    """Change both arrays. Return how many impulses were clear, and the longest that is removed.
+def blank(samples: np.ndarray, power: np.ndarray, least: float) -> tuple[int, int, np.ndarray]:
+    """Change both arrays. Return the count of clear impulses, the longest removable, and the cells.
 
     The more impulses there are, the more neighbours are asked, so that a chance cluster of them
     does not pass for a burst. No cell is compared with less than `least`.
@@ -33,9 +33,10 @@ def blank(samples: np.ndarray, power: np.ndarray, least: float) -> tuple[int, in
         # Where there are many, there are also many that are only a little above the noise.
         found = _outliers(power, ratio ** (0.75 if share > _MANY else 1), reach, least)
         level = _medians(power, found, reach, least)
+    is_clear = power[found] > ratio**_CLEAR * level
     samples.reshape(-1, CELL)[found] *= np.sqrt(level / power[found])[:, None]
     power[found] = level
-    return clear, reach * CELL
+    return clear, reach * CELL, found[is_clear]
 
 
 def _ratio(power: np.ndarray, least: float) -> float:

@@ -5,13 +5,15 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from ...recording import Recording, Stretch, thinned
-from .arrays import CELL, FRAME, block_means, runs, spans
+from .arrays import CELL, FRAME, block_means, cumulative, runs, spans, widened
 from .cells import Cells, read_cells
 from .floor import Floor, trace_floor
 from .likeness import is_steady, is_tone, steady_share, whole_frames
 
 _NARROW_SHARE, _NARROW_RISE = 0.5, 10
 _FEWEST_SILENCES = 8
+_LONGEST_IMPULSE = 4
+"""In cells."""
 
 
 class Track(NamedTuple):
@@ -49,8 +51,15 @@ class Survey(NamedTuple):
     """The ambiguities that were met, by their names in `notes`."""
 
     def quiet_stretches(self) -> list[Stretch]:
-        is_quiet = self.cells.is_valid if self.floor is None else self.floor.is_quiet
-        starts, stops = runs(is_quiet & self.cells.is_valid)
+        """With short impulses, which are part of the noise, but not those as long as a burst."""
+        cells, is_quiet = self.cells, self.cells.is_valid.copy()
+        if self.floor is not None:
+            is_quiet &= self.floor.is_quiet | _short_gaps(cells, self.floor)
+        first, last = runs(np.isin(np.arange(len(is_quiet)), cells.blanked))
+        is_long = last - first > _LONGEST_IMPULSE
+        starts, stops = runs(
+            is_quiet & ~widened(spans(first[is_long], last[is_long], len(is_quiet)))
+        )
         return [Stretch(*row) for row in self.cells.located(starts * CELL, stops * CELL).tolist()]
 
 
@@ -124,6 +133,15 @@ def busy_unless_silent(cells: Cells) -> np.ndarray:
     # A stretch's last, partial cell is never tested for silence.
     is_real = (stops - starts >= CELL) | ~np.isin(starts, cells.silences[1])
     return np.column_stack([starts, stops, starts])[is_real]
+
+
+def _short_gaps(cells: Cells, floor: Floor) -> np.ndarray:
+    """Those between strong bursts that are too short for the floor's blocks, less their ends."""
+    ratio = cells.power / floor.level.repeat(FRAME // CELL)
+    starts, stops = runs(~widened(widened(ratio > 30)))
+    sums, length = cumulative(ratio), stops - starts
+    is_gap = (length < 3 * floor.blocks.size) & (sums[stops] - sums[starts] < 1.5 * length)
+    return spans(starts[is_gap], stops[is_gap], len(ratio))
 
 
 def _has_bursts(cells: Cells, floor: Floor) -> bool:
