@@ -49,8 +49,8 @@ def block_means(values: np.ndarray, size: int) -> np.ndarray:
 def cumulative(values: np.ndarray) -> np.ndarray:
     """Sums along the first axis, from an empty one on, so that a difference is a span's sum."""
     sums = np.zeros((len(values) + 1, *values.shape[1:]), np.result_type(values, np.float64))
-    np.cumsum(values, 0, sums.dtype, sums[1:])
-    return sums
+    sums[1:] = values
+    return np.cumsum(sums, 0, out=sums)
 
 
 def spaced(values: np.ndarray, most: int) -> np.ndarray:

@@ -16,7 +16,8 @@ BANDS = 64
 TOGGLE_POWER = 0.55
 """A little over the power, in squared steps, of I and Q that each flip between two levels."""
 _SHORTEST_SILENCE = 16
-_TILE_FRAMES = 256
+_TILE = 2**17
+"""Samples that stay in the cache from one operation to the next."""
 _LOUDEST = 1e8
 """Over the usual size. The fourth power of a larger value could overflow."""
 
@@ -74,9 +75,12 @@ def read_cells(recording: Recording, stretches: list[Stretch]) -> Cells:
         np.asarray(is_valid.reshape(-1, CELLS_PER_FRAME).all(1)),
     )
     dc, noise = track_dc(samples, is_whole, step**2 / 4)
-    frames -= dc[:, None]
-    samples.reshape(-1, CELL)[np.flatnonzero(~is_valid)] = 0
-    power = mean_power(samples, CELL)
+    tiles = [slice(n, n + _TILE // FRAME) for n in range(0, len(frames), _TILE // FRAME)]
+    power = np.concatenate(
+        [mean_power(np.subtract(frames[x], dc[x, None], frames[x]), CELL) for x in tiles]
+    )
+    invalid = np.flatnonzero(~is_valid)
+    samples.reshape(-1, CELL)[invalid], power[invalid] = 0, 0
     gaps, offsets_left = offsets_in_gaps(samples, power, 0 if step else noise)
     frames[gaps] -= offsets_left[:, None] * (frames[gaps] != 0)
     dc[gaps] += offsets_left
@@ -86,9 +90,7 @@ def read_cells(recording: Recording, stretches: list[Stretch]) -> Cells:
     impulses = blank(samples, power, step**2 / 2)
     # Noise far under one step leaves long runs with no power at all, and a ratio needs some.
     power += np.float32(step**2 / 200)
-    spectra = np.concatenate(
-        [_spectra(frames[n : n + _TILE_FRAMES]) for n in range(0, len(frames), _TILE_FRAMES)]
-    )
+    spectra = np.concatenate([_spectra(frames[x]) for x in tiles])
     measured = power, spectra, is_valid, silences, step, toggles
     dc = dc.astype(complex) * scale + complex(centre, centre)
     return Cells(stretches, offsets, samples, scale, dc, *measured, *impulses)
@@ -111,19 +113,21 @@ def _load(
         # The glimpses all fell in silence.
         sizes = np.array([np.abs(recording.read(*each)).max() for each in stretches])
     scale = 2.0 ** round(math.log2(np.median(sizes[sizes > 0]))) if sizes.any() else 1.0
-    pairs = np.empty((length, 2), np.float32)
+    pairs, exact = np.empty((length, 2), np.float32), np.result_type(kind, np.float32)
     for stretch, offset, end in zip(stretches, offsets, [*offsets[1:], length], strict=True):
         part = stored(stretch)
-        own = pairs[offset : offset + len(part)]
         pairs[offset + len(part) : end] = 0
-        exact = np.result_type(kind, np.float32)
-        with np.errstate(over="ignore"):
-            np.multiply(part, exact.type(1 / scale), own, dtype=exact, casting="same_kind")
-        if centre:
-            own -= np.float32(centre / scale)
-        if kind.kind == "f" and not -_LOUDEST < own.min() <= own.max() < _LOUDEST:
-            recording.read(*stretch)  # It refuses NaN and infinity.
-            np.clip(own, -_LOUDEST, _LOUDEST, own)
+        for first in range(0, len(part), _TILE):
+            tile = part[first : first + _TILE]
+            own = pairs[offset + first :][: len(tile)]
+            with np.errstate(over="ignore"):
+                np.multiply(tile, exact.type(1 / scale), own, dtype=exact, casting="same_kind")
+            if centre:
+                own -= np.float32(centre / scale)
+            if kind.kind == "f" and not -_LOUDEST < own.min() <= own.max() < _LOUDEST:
+                start = stretch.start + first
+                recording.read(stretch.segment, start, start + len(tile))  # It refuses NaN.
+                np.clip(own, -_LOUDEST, _LOUDEST, own)
     return pairs.view(np.complex64)[:, 0], scale, centre
 
 

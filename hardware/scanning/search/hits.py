@@ -75,7 +75,8 @@ def find_hits(ratios: Ratios, is_valid: np.ndarray, mtfa: float, is_restless: bo
             law = law._replace(variance=law.variance + ratios.shared_variance(2 * part))
             law = _with_floor_error(law, 2 * frames, ratios.noise_frames)
             bar = np.maximum(law.exceeded(band_chance), 1 + margin(ratios.widths))
-            is_over |= (_pair_sums(bands) > (2 * bar).astype(np.float32)).any(1)
+            over = np.flatnonzero(_pair_sums(bands) > (2 * bar).astype(np.float32))
+            is_over[over // bands.shape[1]] = True
         if is_over.any():
             found = mark(np.append(is_over, False) | np.append(False, is_over), part, 2 * part)
             means[found] = 1

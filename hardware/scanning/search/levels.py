@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .arrays import CELL, CELLS_PER_FRAME, block_means, halved, spaced, widened
+from .arrays import CELL, CELLS_PER_FRAME, halved, spaced, widened
 
 BLOCKS_PER_CHUNK = 32
 _BLOCK_DEVIATION = 0.08
@@ -109,7 +109,10 @@ def chunk_levels(power: np.ndarray, blocks: Blocks, is_coarse: bool) -> Levels:
     span = blocks.size * BLOCKS_PER_CHUNK
     count = -(-len(power) // span)
     padded = np.pad(power, (0, count * span - len(power)), constant_values=np.nan)
-    means = block_means(padded, blocks.size).reshape(count, -1)
+    pyramid = {1: padded}
+    for size in blocks.deviations:
+        pyramid[size] = halved(pyramid[size // 2])
+    means = pyramid[blocks.size].reshape(count, -1)
     # Pairs of blocks, which overlap, part two levels that single ones would blur.
     pairs, deviation = (means[:, 1:] + means[:, :-1]) / 2, blocks.deviation / math.sqrt(2)
     level = lowest_level(pairs, deviation)
@@ -120,16 +123,18 @@ def chunk_levels(power: np.ndarray, blocks: Blocks, is_coarse: bool) -> Levels:
     for size, deviation in list(blocks.deviations.items())[::-2]:
         if size < blocks.size and deviation > (0.15 if is_coarse else 0.35):
             break
-        means = block_means(padded, size).reshape(count, -1)
+        means = pyramid[size].reshape(count, -1)
         bar = np.nan_to_num(level, nan=np.inf) * math.exp(-0.1 - 2.5 * deviation)
         rows = np.flatnonzero(np.count_nonzero(means < bar[:, None], 1) > (size < blocks.size))
+        if not len(rows):
+            continue
         own = lowest_level(means[rows], deviation)
         rows, own = rows[own < bar[rows]], own[own < bar[rows]]
         level[rows] = own
         is_quiet[rows] = _inner_cells(means[rows] < _ceiling(own, deviation, 3.2)[:, None], size)
     cells = np.count_nonzero(is_quiet, 1)
     with np.errstate(invalid="ignore", divide="ignore"):
-        level = np.where(is_quiet, padded.reshape(count, -1), 0).sum(1) / cells
+        level = padded.reshape(count, -1).sum(1, where=is_quiet) / cells
         # The fewer of a chunk's cells were chosen, the more their being low may be chance.
         error = blocks.deviation * np.sqrt(blocks.size / cells) * (1.7 - 0.7 * cells / span)
     return Levels(level, error, is_quiet.ravel()[: len(power)])

@@ -143,7 +143,7 @@ def _sub_bands(
     # The floor may have been set above the noise's mean.
     level = level / np.clip(noise[:, :BANDS].mean(), 0.25, 1)
     weights = (_widening() / np.maximum(level, least)).astype(np.float32)
-    bands = product(cells.spectra / gain[:, None], weights)
+    bands = product(cells.spectra * (1 / gain)[:, None], weights)
     some = np.minimum(bands[spaced(frames, 2**8)], 5)
     some -= some.mean(0)
     some /= np.maximum(np.linalg.norm(some, axis=0), 1e-30)
