@@ -112,7 +112,7 @@ def test_the_recorder_feeds_it(monkeypatch, tmp_path):
         threshold=14, noise=np.array([np.arange(500)] * 2) + 0j, on_event=events.append
     )
     done = hardware.record(tmp_path / "a", 1e9, 3200, 1, channels=[0, 1], settle=0, on_samples=scan)
-    recording = hardware.open_recording(done.path)
+    recording = hardware.open_recording(done.path, trust_format=True)
     again = hardware.LiveScan(threshold=14, noise=np.array([np.arange(500)] * 2) + 0j)
     assert events == again.push([recording.read(0), recording.read(1)])
     assert [event[:2] for event in events[-2:]] == [(0, "busy"), (1, "busy")]
