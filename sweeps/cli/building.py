@@ -113,6 +113,8 @@ def build_each(node: Any, where: str, kind: Any, example: str, **offered: Any) -
     """Build one thing of this kind, or several under their own keys, and label each."""
     if not isinstance(node, dict) or not node:
         raise InputError(f"{where} must name a config, such as {example}, but it is {node!r}.")
+    if node == {"snr_db": None}:
+        raise InputError(f"The search serves task=capture, by itself. Set {where} to {example}.")
     if "_target_" in node:
         instance(
             where,
