@@ -21,7 +21,7 @@ class Result(Run):
     axes: ClassVar[dict[str, str]]
     """Each axis's name, and the field that holds its values. A list of points has none."""
     in_samples: ClassVar[tuple[str, ...]] = ()
-    """The columns that are times. With a `rate`, each `x` also has `x_seconds`."""
+    """The columns that are times. With a `rate`, each `x` also has `x_s`."""
 
     rate: float | None = dataclasses.field(default=None, kw_only=True)
     """The scenario's samples per second."""
@@ -67,9 +67,9 @@ class Result(Run):
         grids = np.meshgrid(*coordinates.values(), indexing="ij")
         columns = dict(zip(coordinates, grids, strict=True)) | estimates
         for name in self.in_samples if self.rate else ():
-            estimates[f"{name}_seconds"] = columns[name] / self.rate
+            estimates[f"{name}_s"] = columns[name] / self.rate
             if f"{name}_se" in columns:
-                estimates[f"{name}_seconds_se"] = columns[f"{name}_se"] / self.rate
+                estimates[f"{name}_s_se"] = columns[f"{name}_se"] / self.rate
         return coordinates, estimates, details
 
 

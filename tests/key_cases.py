@@ -265,7 +265,7 @@ ACTS = {
         "capture.path=weak.npy mtfa=1e15",
         "floor=white",
     ],
-    "traffic": [*FILE, "capture.rate=1e6"],
+    "traffic": [*FILE, "capture.rate=1e6", "min_gap=5500", "min_length=850"],
 }
 
 REFUSED = {

@@ -14,7 +14,7 @@ threshold: null # null calibrates it on the recorded noise
 resume_threshold: null
 block: 256 # the samples that a block detector takes at a time
 scenario:
-  snr_db: 0
+  snr_db: null # what the detector is designed for; null is 0
   p: 1e-5
 
 # True bursts to score against: a CSV, or SigMF annotations.

@@ -20,8 +20,8 @@ from ...engine.montecarlo.progress import Report
 from ...engine.montecarlo.simulation import as_float32
 from ...engine.montecarlo.streams import check_seed
 from ...engine.montecarlo.workers import Threads, available_workers
-from ..recording import Recording
-from ..spectrum.background import background, blanked, spread_blocks, whole
+from ..recording import Recording, whole_segments
+from ..spectrum.background import background, blanked, spread_blocks
 
 _AT_ONCE_ON_CPU, _AT_ONCE_ON_GPU = 25, 500
 _MOST_SAMPLES = 2**24
@@ -53,7 +53,7 @@ def scan_recording(
             f"{recording.path} has several channels or centre frequencies, and a scan takes one. "
             "Set channel, or record one frequency."
         )
-    everything = whole(recording, range(len(recording.segments)))
+    everything = whole_segments(recording, range(len(recording.segments)))
     given = [] if noise is None else recording.stretches("noise", noise)
     measured = background(recording, everything, given, length, floor)
 

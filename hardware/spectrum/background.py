@@ -1,7 +1,6 @@
 """A recording's noise across the band, from blocks spread evenly over it."""
 
 import math
-from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -37,10 +36,6 @@ class Background(NamedTuple):
 
 def _normalised(samples: np.ndarray, dc: complex, scale: float) -> np.ndarray:
     return np.multiply(samples - dc, scale, np.empty(samples.shape, np.complex64))
-
-
-def whole(recording: Recording, numbers: Iterable[int]) -> list[Stretch]:
-    return [Stretch(n, recording.segments[n].first, recording.segments[n].stop) for n in numbers]
 
 
 def is_real(recording: Recording) -> bool:

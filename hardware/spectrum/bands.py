@@ -13,8 +13,8 @@ from ...detectors.support import checks
 from ...engine.montecarlo.progress import Progress, Report, reporting
 from ...engine.montecarlo.workers import Threads, available_workers
 from ..formats.arrays import MOST_CHANNELS
-from ..recording import Recording, Stretch
-from .background import Background, background, whole
+from ..recording import Recording, Stretch, whole_segments
+from .background import Background, background
 from .rectangles import Rectangle, find_rectangles, overlap
 from .results import BusyBands, Tuning
 from .seeds import shapes
@@ -64,7 +64,9 @@ def busy_bands(
             for numbers in _groups(recording, length):
                 members = set(numbers)
                 own = [x for x in given if x.segment in members] or given * recording.has_rows
-                measured = background(recording, whole(recording, numbers), own, length, floor)
+                measured = background(
+                    recording, whole_segments(recording, numbers), own, length, floor
+                )
                 for _ in scan.run(numbers, measured):
                     report(Progress(scan.scanned, recording.samples, time.monotonic() - started))
         except KeyboardInterrupt:

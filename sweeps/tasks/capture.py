@@ -16,7 +16,7 @@ from ...hardware.formats.sigmf_files import description_of
 from ...hardware.formats.sigmf_output import annotated
 from ..cli.building import build_one, call
 from ..cli.captures import open_capture
-from ..cli.requested import given, refuse_unused
+from ..cli.requested import given, refuse_unused, resolved_with
 from ..runs.outcome import Outcome, aligned, headline, rows_of, with_error
 from ..runs.storage import Row
 
@@ -126,15 +126,16 @@ def _build_detector(node: Any, scenario: Any, block: int, has_threshold: bool) -
     The scenario acts through a detector's config, or by being handed to its target.
     """
     samples = checks.whole_number("block", block, 1, MOST_SAMPLES)
-    snr_db = call(lambda snr_db, p: checks.snr_db(snr_db), scenario, "scenario.")
+    asked = call(lambda snr_db, p: snr_db, scenario, "scenario.")
+    snr_db = checks.snr_db(0 if asked is None else asked)
     if isinstance(node, dict) and node.keys() == {"snr_db"}:
         refuse_unused("scenario.p", reason="no detector is named", depends_on=["detector"])
         if node["snr_db"] is not None:
             refuse_unused("scenario.snr_db", reason="detector.snr_db is given")
             return detectors.cusum(node["snr_db"])
-        return (
-            detectors.cusum(snr_db) if has_threshold or snr_db or given("scenario.snr_db") else None
-        )
+        return detectors.cusum(snr_db) if has_threshold or asked is not None else None
+    if asked is None:
+        node = resolved_with("detector", "scenario.snr_db", snr_db)
 
     def designed_at(snr_db: float) -> Any:
         band = engine.Band(samples=samples, snr_db=snr_db)

@@ -15,10 +15,17 @@ _MEANINGS = {
 _ENDED_BY = {"idle": "p", "busy": "p_off"}
 
 
-def run(capture: Any, realizations: int | None, precision: float | None, seed: int) -> Outcome:
+def run(
+    capture: Any,
+    min_gap: int,
+    min_length: int,
+    realizations: int | None,
+    precision: float | None,
+    seed: int,
+) -> Outcome:
     refuse_unused("seed", "realizations", "precision", reason="the whole recording is scanned")
     recording, noise = open_capture(capture)
-    found = hardware.busy_intervals(recording, noise=noise)
+    found = hardware.busy_intervals(recording, noise=noise, min_gap=min_gap, min_length=min_length)
     traffic = hardware.estimate_traffic(found)
     names = [*(name + end for name in _MEANINGS for end in ("", "_se")), "arrivals", "departures"]
     row = {name: getattr(traffic, name) for name in names}
@@ -30,17 +37,18 @@ def run(capture: Any, realizations: int | None, precision: float | None, seed: i
     )
     command = f"quicksense task=joint {settings}"
     estimates = ([x, with_error(row[x], row[f"{x}_se"]), text] for x, text in _MEANINGS.items())
+    notes = [x.replace("et noise to", "et capture.noise to") for x in found.notes] + traffic.notes
     lines = [
         f"{recording.path.name}: the user comes {traffic.arrivals:,} time(s) and leaves "
         f"{traffic.departures:,} time(s) in {found.scanned:,} samples.\n",
         aligned(["", "estimate", ""], estimates),
-        *(f"\n{note}" for note in traffic.notes),
+        *(f"\n{note}" for note in notes),
         f"\nTo design frames for it:\n{command}",
     ]
     return Outcome(
         text="\n".join(lines),
         rows=[row],
-        answer=row | {"scenario": traffic.settings(), "command": command, "notes": traffic.notes},
+        answer=row | {"scenario": traffic.settings(), "command": command, "notes": notes},
         headline=headline("Chance per sample that the user comes", {"p": (row["p"], row["p_se"])}),
         draw=dict,
         interrupted=found.scanned < recording.samples,

@@ -202,7 +202,7 @@ def _meet(
         for label, met in found.items()
     ]
     for row in rows if rate else ():
-        row["target_seconds"] = row["target"] / rate
+        row["target_s"] = row["target"] / rate
     table = aligned(
         ["detector", "threshold", rows[0]["measure"], "realizations"],
         (

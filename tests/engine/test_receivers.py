@@ -206,7 +206,7 @@ def test_the_command_fuses_sequential_detectors(run):
         detectors.k_out_of_n(detectors.cusum(0), 1), scenario, [2, 3, 4], realizations=1000
     )
     rows = [row for row in job.rows if row["detector"] == "or over cusum"]
-    assert [row["dd_seconds"] for row in rows] == pytest.approx(curve.dd / 1e6)
+    assert [row["dd_s"] for row in rows] == pytest.approx(curve.dd / 1e6)
 
 
 class OneSample(detectors.cusum):

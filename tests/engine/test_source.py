@@ -239,12 +239,12 @@ def test_a_scan_fades_and_hears_impulses():
         assert agrees(faded.nyquist[channel], faded.nyquist_se[channel], alarms[:, channel])
 
 
-def test_a_rate_adds_seconds_and_changes_nothing():
+def test_a_rate_adds_s_and_changes_nothing():
     plain, timed = (engine.exact_curve(CUSUM, engine.Appearance(rate=x), 5) for x in (None, 2e6))
     table = timed.to_table()
     assert all(np.array_equal(table[name], x) for name, x in plain.to_table().items())
-    assert table["dd_seconds"] == timed.dd_seconds == plain.dd / 2e6
-    assert table["dfa_seconds_se"] == plain.dfa_se / 2e6 and not hasattr(plain, "dd_seconds")
+    assert table["dd_s"] == timed.dd_s == plain.dd / 2e6
+    assert table["dfa_s_se"] == plain.dfa_se / 2e6 and not hasattr(plain, "dd_s")
 
 
 def test_a_weak_block_keeps_its_digits_after_a_huge_impulse():

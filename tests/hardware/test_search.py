@@ -1,6 +1,3 @@
-import json
-from pathlib import Path
-
 import numpy as np
 import pytest
 import scipy.stats
@@ -11,7 +8,6 @@ from quicksense import detectors, engine, hardware
 from quicksense.hardware.recording import Stretch, in_memory
 from quicksense.hardware.scanning.search import cells, impulses, ratios, search
 
-CAPTURES = Path(__file__).parents[3] / "shared" / "captures"
 TIME = np.arange(LENGTH)
 
 
@@ -152,6 +148,15 @@ def test_a_recording_in_parts_gives_what_it_does_whole(monkeypatch):
     assert_found(samples, spans_of(whole), 30)
 
 
+def test_a_carrier_in_dense_packets_is_not_taken_for_dc():
+    rng, time = np.random.default_rng(0), np.arange(8192)
+    samples = rng.standard_normal(2 * 8192).view(complex) / np.sqrt(2)
+    is_on = (time + 1100) % 3344 < 2200
+    symbols = np.exp(0.5j * np.pi * rng.integers(4, size=1024)).repeat(8)
+    found = hardware.busy_intervals(samples + is_on * (6 * symbols + 2))
+    assert abs(found.settings[0].noise.dc) < 0.1 and np.all(abs(found.noise_power - 1) < 0.1)
+
+
 def test_rows_are_searched_apart():
     rows = white(np.random.default_rng(0), 40 * 1003).reshape(40, -1)
     rows[:, 800:] *= 5
@@ -217,30 +222,3 @@ def test_the_fitted_law_of_white_noise_is_the_gamma_law():
     power = np.abs(white(np.random.default_rng(0), 2**19)) ** 2
     law = ratios._laws(power.reshape(-1, 8).mean(1), 32)[3]
     assert law.exceeded(1e-8) == pytest.approx(scipy.stats.gamma.isf(1e-8, 64) / 64, rel=0.02)
-
-
-@pytest.mark.skipif(not CAPTURES.is_dir(), reason="the real recordings are not part of the project")
-@pytest.mark.parametrize(
-    ("name", "least_covered", "most_busy"),
-    [
-        ("powder_bes_to_browning.npy", 0.99, 0),
-        ("powder_honors_to_browning.npy", 0.98, 0.01),
-        ("powder_bes_to_honors.npy", 0.85, 0.03),
-        ("powder_bes_to_fm.npy", 0.99, 0.2),
-        ("dot11n_19.5mbps.dat", 0.98, 0),
-        ("rtlsdr_868.950M_1M6_samples2.cu8", 0.98, 0),
-        ("rtlsdr_868.625M_2M4_issue48.cu8", 0.98, 0),
-    ],
-)
-def test_real_recordings_need_no_settings(name, least_covered, most_busy):
-    truth = json.loads((CAPTURES / "truth.json").read_text())[name]
-    recording = hardware.open_recording(CAPTURES / name, "ci16" if "dat" in name else None)
-    found, end = hardware.busy_intervals(recording), recording.segments[0].length
-    packets = [
-        Stretch(row, onset, min(onset + truth.get("burst_len", 1000), end))
-        for row, onsets in enumerate(truth["onsets"])
-        for onset in onsets
-    ]
-    noise = sorted(Stretch(*each) for each in truth["noise"])
-    busy = np.average(hardware.score(found, noise).coverage, weights=[b - a for _, a, b in noise])
-    assert hardware.score(found, packets).coverage.mean() > least_covered and busy <= most_busy

@@ -107,7 +107,10 @@ def _quiet_centre(cells: np.ndarray) -> complex:
     """The mean of the cells that are nearest to it, where no frame is free of signal."""
     means, spreads = cells.mean(1), cells.var(1)
     centre = complex(np.median(means.real), np.median(means.imag))
-    for _ in range(3):
+    for _ in range(5):
         power = spreads + power_of(means - centre)
-        centre = complex(means[power <= 100 * np.quantile(power, 0.03)].mean())
+        least = np.quantile(power, 0.03)
+        # Cells of white noise have much the same power, and a wider choice would take in signal.
+        is_white = spreads[power <= 4 * least].sum() > 0.7 * power[power <= 4 * least].sum()
+        centre = complex(means[power <= (4 if is_white else 100) * least].mean())
     return centre

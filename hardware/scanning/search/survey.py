@@ -4,6 +4,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from ...formats.views import stored_type
 from ...recording import Recording, Stretch, thinned
 from .arrays import CELL, FRAME, block_means, cumulative, runs, spans, widened
 from .cells import Cells, read_cells
@@ -81,6 +82,9 @@ def survey(
         reading = "squelched"
     else:
         reading, readings = ("given", floor.readings) if given else _interpret(cells, floor)
+        if stored_type(recording.segments[0])[1]:
+            # Real samples fill half of the band by their nature.
+            readings = readings - {"narrow_floor"}
         if reading != "squelched":
             level = floor.level.astype(float) * cells.scale**2
         if given:
