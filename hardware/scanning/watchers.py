@@ -10,6 +10,7 @@ from ...detectors.contract import Detector, design_snr_db
 from ...detectors.support import checks
 from ...detectors.switch import Switch
 from ...engine.blocks.scenario import MOST_SAMPLES
+from ...engine.montecarlo.workers import Threads, available_workers
 from ...engine.sequential.curve import check_thresholds
 from ..noise import Noise
 from ..recording import Segment
@@ -18,8 +19,7 @@ from .calibration import calibrate
 from .edges import edges
 from .scan import Scan
 
-# No alarm in n samples puts the mean time between alarms above n/3, with 95% confidence.
-_SAMPLES_PER_MTFA = 3
+DEFAULT_MTFA = 1e6
 
 
 class Setting(NamedTuple):
@@ -29,17 +29,11 @@ class Setting(NamedTuple):
     threshold: float
     resume_threshold: float | None
     ideal_threshold: float | None
-    """What white Gaussian noise would need. None if the threshold was given."""
+    """What white Gaussian noise would need. None unless the threshold was calibrated."""
 
-    def notes(self, mtfa: float) -> list[str]:
-        """What a user should know before trusting the rate of false alarms."""
-        notes, count = self.noise.departures(), len(self.noise.samples)
-        if self.ideal_threshold is not None and count < _SAMPLES_PER_MTFA * mtfa:
-            notes.append(
-                f"{count:,} samples are too few to support one false alarm in {mtfa:,.0f}. The "
-                "threshold assumes that the rest of the noise is like them."
-            )
-        return notes
+
+def check_mtfa(mtfa: float | None) -> float:
+    return checks.number("mtfa", DEFAULT_MTFA if mtfa is None else mtfa, 1e3, 1e15, " (samples)")
 
 
 def _given(threshold: float | None, scale: str) -> float | None:
@@ -59,6 +53,7 @@ class BySamples:
             detector.scale,
             resume is None and detector.mirror() is not None,
         )
+        self.design_snr = 10 ** ((design_snr_db(detector) or 0) / 10)
         self.threshold = _given(threshold, self.scale)
         self.resume_threshold = _given(resume_threshold, self.switch.resume.scale)
 
@@ -81,17 +76,15 @@ class BySamples:
         self, segment: Segment, noise: Noise, flips: np.ndarray, end: int
     ) -> list[np.ndarray]:
         """Starts, stops, alarms and releases."""
-        snr, alarms, releases = (
-            10 ** ((design_snr_db(self.switch.vacate) or 0) / 10),
-            flips[::2],
-            flips[1::2],
-        )
+        snr, alarms, releases = self.design_snr, flips[::2], flips[1::2]
         earliest, ended = (
             np.append(segment.first, releases + 1)[: len(alarms)],
             alarms[: len(releases)],
         )
-        starts = edges(segment, noise, alarms, earliest, snr, rising=True)
-        stops = np.maximum(edges(segment, noise, releases, ended, snr, rising=False), ended + 1)
+        with Threads(available_workers()) as threads:
+            rises = threads.submit(edges, segment, noise, alarms, earliest, snr, True)
+            stops = np.maximum(edges(segment, noise, releases, ended, snr, rising=False), ended + 1)
+            starts = rises.result()
         unfinished = np.full(len(flips) % 2, end)
         return [starts, np.append(stops, unfinished), alarms, np.append(releases, unfinished)]
 
