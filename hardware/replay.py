@@ -63,7 +63,7 @@ class Replay(Appearance):
         power = mean_power(noise)
 
         def replayed(samples: np.ndarray) -> RecordedNoise:
-            return RecordedNoise.of(
+            return RecordedNoise.scaled(
                 samples, LONG_BLOCK if has_long_memory(samples) else BLOCK, power
             )
 

@@ -36,18 +36,28 @@ class RecordedNoise(Noise):
     """The standard deviation of the logarithm of each realization's power."""
 
     @classmethod
-    def of(cls, samples: Any, block: int | None = None, power: float | None = None) -> Self:
-        """Take complex samples without DC. Their mean power is the nominal one, or else `power`.
+    def of(cls, samples: Any, block: int | None = None) -> Self:
+        """Take complex samples, less their mean. Their mean power is the nominal one.
 
         By default a block is about as long as the root of their number, or 65,536 samples if their
         power drifts or comes in bursts.
         """
+        if not np.iscomplexobj(samples):
+            raise checks.InputError(
+                "The noise to replay must be complex samples, but it is real. Join I and Q as "
+                "i + 1j * q, or give the file to hardware.recorded_noise."
+            )
         samples = checked_samples("noise", samples)
         if block is None:
             usual = max(2 ** (len(samples).bit_length() // 2), BLOCK)
             block = LONG_BLOCK if has_long_memory(samples) else usual
         block = checks.whole_number("block", block, 1, 2**24)
-        power = mean_power(samples) if power is None else checks.number("power", power, 1e-76, 1e76)
+        samples = checked_samples("noise", samples - samples.mean(dtype=complex))
+        return cls.scaled(samples, block, mean_power(samples))
+
+    @classmethod
+    def scaled(cls, samples: np.ndarray, block: int, power: float) -> Self:
+        """The samples as they are, in units of `power`."""
         size = max(2 ** (len(samples) - 1).bit_length(), _SMALLEST_TABLE) + block
         scaled = samples / np.float32(math.sqrt(power))
         return cls(
@@ -90,11 +100,14 @@ def noise_samples(recording: Recording, noise: Any) -> np.ndarray:
 
 def checked_samples(name: str, samples: Any) -> np.ndarray:
     samples = np.asarray(samples, np.complex64).ravel()
-    if len(samples) < 2 * BLOCK or not np.isfinite(samples).all() or not samples.any():
+    if len(samples) < 2 * BLOCK:
         raise checks.InputError(
-            f"The {name} to replay must be at least {2 * BLOCK} finite samples that are "
-            f"not all 0, and it has {len(samples)}. Give a longer stretch."
+            f"The {name} to replay must be at least {2 * BLOCK} samples, and it has "
+            f"{len(samples)}. Give a longer stretch."
         )
+    if not np.isfinite(samples).all() or not samples.any():
+        fault = "holds NaN or infinity" if samples.any() else "is constant"
+        raise checks.InputError(f"The {name} to replay {fault}. Give another stretch.")
     return samples
 
 

@@ -1,3 +1,4 @@
+import itertools
 import os
 import shlex
 import subprocess
@@ -33,6 +34,16 @@ def private_environment(tmp_path_factory):
         jax.config.update("jax_compilation_cache_dir", str(cache / "jax"))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
         yield
+
+
+_slow_tests = itertools.count(1)
+
+
+@pytest.fixture(autouse=True)
+def bounded_kernels(request):
+    """Linux allows a process 65,530 memory maps, and each compiled kernel holds about a hundred."""
+    if request.node.get_closest_marker("slow") and next(_slow_tests) % 120 == 0:
+        jax.clear_caches()
 
 
 @pytest.fixture

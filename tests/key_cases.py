@@ -208,7 +208,7 @@ ACTS = {
     ],
     "roc": [
         *(f"{SMALL} {case}" for case in LIMITS),
-        *(f"{SMALL} detector=covariance {case}" for case in LINK),
+        *(f"{SMALL} detector=covariance {case}" if "signal" in case else case for case in LINK),
         "detector=matched_filter",
         "scenario=sparse",
         "scenario=sparse fusion=or scenario.gains_db=[0,0] scenario.gains_db=[0,3]",

@@ -44,6 +44,8 @@ def number_list(name: str, values: Any, low: float, high: float, most: int) -> n
     """Return one number or a flat sequence of up to `most` numbers as a float64 vector."""
     if hasattr(values, "shape"):
         values = np.atleast_1d(values)
+        # Such as a column of a result with one SNR.
+        values = values[0] if values.ndim == 2 and len(values) == 1 else values
     elif isinstance(values, str | dict) or not isinstance(values, Collection):
         values = [values]
     if not 1 <= len(values) <= most:

@@ -95,6 +95,7 @@ class Exceedances(Simulation):
         return tally.plus({"value": values}).failing(jnp.isnan(found[0]))
 
     def retry(self) -> Self:
+        source_of(self.scenario).check_parts()
         raise not_a_number(self.detector.name)
 
 

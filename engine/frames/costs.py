@@ -246,7 +246,8 @@ def _unseen_times(scenario: Switching, points: np.ndarray) -> dict[str, np.ndarr
     weight = early_weight(scenario.p, scenario.horizon - 1)
     # Where the user seldom appears, no other error hides the time to undo a false alarm.
     undoing = _NATS_OF_RARE_ALARM / (math.log1p(snr) - snr / (1 + snr)) if weight < 1 else 0
-    return {"t_int": weight * frame, "t_sow": np.minimum(frame + undoing, scenario.horizon)}
+    missed = scenario.horizon / 2 if scenario.may_fade_unseen else frame
+    return {"t_int": weight * missed, "t_sow": np.minimum(frame + undoing, scenario.horizon)}
 
 
 def _pack(points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

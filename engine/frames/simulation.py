@@ -124,6 +124,7 @@ class Frames(Simulation):
         return lax.fori_loop(jnp.int32(0), rows, add_rows, (tally, busy))[0]
 
     def retry(self) -> Self:
+        self.scheme.scenario.check_parts()
         return self.replace(scheme=self.scheme.replace(switch=self.scheme.switch.enlarged()))
 
 

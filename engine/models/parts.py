@@ -2,15 +2,20 @@
 
 import math
 import zlib
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
+from jax.extend import core
 from jax.typing import ArrayLike
 
 from ...detectors.contract import Named, report_user_error
 from ...detectors.support.checks import InputError
-from ..montecarlo.streams import Stream
+from ...detectors.support.pytree import is_traced
+from ..montecarlo.simulation import as_float32
+from ..montecarlo.streams import Stream, seed_stream
 
 _LEAST_POWER = 1e-12
 
@@ -50,12 +55,12 @@ class Draws(NamedTuple):
         return self._draw("phasor", index)
 
     def bits(self, index: ArrayLike | None = None) -> jax.Array:
-        """32 of them, as an unsigned integer."""
-        return self._draw("bits", index)
+        """31 of them, as a signed integer, so that `2 * (bits & 1) - 1` can be negative."""
+        return (self._draw("bits", index) & 2**31 - 1).astype(jnp.int32)
 
     def key(self, index: ArrayLike | None = None) -> jax.Array:
         """A key for any function of `jax.random`, which costs more than the other methods."""
-        words = [self.fork(f"key {half}").bits(index) for half in (1, 2)]
+        words = [self.fork(f"key {half}")._draw("bits", index) for half in (1, 2)]
         return jax.random.wrap_key_data(jnp.stack(words, -1), impl="threefry2x32")
 
     def _stream(self, name: str) -> Stream:
@@ -118,8 +123,7 @@ def powers_of(noise: Noise, stream: Stream, index: jax.Array) -> jax.Array:
     powers = _mapped(noise, "power", stream, index)
     if jnp.iscomplexobj(powers):
         raise InputError(f"{type(noise).__name__}.power must return a real number, not a complex.")
-    # A negative power stays so, and ends the run with NaN.
-    return jnp.where(powers == 0, _LEAST_POWER, powers).astype(jnp.float32)
+    return jnp.where(powers < 0, jnp.nan, jnp.maximum(powers, _LEAST_POWER)).astype(jnp.float32)
 
 
 def _mapped(part: Part, method: str, stream: Stream, index: jax.Array) -> jax.Array:
@@ -135,4 +139,38 @@ def _mapped(part: Part, method: str, stream: Stream, index: jax.Array) -> jax.Ar
             )
         return value
 
+    if not type(part).__module__.startswith("quicksense.") and not _is_repeatable(at):
+        raise InputError(
+            f"{where} gives another answer at each call, as with np.random, whose first number "
+            "would serve for every sample. Draw from `stream` instead."
+        )
     return jax.vmap(at)(index)
+
+
+def _is_repeatable(function: Callable[[jax.Array], jax.Array]) -> bool:
+    def constants() -> list[Any]:
+        traced = jax.make_jaxpr(lambda index: function(index))(jnp.int32(0))
+        atoms = [*(x for each in traced.eqns for x in each.invars), *traced.jaxpr.outvars]
+        literals = [atom.val for atom in atoms if isinstance(atom, core.Literal)]
+        return [x for x in (*literals, *traced.consts) if not is_traced(x) and _is_number(x)]
+
+    first, second = constants(), constants()
+    return len(first) == len(second) and all(
+        np.array_equal(x, y, equal_nan=True) for x, y in zip(first, second, strict=True)
+    )
+
+
+def _is_number(value: Any) -> bool:
+    return not jnp.issubdtype(jnp.result_type(value), jax.dtypes.extended)
+
+
+def check_finite(part: Part) -> None:
+    """After a run has failed: name the part if its own values are the reason."""
+    is_power = isinstance(part, Noise) and states_power(part)
+    streams, index = seed_stream(0).fork(jnp.arange(256)), jnp.arange(1024)
+    values = jax.vmap(powers_of if is_power else samples_of, (None, 0, None))
+    if not jnp.isfinite(values(as_float32(part), streams, index)).all():
+        fault = (
+            "power gives NaN, infinity or under 0" if is_power else "sample gives NaN or infinity"
+        )
+        raise InputError(f"{type(part).__name__}.{fault}. Check its parameters and its code.")

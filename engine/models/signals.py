@@ -42,4 +42,4 @@ class Ofdm(Signal):
 
 
 def _shifted(stream: Draws, index: jax.Array, period: int) -> jax.Array:
-    return index.astype(jnp.uint32) + stream.bits() % period
+    return index.astype(jnp.uint32) + stream.bits().astype(jnp.uint32) % period

@@ -25,7 +25,9 @@ from .parts import (
     Draws,
     GaussianNoise,
     Noise,
+    Part,
     Signal,
+    check_finite,
     powers_of,
     samples_of,
     states_power,
@@ -171,6 +173,17 @@ class Source(Receivers):
                 f"noise_correlation = {self.noise_correlation:g} and noise = {self.noise.name} "
                 "both set the background noise. Drop one."
             )
+
+    def check_parts(self) -> None:
+        """After a run has failed with NaN, which the detector would be blamed for."""
+        for part in (self.signal, self.channel, self.noise):
+            if isinstance(part, Part):
+                check_finite(part)
+
+    @property
+    def may_fade_unseen(self) -> bool:
+        """Whether the signal may vanish in rare ways that no stratum leans towards."""
+        return self.channel is not None or isinstance(self.signal, Signal)
 
     @property
     def background(self) -> Noise:

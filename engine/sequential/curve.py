@@ -169,6 +169,10 @@ def _allow_for_unseen(estimate: Estimate, rarity: rare.Rarity, count: float) -> 
     delay = np.divide(found["dd"], reached, out=np.full(len(mean), float(wait)), where=reached > 0)
     changes = weight * unseen * rare.is_rare(reached / weight, count)
     errors = {"dd": delay * changes, "dfa": wait * alarms, "pfa": alarms, "reached": changes}
+    if (source := source_of(scenario)).may_fade_unseen:
+        longest = min(scenario.horizon, source.duration or scenario.horizon)
+        misses = weight * unseen * rare.is_rare(found["censored"], count)
+        errors["dd"] = np.maximum(errors["dd"], longest * misses)
     for name in {"censored", "too_late"} & {*found.fields}:
         errors[name] = unseen * rare.is_rare(np.minimum(found[name], 1 - found[name]), count)
     for name in ("pfa", "reached"):

@@ -40,6 +40,7 @@ class Watch(Simulation):
         return Workload(size, self.scenario.horizon, stored, most_lanes=WALKING_LANES)
 
     def retry(self) -> Self:
+        source_of(self.scenario).check_parts()
         if (enlarged := self.detector.enlarged()) is None:
             raise not_a_number(self.detector.name)
         return self.replace(detector=enlarged)

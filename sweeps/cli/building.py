@@ -5,6 +5,7 @@ import math
 import pkgutil
 import re
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar
 
 from ...detectors.contract import Detector
@@ -105,6 +106,13 @@ def _with_recording(node: Any) -> Any:
     """Text in place of a `Source`'s noise names a recording."""
     if not (isinstance(node, dict) and "impulse_db" in node and isinstance(node.get("noise"), str)):
         return node
+    if not Path(node["noise"]).expanduser().exists() and re.fullmatch(
+        r"[\w.]+\.[A-Z]\w*", node["noise"]
+    ):
+        raise InputError(
+            f"scenario.noise names a recording, and there is no file {node['noise']}. For a class, "
+            f"write +scenario.noise._target_={node['noise']}."
+        )
     recorded = {"_target_": "quicksense.hardware.recorded_noise", "recording": node["noise"]}
     return node | {"noise": recorded}
 

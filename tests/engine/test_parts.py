@@ -146,11 +146,39 @@ def test_a_parts_numbers_change_without_compiling(compilations):
     assert penalty(0.6) != first and not compilations
 
 
+@slow
+def test_a_negative_power_is_refused():
+    noise = type(
+        "Mine", (engine.GaussianNoise,), {"power": lambda _, stream, n: stream.normal(n)}
+    )()
+    with pytest.raises(engine.InputError, match=r"Mine\.power gives"):
+        engine.delay_curve(CUSUM, engine.Appearance(noise=noise), 4, realizations=1000)
+
+
+@slow
+def test_intervals_cover_the_rare_blockage_of_a_users_channel():
+    class Blockage(engine.Channel):
+        def sample(self, stream, index):
+            return jnp.where(stream.uniform() < 1e-3, 0, 1)
+
+    air = engine.Appearance(snr_db=10, p=0.01, horizon=300)
+    clear, blocked = (engine.exact_curve(CUSUM, x, 5).dd for x in (air, air.replace(snr_db=-60)))
+    options = {"realizations": 2000, "rare_alarms": False}
+    runs = [
+        engine.delay_curve(CUSUM, air.replace(channel=Blockage()), 5, seed=seed, **options)
+        for seed in range(200)
+    ]
+    assert (
+        np.mean([abs(x.dd - 0.999 * clear - 0.001 * blocked) < 1.96 * x.dd_se for x in runs]) > 0.92
+    )
+
+
 def test_draws_of_different_kinds_are_independent():
     stream, index = engine.Draws(seed_stream(0).fork(1)), jnp.arange(20_000)
     kinds = [stream.uniform, stream.exponential, stream.normal, stream.fork("other").uniform]
     rows = [kind(index) for kind in kinds] + [jnp.abs(stream.complex_normal(index))]
     assert np.abs(np.corrcoef(rows) - np.eye(5)).max() < 4 / np.sqrt(20_000)
+    assert set(np.asarray(2 * (stream.bits(index) & 1) - 1)) == {-1, 1}
     assert stream.uniform(7) == rows[0][7] and stream.uniform() != stream.uniform(0)
 
 
@@ -159,6 +187,12 @@ def test_draws_of_different_kinds_are_independent():
     [
         (lambda self, stream, index: stream.normal(jnp.arange(3)), "one number for one index"),
         (lambda self, stream, index: 1 if index > 5 else 2, "Mine.sample uses a traced value"),
+        (lambda self, stream, index: np.random.randn() + 1j, "Draw from `stream`"),
+        pytest.param(
+            lambda self, stream, index: jnp.sqrt(stream.normal(index)),
+            "Mine.sample gives NaN",
+            marks=slow,
+        ),
         (engine.Noise.sample, "needs a method sample"),
     ],
 )

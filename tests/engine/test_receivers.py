@@ -82,7 +82,7 @@ def one_bit(samples):
             Coherence(),
             lambda x: np.abs(moving(x[:, 0] * x[:, 1].conj())),
             4,
-            {"shared_waveform": True, "fading": "rayleigh", "doppler": 0.01},
+            {"shared_waveform": True, "fading": "rayleigh"},
         ),
     ],
     ids=["majority", "one bit", "energies", "samples"],

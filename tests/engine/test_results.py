@@ -21,7 +21,7 @@ def test_a_roc_claims_the_precision_only_if_every_snr_met_it():
 
 @pytest.mark.slow
 def test_so_does_a_study():
-    limits = {"realizations": 3200, "max_se": 0.002}
+    limits = {"realizations": 3200, "precision": 0.002}
     table = optim.threshold_table(CUSUM, engine.Appearance(), [5, -20], **limits)
     assert table.gp_se[0] > 0.002 * table.gp[0] and table.stopped == "realizations"
 

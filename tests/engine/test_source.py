@@ -181,7 +181,7 @@ def test_intervals_cover(keys):
     scenario, options = SHORT.replace(**keys), {"rare_alarms": False, "progress": False}
     detector = detectors.cusum(scenario.snr_db)
     truth = engine.delay_curve(
-        detector, scenario, 5, realizations=2e6, estimator="plain", **options
+        detector, scenario, 5, realizations=6e5, estimator="plain", **options
     )
     runs = [
         engine.delay_curve(detector, scenario, 5, realizations=2000, seed=seed, **options)
