@@ -1,5 +1,6 @@
 """A detector on samples as they arrive."""
 
+import warnings
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
@@ -16,13 +17,19 @@ from ...engine.kernels.compiler import compiled
 from ...engine.kernels.one_kernel import in_one_kernel
 from ...engine.montecarlo.simulation import as_float32
 from ...engine.montecarlo.streams import check_seed
-from ..noise import FEWEST_SAMPLES, estimate_noise
-from ..recording import MOST_SAMPLES, Segment, as_pairs, in_memory
+from ..noise import FEWEST_SAMPLES, Noise, estimate_noise, measure_noise
+from ..recording import MOST_SAMPLES, Segment, Stretch, as_pairs, in_memory
 from .edges import REACH, edges
+from .search.survey import survey
 from .watchers import BySamples, Setting, check_mtfa
 
 _BUFFER = 2**16
 """Every chunk goes through one compiled loop of this length, so no cut changes any rounding."""
+_MOST_WINDOWS = 64
+_ENOUGH_QUIET = 1 / 16
+"""Of a window. The few samples after a burst's end would fix the noise's power badly for good."""
+_FALL = 0.5
+"""A channel whose power falls to this share of its noise's was not idle when that was taken."""
 
 
 class Event(NamedTuple):
@@ -46,8 +53,8 @@ class LiveScan:
         detector: A sequential one with a bounded state, by default CUSUM designed for 0 dB.
             `LiveScan(*optim.load_detector(path))` runs a saved one at its saved threshold.
         threshold: By default it is calibrated on the noise, for one false alarm in `mtfa` samples.
-        noise: Samples of noise alone, shaped like a chunk. Or a number of samples at the start of
-            the stream, whose quiet parts are taken. Events among those come once all are in.
+        noise: Samples of noise alone, shaped like a chunk. Or the length of the windows in which
+            the stream's start is searched for it. Events wait until it is found, or for `finish`.
         on_event: Called with each event, for a feeder that ignores what `push` returns.
     """
 
@@ -71,12 +78,15 @@ class LiveScan:
         self._watcher = BySamples(detector, resume, threshold, resume_threshold)
         self._aim, self._on_event = (check_mtfa(mtfa), check_seed(seed)), on_event
         self._channels: list[_Channel] = []
-        self._held: np.ndarray | None = None
-        self._filled = self._wanted = 0
+        self._gatherer: _Gatherer | None = None
+        self._window = self._seen = 0
+        self._latest: np.ndarray | None = None
+        self._is_finished = False
         if np.ndim(noise):
-            self._begin(_rows(noise), is_all_noise=True)
+            rows = _rows(noise)
+            self._begin([estimate_noise(in_memory(row), [0, len(row)])[0] for row in rows])
         else:
-            self._wanted = checks.whole_number("noise", noise, FEWEST_SAMPLES, MOST_SAMPLES)
+            self._window = checks.whole_number("noise", noise, FEWEST_SAMPLES, MOST_SAMPLES)
 
     @property
     def settings(self) -> list[Setting]:
@@ -90,47 +100,165 @@ class LiveScan:
 
     def push(self, samples: Any) -> list[Event]:
         """Take complex samples of shape (N,) or (channels, N), or I and Q of shape (N, 2)."""
+        if self._is_finished:
+            raise InputError("The stream was finished. Make a new LiveScan for another.")
         rows = _rows(samples)
-        expected = len(self._channels) or len(rows if self._held is None else self._held)
+        expected = len(self._channels or (self._gatherer.quiet if self._gatherer else rows))
         if len(rows) != expected:
             raise InputError(
                 f"The chunk has {len(rows)} channel(s), but the stream has {expected}. Give every "
                 "chunk, and the noise, the shape (channels, samples)."
             )
-        if not self._channels:
-            rows = self._hold(rows)
-        events = [
-            x
-            for channel, row in zip(self._channels, rows, strict=False)
-            for x in channel.follow(row)
-        ]
-        events.sort(key=lambda event: (event.sample, event.channel))
-        for event in events if self._on_event else ():
-            self._on_event(event)  # pyright: ignore[reportOptionalCall]
-        return events
+        if self._channels:
+            return self._announced(self._follow(rows))
+        self._gatherer = self._gatherer or _Gatherer(len(rows), self._window)
+        rest = self._gatherer.add(rows)
+        if not self._gatherer.is_done:
+            return []
+        return self._announced(self._release(self._gatherer) + self._follow(rest))
 
     __call__ = push
 
-    def _hold(self, rows: np.ndarray) -> np.ndarray:
-        """Keep the stream's start until there is enough. Then return all that has come."""
-        if self._held is None:
-            self._held = np.empty((len(rows), self._wanted, 2), np.float32)
-        held, taken = self._held, min(rows.shape[1], self._wanted - self._filled)
-        held[:, self._filled : self._filled + taken] = rows[:, :taken]
-        if self._filled + taken < self._wanted:
-            self._filled += taken
-            return rows[:, :0]
-        self._begin(held, is_all_noise=False)
-        self._held = None
-        return np.concatenate([held, rows[:, taken:]], 1)
+    def finish(self) -> list[Event]:
+        """End the stream, and return the events that were still waiting for the noise.
 
-    def _begin(self, rows: np.ndarray, is_all_noise: bool) -> None:
-        stretch = [0, rows.shape[1]] if is_all_noise else None
-        noises = [estimate_noise(in_memory(row), stretch)[0] for row in rows]
+        A burst that is on at the end gets no "free" event, and `is_busy` tells of it.
+        """
+        events = []
+        if self._gatherer is not None and self._gatherer.length:
+            self._gatherer.close()
+            events = self._release(self._gatherer)
+        self._is_finished, self._gatherer = True, None
+        return self._announced(events)
+
+    def _begin(self, noises: list[Noise]) -> None:
         self._channels = [
             _Channel(number, self._watcher, self._watcher.setting(noise, *self._aim))
             for number, noise in enumerate(noises)
         ]
+
+    def _release(self, gatherer: "_Gatherer") -> list[Event]:
+        """Take the noise from what was gathered, and then scan that from its first sample."""
+        held = np.concatenate(gatherer.windows, 1)
+        self._begin(gatherer.noises(held))
+        self._gatherer, self._latest = None, np.empty((len(held), _BUFFER, 2), np.float32)
+        return self._follow(held)
+
+    def _follow(self, rows: np.ndarray) -> list[Event]:
+        if self._latest is None:
+            pairs = zip(self._channels, rows, strict=True)
+            return [event for channel, row in pairs for event in channel.follow(row)]
+        events = []
+        # Noise that was not given is checked at fixed places, which no cut moves.
+        while rows.shape[1]:
+            place = self._seen % _BUFFER
+            part, rows = rows[:, : _BUFFER - place], rows[:, _BUFFER - place :]
+            self._latest[:, place : place + part.shape[1]] = part
+            self._seen += part.shape[1]
+            for channel, row, latest in zip(self._channels, part, self._latest, strict=True):
+                events += channel.follow(row)
+                if self._seen % _BUFFER == 0:
+                    self._check_noise(channel, latest)
+        return events
+
+    def _check_noise(self, channel: "_Channel", latest: np.ndarray) -> None:
+        """A signal that looks like noise, as OFDM does, is known for one only once it stops."""
+        old = channel.setting.noise
+        power = 2 * np.square(old.normalised_pairs(latest).view(np.float32)).mean()
+        if not power < _FALL or (latest == latest[0]).all():
+            return
+        quiet = _quiet_parts(latest, 0)
+        if _total(quiet) < _ENOUGH_QUIET * len(latest):
+            return
+        new = measure_noise(in_memory(latest), quiet, False)
+        if new.power < _FALL * old.power:
+            channel.adopt(self._watcher.setting(new, *self._aim))
+            warnings.warn(
+                f"Channel {channel.number} has fallen {10 * np.log10(old.power / new.power):.1f} "
+                "dB under what was taken for its noise, so that was a signal or the gain has "
+                f"dropped. The lower level is the noise from sample {self._seen:,} on, and bursts "
+                "before it may have been missed. To fix the level, give samples of noise as noise.",
+                stacklevel=4,
+            )
+
+    def _announced(self, events: list[Event]) -> list[Event]:
+        events.sort(key=lambda event: (event.sample, event.channel))
+        if self._on_event is not None:
+            for event in events:
+                self._on_event(event)
+        return events
+
+
+class _Gatherer:
+    """Holds a stream's start until each channel has shown its noise.
+
+    It judges whole windows, so the outcome does not depend on the chunks.
+    """
+
+    def __init__(self, channels: int, window: int) -> None:
+        self.window, self.most = window, min(_MOST_WINDOWS, MOST_SAMPLES // window) * window
+        self.windows: list[np.ndarray] = []
+        self.quiet: list[list[Stretch]] = [[] for _ in range(channels)]
+        self.length, self.is_done = 0, False
+
+    def add(self, rows: np.ndarray) -> np.ndarray:
+        """Return the samples that were not needed."""
+        while rows.shape[1] and not self.is_done:
+            if not (place := self.length % self.window):
+                self.windows.append(np.empty((len(rows), self.window, 2), np.float32))
+            part, rows = rows[:, : self.window - place], rows[:, self.window - place :]
+            self.windows[-1][:, place : place + part.shape[1]] = part
+            self.length += part.shape[1]
+            if self.length % self.window == 0:
+                self._judge()
+                self.is_done = self.length == self.most or all(map(self._is_enough, self.quiet))
+        return rows
+
+    def close(self) -> None:
+        if not self.is_done and (filled := self.length % self.window):
+            self.windows[-1] = self.windows[-1][:, :filled]
+            self._judge()
+        self.is_done = True
+
+    def noises(self, held: np.ndarray) -> list[Noise]:
+        if self.length < FEWEST_SAMPLES:
+            raise InputError(
+                f"The stream ended after {self.length} samples, too few to measure its noise. "
+                "Give samples of noise alone: LiveScan(noise=samples)."
+            )
+        for number, quiet in enumerate(self.quiet):
+            if _total(quiet) < FEWEST_SAMPLES:
+                raise InputError(
+                    f"Channel {number} shows no noise in its first {self.length:,} samples, only a "
+                    "steady signal or silence. Start while it is idle, or give samples of its "
+                    "noise, with any tone that is always there: LiveScan(noise=samples)."
+                )
+        return [
+            measure_noise(in_memory(row), quiet, False, MOST_SAMPLES)
+            for row, quiet in zip(held, self.quiet, strict=True)
+        ]
+
+    def _is_enough(self, quiet: list[Stretch]) -> bool:
+        return _total(quiet) >= max(_ENOUGH_QUIET * self.window, FEWEST_SAMPLES)
+
+    def _judge(self) -> None:
+        for row, quiet in zip(self.windows[-1], self.quiet, strict=True):
+            if not self._is_enough(quiet):
+                quiet += _quiet_parts(row, self.length - len(row))
+
+
+def _quiet_parts(pairs: np.ndarray, first: int) -> list[Stretch]:
+    """Those that are noise, counted from `first`. A steady signal or silence has none."""
+    if len(pairs) < FEWEST_SAMPLES or (pairs == pairs[0]).all():
+        return []
+    seen = survey(in_memory(pairs), [Stretch(0, 0, len(pairs))], [])
+    if seen.reading in ("always_on", "squelched"):
+        return []
+    return [Stretch(0, first + start, first + stop) for _, start, stop in seen.quiet_stretches()]
+
+
+def _total(stretches: list[Stretch]) -> int:
+    return sum(stop - start for _, start, stop in stretches)
 
 
 def _rows(samples: Any) -> np.ndarray:
@@ -149,13 +277,19 @@ def _rows(samples: Any) -> np.ndarray:
 
 class _Channel:
     def __init__(self, number: int, watcher: BySamples, setting: Setting) -> None:
-        self.number, self.setting, self.design_snr = number, setting, watcher.design_snr
+        self.number, self.design_snr = number, watcher.design_snr
         self.device = jax.local_devices(backend="cpu")[0]
-        self._start(watcher.switch, is_busy=False)
-        self.levels = jax.device_put(np.array(setting[1:3], np.float32), self.device)
+        self.switch, self.is_busy = watcher.switch, False
+        self.adopt(setting)
         self.history = np.zeros((REACH, 2), np.float32)
         self.iq, self.energy = np.zeros(_BUFFER, np.complex64), np.zeros(_BUFFER, np.float32)
         self.seen, self.last_flip = 0, -1
+
+    def adopt(self, setting: Setting) -> None:
+        """The detector starts afresh, as its statistic was of another noise."""
+        self.setting = setting
+        self.levels = jax.device_put(np.array(setting[1:3], np.float32), self.device)
+        self._start(self.switch, self.is_busy)
 
     def _start(self, switch: Switch, is_busy: bool) -> None:
         self.switch, self.is_busy = switch, is_busy

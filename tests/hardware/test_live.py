@@ -78,6 +78,62 @@ def test_an_event_comes_with_its_own_sample_and_matches_a_plain_cusum():
     assert event[:3] == (0, "busy", alarm) and scan.is_busy == [True]
 
 
+def fsk(rng, count):
+    return 3 * np.exp(0.13j * rng.choice([-1, 1], count // 50).repeat(50).cumsum())
+
+
+@pytest.mark.parametrize("silent", [False, True])
+def test_a_stream_that_starts_in_a_steady_burst_or_silence_waits_for_noise(silent):
+    rng = np.random.default_rng(0)
+    samples = white(rng, 30_000)
+    samples[:12_000] = 0 if silent else samples[:12_000] + fsk(rng, 12_000)
+    samples[22_000:24_000] += fsk(rng, 2000)
+    rows = np.array([stream()[10_000:40_000], samples])
+    whole, cut = (
+        events_of(hardware.LiveScan(threshold=14, noise=5000), np.array_split(rows, count, 1))
+        for count in (1, 23)
+    )
+    assert whole == cut
+    edges = [0, 12_000, 22_000, 24_000][2 * silent :]
+    np.testing.assert_allclose([event.edge for event in whole], edges, atol=30)
+
+
+def test_a_stream_that_never_shows_noise_is_refused():
+    rng = np.random.default_rng(0)
+    samples = white(rng, 64_000) + fsk(rng, 64_000)
+    long, short = (hardware.LiveScan(threshold=14, noise=1000) for _ in range(2))
+    assert long.push(samples[:-1]) == short.push(samples[:1500]) == []
+    for _ in range(2):
+        with pytest.raises(engine.InputError, match="no noise in its first 64,000"):
+            long.push(samples[-1:])
+    with pytest.raises(engine.InputError, match="no noise in its first 1,500"):
+        short.finish()
+
+
+def test_a_burst_that_passed_for_noise_is_owned_up_to_once_it_stops():
+    rng = np.random.default_rng(0)
+    samples = white(rng, 150_000)
+    samples[:66_000] *= 10
+    samples[140_000:142_000] *= 3
+    with pytest.warns(UserWarning, match="from sample 131,072 on"):
+        whole, cut = (
+            events_of(hardware.LiveScan(threshold=14), np.array_split(samples, count))
+            for count in (1, 7)
+        )
+    assert whole == cut
+    np.testing.assert_allclose([event.edge for event in whole], [140_000, 142_000], atol=30)
+
+
+def test_finish_gives_the_events_of_a_short_stream():
+    heard = []
+    scan = hardware.LiveScan(threshold=14, on_event=heard.append)
+    assert scan.push(stream()[:20_000]) == []
+    assert scan.finish() == heard and scan.finish() == hardware.LiveScan().finish() == []
+    np.testing.assert_allclose([event.edge for event in heard], np.ravel(SPANS[:2]), atol=30)
+    with pytest.raises(engine.InputError, match="finished"):
+        scan.push(stream())
+
+
 def test_memory_does_not_grow():
     samples, scan = stream(), hardware.LiveScan(threshold=14, noise=5000)
     scan.push(samples)
