@@ -47,12 +47,7 @@ def scan_recording(
     """
     started, pfa, length = time.perf_counter(), checks.probability("pfa", pfa), len(scanner.members)
     blocks = checks.whole_number("blocks", blocks, 1, _MOST_SAMPLES // length)
-    tunings = {(x.frequency, 0 if recording.has_rows else x.channel) for x in recording.segments}
-    if len(tunings) > 1:
-        raise checks.InputError(
-            f"{recording.path} has several channels or centre frequencies, and a scan takes one. "
-            "Set channel, or record one frequency."
-        )
+    _check_one_tuning(recording)
     everything = whole_segments(recording, range(len(recording.segments)))
     given = [] if noise is None else recording.stretches("noise", noise)
     measured = background(recording, everything, given, length, floor)
@@ -97,6 +92,22 @@ def scan_recording(
             "The noise is impulsive, so a rise of the whole band by under 9 dB was taken for noise."
         )
     return dataclasses.replace(scan, notes=tuple(notes))
+
+
+def _check_one_tuning(recording: Recording) -> None:
+    """Frequencies come first, since choosing a channel would not cure a file that has both."""
+    frequencies = {x.frequency for x in recording.segments}
+    channels = {x.channel for x in recording.segments}
+    if len({(x.channel, x.frequency) for x in recording.segments}) > len(channels):
+        raise checks.InputError(
+            f"{recording.path} is tuned to {len(frequencies)} centre frequencies in turn, and a "
+            "scan takes one. Use task=occupancy (hardware.busy_bands), which reports each tuning, "
+            "or record each frequency to a file of its own."
+        )
+    if len(frequencies) > 1 or (len(channels) > 1 and not recording.has_rows):
+        raise checks.InputError(
+            f"{recording.path} has {len(channels)} channels, and a scan takes one. Set channel."
+        )
 
 
 def _is_impulsive(blocks: np.ndarray) -> bool:

@@ -5,6 +5,7 @@ import hypothesis.strategies as st
 import numpy as np
 import pytest
 import scipy
+from recordings import write_sigmf
 
 from quicksense import engine, hardware
 from quicksense.engine.compressive.floor import floor_under_signals
@@ -51,6 +52,19 @@ def test_the_floor_passes_under_steady_users(occupied, snr_db, colour_db):
     found = floor_under_signals(np.random.default_rng(0).gamma(3, mean / 3, (400, 256)), 3).power
     assert np.median(found[~is_used] / noise[~is_used]) == pytest.approx(1, abs=0.05)
     assert np.all(found[is_used] < 0.9 * mean[is_used])
+
+
+@pytest.mark.parametrize(
+    ("channels", "tunings", "remedy"),
+    [(1, 2, "2 centre frequencies.*task=occupancy"), (2, 2, "task=occupancy"), (2, 1, "Set chan")],
+)
+def test_a_scan_names_what_it_has_too_many_of(tmp_path, channels, tunings, remedy):
+    captures = [{"core:sample_start": 500 * n, "core:frequency": 1e9 + n} for n in range(tunings)]
+    data = band(count=2048).astype("<c8").tobytes()
+    write_sigmf(tmp_path / "a", data, "cf32_le", captures, num_channels=channels)
+    recording = hardware.open_recording(tmp_path / "a.sigmf-meta")
+    with pytest.raises(engine.InputError, match=remedy):
+        hardware.scan_recording(engine.Scanner.of(), recording)
 
 
 def test_filtered_noise_has_no_snr():
