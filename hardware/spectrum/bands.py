@@ -1,6 +1,7 @@
 """Which sub-bands of a recording are busy, and when."""
 
 import array
+import dataclasses
 import math
 import time
 from collections import defaultdict
@@ -13,8 +14,10 @@ from ...detectors.support import checks
 from ...engine.montecarlo.progress import Progress, Report, reporting
 from ...engine.montecarlo.workers import Threads, available_workers
 from ..formats.arrays import MOST_CHANNELS
-from ..recording import Recording, Stretch, whole_segments
+from ..recording import Recording, Stretch, in_memory, whole_segments
 from .background import Background, background
+from .doubts import doubts
+from .fragments import joined
 from .rectangles import Rectangle, find_rectangles, overlap
 from .results import BusyBands, Tuning
 from .seeds import shapes
@@ -35,24 +38,32 @@ class _Piece(NamedTuple):
 
 
 def busy_bands(
-    recording: Recording,
+    recording: Recording | np.ndarray,
     *,
     noise: Any = None,
     floor: str = "auto",
     length: int = 256,
     mtfa: float = 1e8,
+    rate: float | None = None,
     progress: bool | Report = True,
 ) -> BusyBands:
     """Find the rectangles of time and frequency that hold more power than the noise.
 
     Args:
+        recording: From `open_recording`, or complex samples of shape (N,) or (rows, N).
         noise: Stretches of noise alone. By default it is measured under the signals.
         floor: "auto" follows the receiver's filters and colour, and "white" is one level.
         length: The samples in a frame, and the bins in the band. Frames overlap by half.
         mtfa: The least mean number of samples between false rectangles on Gaussian noise.
+        rate: Samples per second, in place of the recording's.
 
     Ctrl-C keeps what has been found.
     """
+    if not hasattr(recording, "__array__"):
+        checks.instance("The recording", recording, Recording, "hardware.open_recording(path)")
+    recording = recording if isinstance(recording, Recording) else in_memory(recording)
+    if rate is not None:
+        recording = dataclasses.replace(recording, rate=checks.number("rate", rate, 1e-6, 1e15))
     length = checks.whole_number("length", length, 32, 2**14)
     if length % 2:
         raise checks.InputError(f"length must be even, but it is {length}.")
@@ -67,7 +78,7 @@ def busy_bands(
                 measured = background(
                     recording, whole_segments(recording, numbers), own, length, floor
                 )
-                for _ in scan.run(numbers, measured):
+                for _ in scan.run(numbers, measured, is_given=bool(own)):
                     report(Progress(scan.scanned, recording.samples, time.monotonic() - started))
         except KeyboardInterrupt:
             if not scan.scanned:
@@ -90,6 +101,11 @@ def _groups(recording: Recording, length: int) -> list[list[int]]:
     return list(groups.values())
 
 
+def _shared_band(one: Rectangle, other: Rectangle) -> float:
+    """A user's side lobes may show in one piece and not in the next."""
+    return max(overlap(one.bins, other.bins), overlap(one.core, other.core))
+
+
 class _Scan:
     def __init__(self, recording: Recording, length: int, mtfa: float) -> None:
         self.recording, self.length, self.hop, self.mtfa = recording, length, length // 2, mtfa
@@ -98,12 +114,13 @@ class _Scan:
         self.tunings: list[Tuning] = []
         self.scanned = self.impulses = 0
 
-    def run(self, numbers: list[int], noise: Background) -> Iterator[None]:
+    def run(self, numbers: list[int], noise: Background, is_given: bool) -> Iterator[None]:
         """Scan segments that share their noise, yielding after each piece."""
         segments = self.recording.segments
         tiles = shapes(self.length, self.mtfa, noise.floor.error)
         tuning = self._tuning(numbers, noise)
         self.tunings.append(tuning)
+        first_row = len(self.rows)
 
         def judge(job: tuple[int, tuple[int, int]]) -> tuple[_Piece, Any]:
             number, (first, last) = job
@@ -112,10 +129,11 @@ class _Scan:
             power = spectrogram(self.recording, stretch, noise, self.bins)
             columns = tuning.columns_of(power, stretch, self.hop)
             is_free, rises = blank_impulses(over_noise(power, noise, self.bins))
-            found = find_rectangles(power, is_free, tiles, math.log(self.mtfa))
+            found = find_rectangles(power.copy(), is_free, tiles, math.log(self.mtfa))
             # A user's switching on or off is as short and wide as an impulse.
             switches = np.add.outer([x.frames for x in found], range(-3, 3))
             impulses = len(np.setdiff1d(rises, switches))
+            found = joined(found, power)
             is_busy = np.zeros(power.shape, bool)
             for each in found:
                 is_busy[each.area] = True
@@ -140,6 +158,11 @@ class _Scan:
                 finally:
                     self._keep(number, ongoing)
                 self.scanned += segments[number].length - self._frames(number) * self.hop
+        if not is_given:
+            rows = np.array(self.rows[first_row:]).reshape(-1, 6)
+            tuning.notes += doubts(
+                self.recording, rows, self.bins / self.length, tuning.noise_power
+            )
 
     def _tuning(self, numbers: list[int], noise: Background) -> Tuning:
         segments = self.recording.segments
@@ -163,8 +186,8 @@ class _Scan:
         for new in piece.rectangles:
             if new.frames[0] != piece.frames[0] or not ongoing:
                 continue
-            old = max(ongoing, key=lambda old: overlap(old.bins, new.bins))
-            if overlap(old.bins, new.bins) >= _SAME_BAND:
+            old = max(ongoing, key=lambda old: _shared_band(old, new))
+            if _shared_band(old, new) >= _SAME_BAND:
                 ongoing.remove(old)
                 new.frames = old.frames[0], new.frames[1]
                 new.bins = old.bins if old.cells > new.cells else new.bins

@@ -24,6 +24,9 @@ _EDGE_FRAMES = 2
 _MOST_STALE = 100
 _SKIRT_OVERLAP, _SKIRT_FALL = 0.7, 2.0
 
+LIKE = 3.0
+"""Powers within this factor are of like strength."""
+
 Span = tuple[int, int]
 
 
@@ -35,6 +38,21 @@ class Rectangle:
     """The sum over its cells of the power above the noise's."""
     cells: int
     """How many of them no stronger rectangle had taken."""
+    core: Span = dataclasses.field(init=False)
+    strength: float = dataclasses.field(init=False)
+    """Its bins and its SNR without the skirts that have joined it."""
+
+    def __post_init__(self) -> None:
+        self.core, self.strength = self.bins, self.snr
+
+    def absorb(self, other: "Rectangle") -> None:
+        """Take in the other's band and power, but keep these frames."""
+        if LIKE * other.strength >= self.strength:
+            share = other.cells / max(self.cells + other.cells, 1)
+            self.strength += share * (other.strength - self.strength)
+            self.core = hull(self.core, other.core)
+        self.bins = hull(self.bins, other.bins)
+        self.excess, self.cells = self.excess + other.excess, self.cells + other.cells
 
     @property
     def snr(self) -> float:
@@ -49,6 +67,10 @@ def overlap(one: Span, other: Span) -> float:
     """Their intersection over their union."""
     shared = min(one[1], other[1]) - max(one[0], other[0])
     return shared / (max(one[1], other[1]) - min(one[0], other[0]))
+
+
+def hull(one: Span, other: Span) -> Span:
+    return min(one[0], other[0]), max(one[1], other[1])
 
 
 def find_rectangles(
@@ -145,8 +167,7 @@ class _Search:
         if (parent := self._parent(new)) is None:
             self.found.append(new)
         else:
-            parent.bins = min(parent.bins[0], new.bins[0]), max(parent.bins[1], new.bins[1])
-            parent.excess, parent.cells = parent.excess + new.excess, parent.cells + new.cells
+            parent.absorb(new)
         start, stop = new.frames
         self._clear((start - 1, stop + 1), new.bins, MAIN_LOBE if new.snr > 3 else 1)
         # Switching on and off spreads power that falls with the square of the distance.

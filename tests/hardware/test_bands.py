@@ -11,7 +11,7 @@ import sigmf
 from air import USERS, on_air, received, white
 from recordings import write_sigmf
 
-from quicksense import hardware
+from quicksense import engine, hardware
 from quicksense.hardware.spectrum.seeds import Tiles
 
 
@@ -49,6 +49,66 @@ def test_any_burst_is_one_rectangle(tmp_path_factory, start, length, low, snr_db
 def test_a_carrier_that_crosses_a_burst_stays_apart_from_it(tmp_path):
     users = [(5000, 60_000, 0.1, 0.11, 25), (20_000, 30_000, -0.1, 0.3, 10)]
     assert_users(bands(tmp_path, on_air(users, 2**16)), users, decibels=3)
+
+
+def fsk(count, snr_db, seed=0):
+    """Its tones are at 0.08 and 0.12, and its SNR is over the whole band's noise."""
+    tones = np.random.default_rng(seed).choice([0.08, 0.12], count // 50 + 1).repeat(50)[:count]
+    return 10 ** (snr_db / 20) * np.exp(2j * np.pi * tones.cumsum())
+
+
+@pytest.mark.parametrize(
+    ("start", "stop", "snr_db"),
+    [(20_000, 30_000, 0), (20_000, 30_000, 10), (20_000, 30_000, 20), (0, 2**17, 10)],
+)
+def test_an_fsk_user_is_one_row(start, stop, snr_db):
+    samples = white(2**17)
+    samples[start:stop] += fsk(stop - start, snr_db)
+    found = hardware.busy_bands(samples)
+    np.testing.assert_allclose([found.start, found.stop], [[start], [stop]], atol=300)
+    assert 0 < found.low[0] < 0.08 and 0.12 < found.high[0] < 0.2 and not found.notes
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        (20_000, 40_000, 0.22, 0.28, 8),  # weak, beside it and as long
+        (25_000, 30_000, 0.22, 0.32, 25),  # as strong, beside it
+        (40_500, 50_000, 0.1, 0.2, 25),  # its next packet
+    ],
+)
+def test_a_user_next_to_another_keeps_its_row(other):
+    users = [(20_000, 40_000, 0.1, 0.2, 25), other]
+    found = hardware.busy_bands(on_air(users, 2**16))
+    np.testing.assert_allclose(np.sort(found.low), [0.1, other[2]], atol=0.015)
+
+
+@pytest.mark.parametrize("start", [10_000, 25_000])
+def test_weak_users_on_both_sides_are_no_side_lobes(start):
+    users = [(start, 40_000, low, low + 0.1, 6) for low in (-0.02, 0.22)]
+    found = hardware.busy_bands(on_air([(10_000, 40_000, 0.1, 0.2, 25), *users], 2**16))
+    np.testing.assert_allclose(np.sort(found.low), [-0.02, 0.1, 0.22], atol=0.015)
+
+
+def test_a_steady_user_that_hides_the_noise_is_noted():
+    users = [(0, 2**16, -0.42, -0.02, 20), (0, 2**16, 0.02, 0.42, 20), (0, 2**16, -0.5, 0.5, 10)]
+    (note,) = hardware.busy_bands(on_air(users, 2**16)).notes
+    assert "SNR is too low" in note
+
+
+@pytest.mark.parametrize("receiver", [np.asarray, received])
+def test_a_step_in_gain_has_two_readings(receiver):
+    samples = receiver(white(2**17) * np.where(np.arange(2**17) < 110_000, 1, 0.5))
+    assert "change of gain" in hardware.busy_bands(samples).notes[0]
+    as_gain = hardware.busy_bands(samples, noise=[0, 100_000])
+    assert not len(as_gain.start) and not as_gain.notes
+
+
+def test_an_array_and_a_rate_do_for_a_recording():
+    table = hardware.busy_bands(on_air([(5000, 9000, 0.1, 0.2, 15)], 2**15), rate=1e6).to_table()
+    assert [*table["start_s"], *table["low_hz"]] == pytest.approx([0.005, 1e5], rel=0.1)
+    with pytest.raises(engine.InputError, match="open_recording"):
+        hardware.busy_bands("a.npy")
 
 
 NOISES = {
