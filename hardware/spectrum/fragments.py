@@ -6,7 +6,7 @@ FSK's does, is therefore found in fragments, and so are side lobes near the limi
 
 import numpy as np
 
-from ...engine.compressive.spectra import MAIN_LOBE
+from ...engine.compressive.spectra import BINS_PER_LOOK, MAIN_LOBE
 from .rectangles import LIKE, Rectangle, Span, hull, overlap
 
 _SAME_BAND, _INSIDE, _NO_RISE = 0.4, 0.7, 1.5
@@ -135,7 +135,8 @@ def _is_side_lobe(new: Rectangle, user: Rectangle, power: np.ndarray) -> bool:
     mirrors = np.subtract.outer(round(2 * centre) + np.arange(-2, 3), bins) % len(spectrum)
     opposite = np.median(spectrum[mirrors], 1)
     parts = np.array_split(during[:, bins].mean(1) - 1, min(max(len(during) // 16, 1), 4))
-    is_lasting = min(part.mean() for part in parts) > outwards.mean() / LIKE
+    error = (1 + outwards.mean()) * np.sqrt(BINS_PER_LOOK / len(bins) / len(parts[-1]))
+    is_lasting = min(part.mean() for part in parts) + error > outwards.mean() / LIKE
     return bool(is_lasting and ((own / LIKE < opposite) & (opposite < own * LIKE)).any())
 
 
