@@ -29,7 +29,7 @@ def in_real_arithmetic(function: Callable[..., Any], *arguments: Any, scale: Any
 
     With `scale`, any traced number that is not 0, every sum is `kept` for its later uses.
     """
-    one = None if scale is None else scale / scale
+    one: Any = None if scale is None else scale / scale
 
     def apply(equation: Any, operands: list[Any]) -> Any:
         answer = _apply(equation, operands, apply)

@@ -240,7 +240,7 @@ def _simulate(
     return estimate.with_unseen(_unseen_times(scenario, points), count), run
 
 
-def _unseen_times(scenario: Switching, points: np.ndarray) -> dict[str, np.ndarray]:
+def _unseen_times(scenario: Switching, points: np.ndarray) -> dict[str, Any]:
     """What a miss or a false alarm that no realization had could add to each field."""
     snr, frame = 10 ** (scenario.receiver_snr_db / 10), points[:, :2].sum(1)
     weight = early_weight(scenario.p, scenario.horizon - 1)

@@ -168,7 +168,8 @@ def check_finite(part: Part) -> None:
     """After a run has failed: name the part if its own values are the reason."""
     is_power = isinstance(part, Noise) and states_power(part)
     streams, index = seed_stream(0).fork(jnp.arange(256)), jnp.arange(1024)
-    values = jax.vmap(powers_of if is_power else samples_of, (None, 0, None))
+    values_of: Any = powers_of if is_power else samples_of
+    values = jax.vmap(values_of, (None, 0, None))
     if not jnp.isfinite(values(as_float32(part), streams, index)).all():
         fault = (
             "power gives NaN, infinity or under 0" if is_power else "sample gives NaN or infinity"

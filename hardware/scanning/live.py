@@ -18,16 +18,13 @@ from ...engine.kernels.one_kernel import in_one_kernel
 from ...engine.montecarlo.simulation import as_float32
 from ...engine.montecarlo.streams import check_seed
 from ..noise import FEWEST_SAMPLES, Noise, estimate_noise, measure_noise
-from ..recording import MOST_SAMPLES, Segment, Stretch, as_pairs, in_memory
+from ..recording import MOST_SAMPLES, Segment, as_pairs, in_memory
 from .edges import REACH, edges
-from .search.survey import survey
+from .gathering import ENOUGH_QUIET, Gatherer, quiet_parts, total
 from .watchers import BySamples, Setting, check_mtfa
 
 _BUFFER = 2**16
 """Every chunk goes through one compiled loop of this length, so no cut changes any rounding."""
-_MOST_WINDOWS = 64
-_ENOUGH_QUIET = 1 / 16
-"""Of a window. The few samples after a burst's end would fix the noise's power badly for good."""
 _FALL = 0.5
 """A channel whose power falls to this share of its noise's was not idle when that was taken."""
 
@@ -78,7 +75,7 @@ class LiveScan:
         self._watcher = BySamples(detector, resume, threshold, resume_threshold)
         self._aim, self._on_event = (check_mtfa(mtfa), check_seed(seed)), on_event
         self._channels: list[_Channel] = []
-        self._gatherer: _Gatherer | None = None
+        self._gatherer: Gatherer | None = None
         self._window = self._seen = 0
         self._latest: np.ndarray | None = None
         self._is_finished = False
@@ -111,7 +108,7 @@ class LiveScan:
             )
         if self._channels:
             return self._announced(self._follow(rows))
-        self._gatherer = self._gatherer or _Gatherer(len(rows), self._window)
+        self._gatherer = self._gatherer or Gatherer(len(rows), self._window)
         rest = self._gatherer.add(rows)
         if not self._gatherer.is_done:
             return []
@@ -137,7 +134,7 @@ class LiveScan:
             for number, noise in enumerate(noises)
         ]
 
-    def _release(self, gatherer: "_Gatherer") -> list[Event]:
+    def _release(self, gatherer: Gatherer) -> list[Event]:
         """Take the noise from what was gathered, and then scan that from its first sample."""
         held = np.concatenate(gatherer.windows, 1)
         self._begin(gatherer.noises(held))
@@ -167,8 +164,8 @@ class LiveScan:
         power = 2 * np.square(old.normalised_pairs(latest).view(np.float32)).mean()
         if not power < _FALL or (latest == latest[0]).all():
             return
-        quiet = _quiet_parts(latest, 0)
-        if _total(quiet) < _ENOUGH_QUIET * len(latest):
+        quiet = quiet_parts(latest, 0)
+        if total(quiet) < ENOUGH_QUIET * len(latest):
             return
         new = measure_noise(in_memory(latest), quiet, False)
         if new.power < _FALL * old.power:
@@ -187,78 +184,6 @@ class LiveScan:
             for event in events:
                 self._on_event(event)
         return events
-
-
-class _Gatherer:
-    """Holds a stream's start until each channel has shown its noise.
-
-    It judges whole windows, so the outcome does not depend on the chunks.
-    """
-
-    def __init__(self, channels: int, window: int) -> None:
-        self.window, self.most = window, min(_MOST_WINDOWS, MOST_SAMPLES // window) * window
-        self.windows: list[np.ndarray] = []
-        self.quiet: list[list[Stretch]] = [[] for _ in range(channels)]
-        self.length, self.is_done = 0, False
-
-    def add(self, rows: np.ndarray) -> np.ndarray:
-        """Return the samples that were not needed."""
-        while rows.shape[1] and not self.is_done:
-            if not (place := self.length % self.window):
-                self.windows.append(np.empty((len(rows), self.window, 2), np.float32))
-            part, rows = rows[:, : self.window - place], rows[:, self.window - place :]
-            self.windows[-1][:, place : place + part.shape[1]] = part
-            self.length += part.shape[1]
-            if self.length % self.window == 0:
-                self._judge()
-                self.is_done = self.length == self.most or all(map(self._is_enough, self.quiet))
-        return rows
-
-    def close(self) -> None:
-        if not self.is_done and (filled := self.length % self.window):
-            self.windows[-1] = self.windows[-1][:, :filled]
-            self._judge()
-        self.is_done = True
-
-    def noises(self, held: np.ndarray) -> list[Noise]:
-        if self.length < FEWEST_SAMPLES:
-            raise InputError(
-                f"The stream ended after {self.length} samples, too few to measure its noise. "
-                "Give samples of noise alone: LiveScan(noise=samples)."
-            )
-        for number, quiet in enumerate(self.quiet):
-            if _total(quiet) < FEWEST_SAMPLES:
-                raise InputError(
-                    f"Channel {number} shows no noise in its first {self.length:,} samples, only a "
-                    "steady signal or silence. Start while it is idle, or give samples of its "
-                    "noise, with any tone that is always there: LiveScan(noise=samples)."
-                )
-        return [
-            measure_noise(in_memory(row), quiet, False, MOST_SAMPLES)
-            for row, quiet in zip(held, self.quiet, strict=True)
-        ]
-
-    def _is_enough(self, quiet: list[Stretch]) -> bool:
-        return _total(quiet) >= max(_ENOUGH_QUIET * self.window, FEWEST_SAMPLES)
-
-    def _judge(self) -> None:
-        for row, quiet in zip(self.windows[-1], self.quiet, strict=True):
-            if not self._is_enough(quiet):
-                quiet += _quiet_parts(row, self.length - len(row))
-
-
-def _quiet_parts(pairs: np.ndarray, first: int) -> list[Stretch]:
-    """Those that are noise, counted from `first`. A steady signal or silence has none."""
-    if len(pairs) < FEWEST_SAMPLES or (pairs == pairs[0]).all():
-        return []
-    seen = survey(in_memory(pairs), [Stretch(0, 0, len(pairs))], [])
-    if seen.reading in ("always_on", "squelched"):
-        return []
-    return [Stretch(0, first + start, first + stop) for _, start, stop in seen.quiet_stretches()]
-
-
-def _total(stretches: list[Stretch]) -> int:
-    return sum(stop - start for _, start, stop in stretches)
 
 
 def _rows(samples: Any) -> np.ndarray:
