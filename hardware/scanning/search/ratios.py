@@ -133,12 +133,14 @@ def _sub_bands(
     least = 10 * _leakage() @ level[:BANDS] @ _widening() + 1e-6
     if len(noise) >= 8 * _GROUPED_FRAMES:
         groups = spaced(block_means(noise, _GROUPED_FRAMES), 2**9).T
-        # What all sub-bands do together is the noise flickering, and no signal in one of them.
+        deviation = np.sqrt(variance / _GROUPED_FRAMES)
+        lowest = lowest_level(groups, 1.25 * deviation)
+        # What most sub-bands do together is no signal in one of them. Nor has one that stays put
+        # meanwhile, as a spur's does, fallen: a lower level must show with and without the rest.
         if np.count_nonzero(is_passed := level > least) > len(level) // 2:
             common = np.median(groups[is_passed] / level[is_passed, None], 0)
             groups = groups / np.maximum(common / max(common.mean(), 1e-30), 1e-3)
-        deviation = np.sqrt(variance / _GROUPED_FRAMES)
-        lowest = lowest_level(groups, 1.25 * deviation)
+            lowest = np.maximum(lowest, lowest_level(groups, 1.25 * deviation))
         level = np.where(lowest < level * (1 - np.maximum(deviation, 0.1)), lowest, level)
     # The floor may have been set above the noise's mean.
     level = level / np.clip(noise[:, :BANDS].mean(), 0.25, 1)
