@@ -4,6 +4,7 @@ Each burst is followed in the band that shows it best, at the strength that it h
 """
 
 import numpy as np
+import scipy.fft
 
 from .arrays import CELL, CELLS_PER_FRAME, cumulative, power_of, runs, spans
 from .cells import BANDS, Cells
@@ -15,6 +16,7 @@ from .ratios import Ratios
 _GAP_EVIDENCE = 8
 """The log-likelihood ratio for noise that parts two bursts, less the logarithm of their length."""
 _LONGEST_PINHOLE = 16
+_FINE_CELLS = 256
 _STEPS = np.arange(-16, 17)
 _AT_ONCE, _MOST_ROUNDS = 2**12, 8
 
@@ -166,32 +168,63 @@ def _is_parted(
     )
     length = stop - start
     is_wide = width > length[1:] + length[:-1]
-    evidence /= _GAP_EVIDENCE + np.log(CELL * (length[1:] + length[:-1]))
-    is_parted = ((evidence > 1) | is_wide) & ~is_raised
-    doubted = np.flatnonzero(is_parted & (evidence < 2 * BANDS) & ~is_wide & (band == WHOLE_BAND))
+    enough = _GAP_EVIDENCE + np.log(CELL * (length[1:] + length[:-1]))
+    is_parted = ((evidence > enough) | is_wide) & ~is_raised
+    doubted = np.flatnonzero(
+        is_parted & (evidence < 2 * BANDS * enough) & ~is_wide & (band == WHOLE_BAND)
+    )
     longer = doubted + (length[doubted + 1] > length[doubted])
-    memory = _fade_length(cells, floor, start[longer], stop[longer])
-    noise_memory = CELL / profile.samples_per_cell[-1]
-    is_fade = evidence[doubted] * noise_memory / memory < 1
-    # The sub-bands cannot tell how narrow the narrowest signals are, nor how long they fade.
-    is_parted[doubted] = ~is_fade | ((memory < BANDS / 2) & (CELL * width[doubted] > 8 * memory))
+    memory = _fade_length(cells, floor, profile, start[longer], stop[longer])
+    # The most of the signal that the gap can still hold. The longer it is, the less can hide there.
+    left = np.maximum(gap[doubted] - 1, 0) + 2 / np.sqrt(np.maximum(samples[doubted], 1e-9))
+    depth = np.minimum(left / (level[doubted] - 1), 1)
+    # Each of a Gaussian signal's independent values must have sunk that far.
+    against_fade = CELL * width[doubted] / memory * (depth - 1 - np.log(depth))
+    is_parted[doubted] = (against_fade > enough[doubted]) | (
+        (memory < BANDS / 2) & (CELL * width[doubted] > 8 * memory)
+    )
     return is_parted
 
 
-def _fade_length(cells: Cells, floor: Floor, start: np.ndarray, stop: np.ndarray) -> np.ndarray:
+def _fade_length(
+    cells: Cells, floor: Floor, profile: Profile, start: np.ndarray, stop: np.ndarray
+) -> np.ndarray:
     """The samples over which a burst's envelope moves as one.
 
     A narrow signal with a Gaussian envelope sinks into the noise for that long without having
     ended. One with a constant envelope does not.
     """
-    inner = start[:, None] + ((stop - start)[:, None] * np.linspace(0.05, 0.95, 16)).astype(int)
-    power = cells.power[inner].astype(float)
-    low, middle, high = np.quantile(power, [0.2, 0.5, 0.8], 1)
-    variance = ((high - low) / np.maximum(1.68 * middle, 1e-30)) ** 2
-    spectrum = cells.spectra[inner[:, 2::4] // CELLS_PER_FRAME].mean(1, float)
-    spectrum = np.maximum(spectrum - floor.level[start // CELLS_PER_FRAME, None], 0)
-    narrowness = BANDS * (spectrum**2).sum(1) / np.maximum(spectrum.sum(1) ** 2, 1e-30)
-    return np.maximum(narrowness * np.minimum(10 * variance, 2), 1)
+    inner = start[:, None] + ((stop - start)[:, None] * np.linspace(0.05, 0.95, 32)).astype(int)
+    noise = floor.level[start // CELLS_PER_FRAME]
+    low, middle, high = np.quantile(cells.power[inner] / noise[:, None], [0.2, 0.5, 0.8], 1)
+    middle = np.maximum(middle, 1)
+    # Noise alone makes a constant envelope vary by this much.
+    by_noise = (2 - 1 / middle) / middle / profile.samples_per_cell[WHOLE_BAND]
+    variance = ((high - low) / (1.68 * middle)) ** 2 - np.minimum(by_noise, 1 / CELL)
+    spectrum = cells.spectra[inner[:, 4::8] // CELLS_PER_FRAME].mean(1, float)
+    narrowness = _narrowness(spectrum - noise[:, None])
+    memory = np.maximum(narrowness * np.minimum(10 * variance, 2), 1)
+    # The sub-bands cannot tell how narrow the narrowest signals are.
+    unresolved = np.flatnonzero((narrowness > 0.4 * BANDS) & (memory > narrowness))
+    for first in range(0, len(unresolved), _AT_ONCE // 32):
+        own = unresolved[first : first + _AT_ONCE // 32]
+        memory[own] = np.maximum(memory[own], _coherence(cells, start[own], stop[own]))
+    return memory
+
+
+def _narrowness(spectra: np.ndarray) -> np.ndarray:
+    """The whole band over the width that each row fills."""
+    spectra = np.maximum(spectra, 0)
+    return spectra.shape[1] * (spectra**2).sum(1) / np.maximum(spectra.sum(1) ** 2, 1e-30)
+
+
+def _coherence(cells: Cells, start: np.ndarray, stop: np.ndarray) -> np.ndarray:
+    """The samples over which each span keeps its phase, from one fine spectrum of its middle."""
+    first = np.maximum(start, (start + stop - _FINE_CELLS) // 2)
+    places = first[:, None] + np.arange(_FINE_CELLS)
+    own = cells.samples.reshape(-1, CELL)[np.minimum(places, stop[:, None] - 1)]
+    own[places >= stop[:, None]] = 0
+    return _narrowness(power_of(np.asarray(scipy.fft.fft(own.reshape(len(own), -1)))).astype(float))
 
 
 def _to_the_sample(
