@@ -38,6 +38,8 @@ class Noise:
 
     is_unsigned: bool
     """Whether the type puts 0 in the middle of its range, which is no DC offset of the radio's."""
+    share: float = 1.0
+    """How much of the power of `samples` is noise. The rest is a signal that never stops."""
 
     def normalised(self, samples: np.ndarray) -> np.ndarray:
         return ((samples - self.dc) * self.power**-0.5).astype(np.complex64)

@@ -49,6 +49,8 @@ class BusyIntervals:
     """Both at each interval, in the file's units."""
     floor: Callable[[int, np.ndarray], np.ndarray] = dataclasses.field(repr=False)
     """The noise's power at some samples of a segment."""
+    has_impulses: bool = dataclasses.field(default=False, repr=False)
+    """Whether the search read any as noise. They are then left out of the measures too."""
 
     def stretches(self) -> list[Stretch]:
         rows = np.column_stack([self.segment, self.start, self.stop]).tolist()
@@ -63,7 +65,7 @@ class BusyIntervals:
     def _measures(self) -> Measures:
         rows = np.column_stack([self.segment, self.start, self.stop])
         noises = [each.noise for each in self.settings]
-        return measure(self.recording, rows, self.noise_power, self.dc, noises)
+        return measure(self.recording, rows, self.noise_power, self.dc, noises, self.has_impulses)
 
     @property
     def snr_db(self) -> np.ndarray:
@@ -199,6 +201,7 @@ def busy_intervals(
         noise_power=done.noise_power[first],
         dc=done.dc[first],
         floor=done.floor,
+        has_impulses=done.has_impulses,
     )
 
 

@@ -16,6 +16,11 @@ _READINGS = {
         "The floor fills only part of the band, and was read as filtered noise. If it is a signal "
         "that never stops, set noise_power to the power of the noise without it."
     ),
+    "hump": (
+        "A narrow part of the band is always well above the rest, and was read as part of the "
+        "floor. If it is a signal that never stops, set noise_power to the power of the noise "
+        "without it."
+    ),
     "squelched": (
         "Runs of exact zeros were read as the idle channel, and everything else as busy. If they "
         "are lost samples, set noise to a stretch of the real noise."
@@ -37,9 +42,9 @@ _READINGS = {
         "busy. If it is a change of gain, set noise to a stretch on each side of the step."
     ),
     "gain_step": (
-        "A raised level that looks like noise, and has bursts on it, reaches an end of the "
-        "recording. It was read as a change of gain. If it is a signal, set noise to a stretch of "
-        "the lower level."
+        "A raised level that looks like noise, and has two or more bursts on it, reaches an end "
+        "of the recording. It was read as a change of gain. If it is a signal, set noise to a "
+        "stretch of the lower level."
     ),
 }
 _NOTED_IMPULSES, _NOTED_IMPULSE_RATE = 10, 1e-5

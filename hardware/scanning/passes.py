@@ -21,6 +21,7 @@ from .search.survey import Survey, survey
 from .watchers import ByBlocks, BySamples, Setting
 
 Part = TypeVar("Part")
+_SIGNAL_IN_NOISE = 0.9
 
 
 class Pass(NamedTuple):
@@ -34,6 +35,8 @@ class Pass(NamedTuple):
     notes: list[str]
     floor: Callable[[int, np.ndarray], np.ndarray]
     """The noise's power at some samples of a segment."""
+    has_impulses: bool = False
+    """Whether any were read as noise, and so are no part of an interval."""
 
 
 def _until_interrupted(
@@ -91,6 +94,7 @@ def searched(
         scanned,
         notes.of_search(readings, listed, done, scanned),
         lambda segment, samples: floors[segment](np.full(len(samples), segment), samples),
+        any(part.impulses for part in done),
     )
 
 
@@ -99,12 +103,16 @@ def _noise_of(recording: Recording, seen: Survey, given: list[Stretch]) -> Noise
     stretches = given or seen.quiet_stretches()
     power = float(np.median(seen.track.level))
     try:
-        return dataclasses.replace(measure_noise(recording, stretches, bool(given)), power=power)
+        measured = measure_noise(recording, stretches, bool(given))
     except InputError:
         if seen.reading == "given":
             raise
         silence = np.zeros(FEWEST_SAMPLES, np.complex64)
         return Noise(stretches, bool(given), 0j, power, silence, math.nan, 0, False)
+    # Only these readings put the floor under the quietest samples.
+    is_under = seen.reading in ("always_on", "fixed") and power < _SIGNAL_IN_NOISE * measured.power
+    share = power / measured.power if is_under else 1.0
+    return dataclasses.replace(measured, power=power, share=share)
 
 
 def watched(

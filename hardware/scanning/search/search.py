@@ -21,6 +21,7 @@ from .survey import Survey, busy_unless_silent
 
 PART, _OVERLAP = 7 * 2**19, 2**15
 _MOST_ROUNDS, _MISTAKEN, _FALSE_ALARM_LENGTH = 3, 0.03, 2000
+_LEAST_FREE = 0.02
 _MOST_THREADS = 4
 """Each holds about 100 MB."""
 
@@ -137,7 +138,16 @@ class Search(NamedTuple):
         samples = sum(each.stop - each.start for each in owned)
         is_owned = start < stop
         bursts = rows[is_owned], power[is_owned], cells.dc[middle][is_owned]
-        return Found(*bursts, samples, threshold, cells.impulses, cells.longest_impulse)
+        return Found(*bursts, samples, threshold, _impulses(cells, spans), cells.longest_impulse)
+
+
+def _impulses(cells: Cells, spans: np.ndarray) -> int:
+    """A signal's own peaks are blanked too, so the rate between the bursts bounds the count."""
+    is_busy = arrays.spans(spans[:, 0] // CELL, spans[:, 1] // CELL, len(cells.power))
+    free = np.count_nonzero(cells.is_valid & ~is_busy) / max(np.count_nonzero(cells.is_valid), 1)
+    if free < _LEAST_FREE:
+        return cells.impulses
+    return min(cells.impulses, round(np.count_nonzero(~is_busy[cells.blanked]) / free))
 
 
 def _parts(stretches: list[Stretch]) -> Iterator[list[Stretch]]:

@@ -12,6 +12,7 @@ from .floor import Floor, trace_floor
 from .likeness import is_steady, is_tone, steady_share, whole_frames
 
 _NARROW_SHARE, _NARROW_RISE = 0.5, 10
+_HUMP_RISE, _HUMP_SHARE = 3, 0.2
 _FEWEST_SILENCES = 8
 _LONGEST_IMPULSE = 4
 """In cells."""
@@ -126,7 +127,7 @@ def _interpret(
         return "squelched" if silences else "always_on", set()
     if silences > _FEWEST_SILENCES and not has_bursts:
         return "squelched", set()
-    return "floor", readings | ({"narrow_floor"} if _is_narrow(cells, floor) else set())
+    return "floor", readings | _shape_readings(cells, floor)
 
 
 def busy_unless_silent(cells: Cells) -> np.ndarray:
@@ -153,9 +154,14 @@ def _has_bursts(cells: Cells, floor: Floor) -> bool:
     return bool((frames > floor.level * (1.3 + 6 * floor.blocks.deviation)).any())
 
 
-def _is_narrow(cells: Cells, floor: Floor) -> bool:
-    """Whether the floor stands well above most of the band, as a signal that never stops would."""
+def _shape_readings(cells: Cells, floor: Floor) -> set[str]:
+    """Whether the floor's spectrum could be that of a signal that never stops."""
     if not len(frames := whole_frames(floor.is_quiet)):
-        return False
+        return set()
     spectrum = cells.spectra[frames].mean(0)
-    return bool(spectrum.mean() > _NARROW_RISE * np.quantile(spectrum, _NARROW_SHARE / 4))
+    if spectrum.mean() > _NARROW_RISE * np.quantile(spectrum, _NARROW_SHARE / 4):
+        return {"narrow_floor"}
+    # A filter's skirts and ripple leave most of the band at one level, with nothing far above it.
+    usual = np.median(spectrum)
+    is_hump = spectrum > usual * (_HUMP_RISE + 3 / np.sqrt(len(frames)))
+    return {"hump"} if (spectrum - usual) @ is_hump > _HUMP_SHARE * spectrum.sum() else set()
