@@ -122,7 +122,7 @@ def _interpret(
     has_bursts = _has_bursts(cells, floor)
     readings = floor.readings | ({"losses"} if silences else set())
     if is_steady(cells, floor.is_quiet):
-        if has_bursts and is_tone(cells, floor.is_quiet):
+        if is_tone(cells, floor.is_quiet) and (has_bursts or _has_bursts_beside(cells, floor)):
             return "floor", readings | {"spur"}
         return "squelched" if silences else "always_on", set()
     if silences > _FEWEST_SILENCES and not has_bursts:
@@ -152,6 +152,15 @@ def _short_gaps(cells: Cells, floor: Floor) -> np.ndarray:
 def _has_bursts(cells: Cells, floor: Floor) -> bool:
     frames = block_means(cells.power, FRAME // CELL)
     return bool((frames > floor.level * (1.3 + 6 * floor.blocks.deviation)).any())
+
+
+def _has_bursts_beside(cells: Cells, floor: Floor) -> bool:
+    """A tone hides weak bursts in the total power, but not where all sub-bands weigh alike."""
+    usual = cells.spectra[whole_frames(floor.is_quiet)].mean(0)
+    frames = whole_frames(cells.is_valid)
+    gain = floor.level[frames] / np.median(floor.level)
+    means = block_means((cells.spectra[frames] / np.maximum(usual, 1e-30)).mean(1) / gain, 8)
+    return len(means) > 0 and bool(means.max() > 1.3 * np.quantile(means, 0.1))
 
 
 def _shape_readings(cells: Cells, floor: Floor) -> set[str]:
