@@ -17,6 +17,10 @@ _GAP_EVIDENCE = 8
 """The log-likelihood ratio for noise that parts two bursts, less the logarithm of their length."""
 _LONGEST_PINHOLE = 16
 _FINE_CELLS = 256
+_FADE_CAUTION = 1.2
+"""How much longer than the inverse of its bandwidth a signal's envelope is taken to hold still."""
+_SLOWEST_FADE = 256
+"""In samples. Gaps that were bridged look like fades, and must not justify ever longer ones."""
 _STEPS = np.arange(-16, 17)
 _AT_ONCE, _MOST_ROUNDS = 2**12, 8
 
@@ -175,14 +179,14 @@ def _is_parted(
     )
     longer = doubted + (length[doubted + 1] > length[doubted])
     memory = _fade_length(cells, floor, profile, start[longer], stop[longer])
+    slow = _slow_fade_length(profile, start[longer], stop[longer], width[doubted], memory)
+    memory = np.maximum(memory, slow)
     # The most of the signal that the gap can still hold. The longer it is, the less can hide there.
     left = np.maximum(gap[doubted] - 1, 0) + 2 / np.sqrt(np.maximum(samples[doubted], 1e-9))
     depth = np.minimum(left / (level[doubted] - 1), 1)
     # Each of a Gaussian signal's independent values must have sunk that far.
     against_fade = CELL * width[doubted] / memory * (depth - 1 - np.log(depth))
-    is_parted[doubted] = (against_fade > enough[doubted]) | (
-        (memory < BANDS / 2) & (CELL * width[doubted] > 8 * memory)
-    )
+    is_parted[doubted] = against_fade > enough[doubted]
     return is_parted
 
 
@@ -203,13 +207,34 @@ def _fade_length(
     variance = ((high - low) / (1.68 * middle)) ** 2 - np.minimum(by_noise, 1 / CELL)
     spectrum = cells.spectra[inner[:, 4::8] // CELLS_PER_FRAME].mean(1, float)
     narrowness = _narrowness(spectrum - noise[:, None])
-    memory = np.maximum(narrowness * np.minimum(10 * variance, 2), 1)
+    memory = np.maximum(narrowness * np.minimum(10 * variance, _FADE_CAUTION), 1)
     # The sub-bands cannot tell how narrow the narrowest signals are.
     unresolved = np.flatnonzero((narrowness > 0.4 * BANDS) & (memory > narrowness))
     for first in range(0, len(unresolved), _AT_ONCE // 32):
         own = unresolved[first : first + _AT_ONCE // 32]
         memory[own] = np.maximum(memory[own], _coherence(cells, start[own], stop[own]))
     return memory
+
+
+def _slow_fade_length(
+    profile: Profile, start: np.ndarray, stop: np.ndarray, width: np.ndarray, memory: np.ndarray
+) -> np.ndarray:
+    """The same, from how the power varies over `width` cells beyond what `memory` explains.
+
+    A channel may fade far more slowly than the signal's bandwidth suggests.
+    """
+    size = np.maximum(np.minimum(width, (stop - start) // 6), 1)[:, None]
+    first = start[:, None] + ((stop - start)[:, None] - size) * np.linspace(0.03, 0.97, 16)
+    first = first.astype(int)
+    means = profile.mean(np.array(WHOLE_BAND), first, first + size)
+    low, middle, high = np.quantile(means, [0.2, 0.5, 0.8], 1)
+    signal = np.maximum(middle - 1, 0.5)
+    by_noise = (2 * signal + 1) / signal**2 / profile.samples_per_cell[WHOLE_BAND]
+    by_chance = (memory / CELL + by_noise) / size[:, 0]
+    variance = ((high - low) / (1.68 * signal)) ** 2 - 4 * by_chance
+    # Between its fades a burst shows only about a quarter of its variance.
+    length = 4 * variance * CELL * np.minimum(width, 3 * size[:, 0])
+    return np.minimum(length, _SLOWEST_FADE)
 
 
 def _narrowness(spectra: np.ndarray) -> np.ndarray:
