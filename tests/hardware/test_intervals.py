@@ -1,4 +1,3 @@
-import json
 from pathlib import Path
 
 import jax
@@ -13,7 +12,6 @@ from quicksense.hardware.recording import Recording, Segment, Stretch
 from quicksense.hardware.scanning import scan
 from quicksense.hardware.scanning.scan import PIECE
 
-CAPTURES = Path(__file__).parents[3] / "shared" / "captures"
 CUSUM = detectors.cusum(0)
 
 
@@ -246,36 +244,6 @@ def test_replay_errors_cover_the_truth_from_short_recordings(signal):
             ]
         )
     assert np.abs(scores).max() < 4 and 0.3 < np.sqrt(np.mean(np.square(scores))) < 1.4
-
-
-@pytest.mark.skipif(not CAPTURES.is_dir(), reason="the real recordings are not part of the project")
-@pytest.mark.parametrize(
-    ("name", "reach", "most_busy"),
-    [
-        ("powder_bes_to_browning.npy", 20, 0.02),
-        ("powder_honors_to_browning.npy", 200, 0.02),
-        ("powder_bes_to_fm.npy", None, 0.1),
-        ("rtlsdr_868.950M_1M6_samples2.cu8", 100, 0.1),
-        ("rtlsdr_868.625M_2M4_issue48.cu8", 100, 0.1),
-    ],
-)
-def test_real_recordings(name, reach, most_busy):
-    truth = json.loads((CAPTURES / "truth.json").read_text())[name]
-    given, *others = truth["noise"]
-    if not others:
-        row, start, stop = given
-        given, others = [row, start, (start + stop) // 2], [[row, (start + stop) // 2, stop]]
-    found = hardware.busy_intervals(hardware.open_recording(CAPTURES / name), CUSUM, noise=given)
-    for row, onsets in enumerate(truth["onsets"] if reach else []):
-        assert all(
-            np.abs(found.start[found.segment == row] - onset).min() <= reach for onset in onsets
-        )
-    busy = sum(
-        (found.segment == row)
-        @ np.maximum(np.minimum(found.stop, stop) - np.maximum(found.start, start), 0)
-        for row, start, stop in others
-    )
-    assert busy < most_busy * sum(stop - start for _, start, stop in others)
 
 
 def test_a_block_detector_finds_the_same_bursts():

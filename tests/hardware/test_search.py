@@ -80,6 +80,63 @@ def test_dense_and_short_bursts_stay_apart(length, gap, snr_db, slack):
     assert assert_found(samples, spans, slack).notes == []
 
 
+def carrier(_, count):
+    return np.exp(0.3j * np.arange(count))
+
+
+def narrow(rng, count):
+    return filtered(rng, count, 0.05, 0.2)
+
+
+@pytest.mark.parametrize("steady", [carrier, narrow])
+@pytest.mark.parametrize("noise", [None, [0, 40_000]])
+def test_weak_wide_bursts_are_found_and_measured_beside_a_steady_signal(steady, noise):
+    rng = np.random.default_rng(0)
+    samples = with_bursts(rng, 0, white) + 3 * steady(rng, LENGTH)
+    assert np.all(assert_found(samples, SPANS, 400, noise=noise).bandwidth > 0.9)
+
+
+@pytest.mark.parametrize(
+    ("signal", "length", "gap", "snr_db"),
+    [(carrier, 500, 500, 6), (carrier, 1000, 1000, 3), (narrow, 2000, 500, 6)],
+)
+def test_clear_gaps_part_narrow_bursts(signal, length, gap, snr_db):
+    rng = np.random.default_rng(0)
+    spans = [(start, start + length) for start in range(20_000, 70_000, length + gap)]
+    assert_found(with_bursts(rng, snr_db, signal, white(rng, 90_000), spans), spans, 150)
+
+
+@pytest.mark.parametrize("signal", [fsk, white])
+def test_the_fades_of_a_channel_are_bridged(signal):
+    def faded(rng, count):
+        return signal(rng, count) * filtered(rng, count, 0.002)
+
+    assert_found(with_bursts(np.random.default_rng(0), 10, faded), SPANS, 400)
+
+
+@pytest.mark.parametrize("noise_power", [None, 1])
+def test_a_signal_that_never_stops_has_its_own_band(noise_power):
+    rng = np.random.default_rng(0)
+    samples = white(rng, 60_000) + 3 * fsk(rng, 60_000, 0.3)
+    found = assert_found(samples, [(0, 60_000)], 0, noise_power=noise_power)
+    assert found.centre == pytest.approx(0.3, abs=0.01) and found.bandwidth < 0.08
+
+
+def test_impulses_are_left_out_of_the_measures():
+    samples = with_bursts(np.random.default_rng(0), 0)
+    clean = assert_found(samples, SPANS, 100)
+    found = assert_found(samples + 50 * (TIME % 3001 == 0), SPANS, 100)
+    np.testing.assert_allclose(found.snr_db, clean.snr_db, atol=0.2)
+    np.testing.assert_allclose(found.bandwidth, clean.bandwidth, atol=0.02)
+
+
+def test_the_peaks_of_a_burst_are_not_noted_as_impulses():
+    rng = np.random.default_rng(0)
+    samples = with_bursts(rng, 35, lambda r, n: filtered(r, n, 0.06), spans=[(50_000, 130_000)])
+    (note,) = hardware.busy_intervals(samples + 3 * carrier(rng, LENGTH)).notes
+    assert "spur" in note
+
+
 @settings(max_examples=15, deadline=None, derandomize=True)
 @given(
     strategies.lists(strategies.integers(200, 4000), min_size=3, max_size=9),
@@ -124,6 +181,15 @@ def stepped(rng):
         (lambda r: white(r) * (TIME < 50_000), "idle channel", [(0, 50_000)], [0, 9000], []),
         (lambda r: white(r) * gain(-12 * (TIME < 3000)), "dips", [], [0, 3000], [(3000, LENGTH)]),
         (lambda r: white(r) + 9 * filtered(r, LENGTH, 0.2), "filtered", [], 1.0, [(0, LENGTH)]),
+        (lambda r: white(r) + 2 * narrow(r, LENGTH), "narrow", [], 1.0, [(0, LENGTH)]),
+        (lambda r: white(r) + fsk(r, LENGTH), "narrow", [], 1.0, [(0, LENGTH)]),
+        (
+            lambda r: with_bursts(r, spans=SPANS[:1]) * np.where(TIME < 200_000, 2, 1),
+            "was read as busy",
+            [(0, 200_000)],
+            [[0, 9000], [210_000, 220_000]],
+            SPANS[:1],
+        ),
     ],
 )
 def test_an_ambiguity_is_stated_and_the_other_reading_can_be_chosen(
