@@ -114,6 +114,14 @@ def test_the_fades_of_a_channel_are_bridged(signal):
     assert_found(with_bursts(np.random.default_rng(0), 10, faded), SPANS, 400)
 
 
+def test_an_abrupt_gap_is_no_fade_though_the_power_varies():
+    def uneven(rng, count):
+        return white(rng, count) * np.where(np.arange(count) < count // 2, 1, 0.5)
+
+    rng, spans = np.random.default_rng(0), [(n, n + 1000) for n in range(9000, 19_000, 1040)]
+    assert_found(with_bursts(rng, 35, uneven, white(rng, 30_000), spans), spans, 5)
+
+
 @pytest.mark.parametrize("noise_power", [None, 1])
 def test_a_signal_that_never_stops_has_its_own_band(noise_power):
     rng = np.random.default_rng(0)

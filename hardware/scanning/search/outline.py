@@ -4,10 +4,10 @@ Each burst is followed in the band that shows it best, at the strength that it h
 """
 
 import numpy as np
-import scipy.fft
 
 from .arrays import CELL, CELLS_PER_FRAME, cumulative, power_of, runs, spans
 from .cells import BANDS, Cells
+from .fades import is_fade
 from .floor import Floor
 from .hits import Hits
 from .profile import WHOLE_BAND, Profile, log_likelihood_ratio
@@ -16,11 +16,6 @@ from .ratios import Ratios
 _GAP_EVIDENCE = 8
 """The log-likelihood ratio for noise that parts two bursts, less the logarithm of their length."""
 _LONGEST_PINHOLE = 16
-_FINE_CELLS = 256
-_FADE_CAUTION = 1.2
-"""How much longer than the inverse of its bandwidth a signal's envelope is taken to hold still."""
-_SLOWEST_FADE = 256
-"""In samples. Gaps that were bridged look like fades, and must not justify ever longer ones."""
 _STEPS = np.arange(-16, 17)
 _AT_ONCE, _MOST_ROUNDS = 2**12, 8
 
@@ -177,79 +172,10 @@ def _is_parted(
     doubted = np.flatnonzero(
         is_parted & (evidence < 2 * BANDS * enough) & ~is_wide & (band == WHOLE_BAND)
     )
-    longer = doubted + (length[doubted + 1] > length[doubted])
-    memory = _fade_length(cells, floor, profile, start[longer], stop[longer])
-    slow = _slow_fade_length(profile, start[longer], stop[longer], width[doubted], memory)
-    memory = np.maximum(memory, slow)
-    # The most of the signal that the gap can still hold. The longer it is, the less can hide there.
-    left = np.maximum(gap[doubted] - 1, 0) + 2 / np.sqrt(np.maximum(samples[doubted], 1e-9))
-    depth = np.minimum(left / (level[doubted] - 1), 1)
-    # Each of a Gaussian signal's independent values must have sunk that far.
-    against_fade = CELL * width[doubted] / memory * (depth - 1 - np.log(depth))
-    is_parted[doubted] = against_fade > enough[doubted]
+    is_parted[doubted] = ~is_fade(
+        cells, floor, profile, start, stop, doubted, gap[doubted], level[doubted], enough[doubted]
+    )
     return is_parted
-
-
-def _fade_length(
-    cells: Cells, floor: Floor, profile: Profile, start: np.ndarray, stop: np.ndarray
-) -> np.ndarray:
-    """The samples over which a burst's envelope moves as one.
-
-    A narrow signal with a Gaussian envelope sinks into the noise for that long without having
-    ended. One with a constant envelope does not.
-    """
-    inner = start[:, None] + ((stop - start)[:, None] * np.linspace(0.05, 0.95, 32)).astype(int)
-    noise = floor.level[start // CELLS_PER_FRAME]
-    low, middle, high = np.quantile(cells.power[inner] / noise[:, None], [0.2, 0.5, 0.8], 1)
-    middle = np.maximum(middle, 1)
-    # Noise alone makes a constant envelope vary by this much.
-    by_noise = (2 - 1 / middle) / middle / profile.samples_per_cell[WHOLE_BAND]
-    variance = ((high - low) / (1.68 * middle)) ** 2 - np.minimum(by_noise, 1 / CELL)
-    spectrum = cells.spectra[inner[:, 4::8] // CELLS_PER_FRAME].mean(1, float)
-    narrowness = _narrowness(spectrum - noise[:, None])
-    memory = np.maximum(narrowness * np.minimum(10 * variance, _FADE_CAUTION), 1)
-    # The sub-bands cannot tell how narrow the narrowest signals are.
-    unresolved = np.flatnonzero((narrowness > 0.4 * BANDS) & (memory > narrowness))
-    for first in range(0, len(unresolved), _AT_ONCE // 32):
-        own = unresolved[first : first + _AT_ONCE // 32]
-        memory[own] = np.maximum(memory[own], _coherence(cells, start[own], stop[own]))
-    return memory
-
-
-def _slow_fade_length(
-    profile: Profile, start: np.ndarray, stop: np.ndarray, width: np.ndarray, memory: np.ndarray
-) -> np.ndarray:
-    """The same, from how the power varies over `width` cells beyond what `memory` explains.
-
-    A channel may fade far more slowly than the signal's bandwidth suggests.
-    """
-    size = np.maximum(np.minimum(width, (stop - start) // 6), 1)[:, None]
-    first = start[:, None] + ((stop - start)[:, None] - size) * np.linspace(0.03, 0.97, 16)
-    first = first.astype(int)
-    means = profile.mean(np.array(WHOLE_BAND), first, first + size)
-    low, middle, high = np.quantile(means, [0.2, 0.5, 0.8], 1)
-    signal = np.maximum(middle - 1, 0.5)
-    by_noise = (2 * signal + 1) / signal**2 / profile.samples_per_cell[WHOLE_BAND]
-    by_chance = (memory / CELL + by_noise) / size[:, 0]
-    variance = ((high - low) / (1.68 * signal)) ** 2 - 4 * by_chance
-    # Between its fades a burst shows only about a quarter of its variance.
-    length = 4 * variance * CELL * np.minimum(width, 3 * size[:, 0])
-    return np.minimum(length, _SLOWEST_FADE)
-
-
-def _narrowness(spectra: np.ndarray) -> np.ndarray:
-    """The whole band over the width that each row fills."""
-    spectra = np.maximum(spectra, 0)
-    return spectra.shape[1] * (spectra**2).sum(1) / np.maximum(spectra.sum(1) ** 2, 1e-30)
-
-
-def _coherence(cells: Cells, start: np.ndarray, stop: np.ndarray) -> np.ndarray:
-    """The samples over which each span keeps its phase, from one fine spectrum of its middle."""
-    first = np.maximum(start, (start + stop - _FINE_CELLS) // 2)
-    places = first[:, None] + np.arange(_FINE_CELLS)
-    own = cells.samples.reshape(-1, CELL)[np.minimum(places, stop[:, None] - 1)]
-    own[places >= stop[:, None]] = 0
-    return _narrowness(power_of(np.asarray(scipy.fft.fft(own.reshape(len(own), -1)))).astype(float))
 
 
 def _to_the_sample(
