@@ -7,6 +7,7 @@ import numpy as np
 
 from .arrays import CELL, CELLS_PER_FRAME, cumulative, power_of, runs, spans
 from .cells import BANDS, Cells
+from .fades import is_fade
 from .floor import Floor
 from .hits import Hits
 from .profile import WHOLE_BAND, Profile, log_likelihood_ratio
@@ -166,32 +167,15 @@ def _is_parted(
     )
     length = stop - start
     is_wide = width > length[1:] + length[:-1]
-    evidence /= _GAP_EVIDENCE + np.log(CELL * (length[1:] + length[:-1]))
-    is_parted = ((evidence > 1) | is_wide) & ~is_raised
-    doubted = np.flatnonzero(is_parted & (evidence < 2 * BANDS) & ~is_wide & (band == WHOLE_BAND))
-    longer = doubted + (length[doubted + 1] > length[doubted])
-    memory = _fade_length(cells, floor, start[longer], stop[longer])
-    noise_memory = CELL / profile.samples_per_cell[-1]
-    is_fade = evidence[doubted] * noise_memory / memory < 1
-    # The sub-bands cannot tell how narrow the narrowest signals are, nor how long they fade.
-    is_parted[doubted] = ~is_fade | ((memory < BANDS / 2) & (CELL * width[doubted] > 8 * memory))
+    enough = _GAP_EVIDENCE + np.log(CELL * (length[1:] + length[:-1]))
+    is_parted = ((evidence > enough) | is_wide) & ~is_raised
+    doubted = np.flatnonzero(
+        is_parted & (evidence < 2 * BANDS * enough) & ~is_wide & (band == WHOLE_BAND)
+    )
+    is_parted[doubted] = ~is_fade(
+        cells, floor, profile, start, stop, doubted, gap[doubted], level[doubted], enough[doubted]
+    )
     return is_parted
-
-
-def _fade_length(cells: Cells, floor: Floor, start: np.ndarray, stop: np.ndarray) -> np.ndarray:
-    """The samples over which a burst's envelope moves as one.
-
-    A narrow signal with a Gaussian envelope sinks into the noise for that long without having
-    ended. One with a constant envelope does not.
-    """
-    inner = start[:, None] + ((stop - start)[:, None] * np.linspace(0.05, 0.95, 16)).astype(int)
-    power = cells.power[inner].astype(float)
-    low, middle, high = np.quantile(power, [0.2, 0.5, 0.8], 1)
-    variance = ((high - low) / np.maximum(1.68 * middle, 1e-30)) ** 2
-    spectrum = cells.spectra[inner[:, 2::4] // CELLS_PER_FRAME].mean(1, float)
-    spectrum = np.maximum(spectrum - floor.level[start // CELLS_PER_FRAME, None], 0)
-    narrowness = BANDS * (spectrum**2).sum(1) / np.maximum(spectrum.sum(1) ** 2, 1e-30)
-    return np.maximum(narrowness * np.minimum(10 * variance, 2), 1)
 
 
 def _to_the_sample(

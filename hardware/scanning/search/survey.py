@@ -12,6 +12,7 @@ from .floor import Floor, trace_floor
 from .likeness import is_steady, is_tone, steady_share, whole_frames
 
 _NARROW_SHARE, _NARROW_RISE = 0.5, 10
+_HUMP_RISE, _HUMP_SHARE = 3, 0.2
 _FEWEST_SILENCES = 8
 _LONGEST_IMPULSE = 4
 """In cells."""
@@ -121,12 +122,12 @@ def _interpret(
     has_bursts = _has_bursts(cells, floor)
     readings = floor.readings | ({"losses"} if silences else set())
     if is_steady(cells, floor.is_quiet):
-        if has_bursts and is_tone(cells, floor.is_quiet):
+        if is_tone(cells, floor.is_quiet) and (has_bursts or _has_bursts_beside(cells, floor)):
             return "floor", readings | {"spur"}
         return "squelched" if silences else "always_on", set()
     if silences > _FEWEST_SILENCES and not has_bursts:
         return "squelched", set()
-    return "floor", readings | ({"narrow_floor"} if _is_narrow(cells, floor) else set())
+    return "floor", readings | _shape_readings(cells, floor)
 
 
 def busy_unless_silent(cells: Cells) -> np.ndarray:
@@ -153,9 +154,23 @@ def _has_bursts(cells: Cells, floor: Floor) -> bool:
     return bool((frames > floor.level * (1.3 + 6 * floor.blocks.deviation)).any())
 
 
-def _is_narrow(cells: Cells, floor: Floor) -> bool:
-    """Whether the floor stands well above most of the band, as a signal that never stops would."""
+def _has_bursts_beside(cells: Cells, floor: Floor) -> bool:
+    """A tone hides weak bursts in the total power, but not where all sub-bands weigh alike."""
+    usual = cells.spectra[whole_frames(floor.is_quiet)].mean(0)
+    frames = whole_frames(cells.is_valid)
+    gain = floor.level[frames] / np.median(floor.level)
+    means = block_means((cells.spectra[frames] / np.maximum(usual, 1e-30)).mean(1) / gain, 8)
+    return len(means) > 0 and bool(means.max() > 1.3 * np.quantile(means, 0.1))
+
+
+def _shape_readings(cells: Cells, floor: Floor) -> set[str]:
+    """Whether the floor's spectrum could be that of a signal that never stops."""
     if not len(frames := whole_frames(floor.is_quiet)):
-        return False
+        return set()
     spectrum = cells.spectra[frames].mean(0)
-    return bool(spectrum.mean() > _NARROW_RISE * np.quantile(spectrum, _NARROW_SHARE / 4))
+    if spectrum.mean() > _NARROW_RISE * np.quantile(spectrum, _NARROW_SHARE / 4):
+        return {"narrow_floor"}
+    # A filter's skirts and ripple leave most of the band at one level, with nothing far above it.
+    usual = np.median(spectrum)
+    is_hump = spectrum > usual * (_HUMP_RISE + 3 / np.sqrt(len(frames)))
+    return {"hump"} if (spectrum - usual) @ is_hump > _HUMP_SHARE * spectrum.sum() else set()
