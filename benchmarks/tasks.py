@@ -14,7 +14,7 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-from recordings import write_bursts
+from recordings import bursty, write
 from timing import figures, header, row
 
 SIZES = {"small": 0.1, "usual": 1, "tenfold": 10}
@@ -117,9 +117,9 @@ def measure(name: str, size: str) -> None:
     command = ["-m", "quicksense.sweeps", f"task={name}", *shlex.split(task.command)]
     with tempfile.TemporaryDirectory() as folder:
         if name in ("capture", "replay"):
-            write_bursts(
+            write(
                 Path(folder, "sized.cf32" if name == "capture" else "short.cf32"),
-                "f4",
+                bursty(100_000, 20_000, 2)[:100_000],
                 count if name == "capture" else 2**22,
             )
         command += [] if name == "capture" else [f"realizations={count}"]
