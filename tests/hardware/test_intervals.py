@@ -221,7 +221,8 @@ def test_ambiguous_onsets_are_refused(text, message, tmp_path):
         hardware.read_onsets(tmp_path / "a.csv", in_memory(bursty()))
 
 
-@pytest.mark.parametrize("signal", [pytest.param(None, marks=pytest.mark.slow), [20_000, 40_000]])
+@pytest.mark.slow
+@pytest.mark.parametrize("signal", [None, [20_000, 40_000]])
 def test_replay_errors_cover_the_truth_from_short_recordings(signal):
     cusum, scores = detectors.cusum(0), []
     exact = engine.exact_curve(cusum, engine.Appearance(p=0.02, horizon=200), [3])

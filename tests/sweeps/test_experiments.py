@@ -51,7 +51,18 @@ def test_none_is_left_out():
     assert {path.stem for path in folder.glob("*.yaml")} == EXPERIMENTS.keys()
 
 
-@pytest.mark.parametrize("name", EXPERIMENTS)
+SLOW = {
+    "bayesian_compressive",
+    "chaotic_detection",
+    "chaotic_matrices",
+    "figure_3_24",
+    "neural_fusion",
+}
+
+
+@pytest.mark.parametrize(
+    "name", [pytest.param(x, marks=[pytest.mark.slow] * (x in SLOW)) for x in EXPERIMENTS]
+)
 def test_experiment(name, quicksense, tmp_path):
     overrides, column, expected = EXPERIMENTS[name]
     done = quicksense(f"experiment={name} {overrides} hydra.run.dir=out hydra.sweep.dir=out")
