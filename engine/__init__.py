@@ -15,6 +15,7 @@ from .compressive.wideband import Scan, wideband_scan
 from .frames.costs import FrameCosts, FramePoints, frame_costs
 from .frames.scenario import Switching
 from .frames.timeline import Timeline, frame_timeline
+from .measures import Measure
 from .models.parts import Channel, Draws, GaussianNoise, Noise, Signal
 from .models.scenarios import Appearance, FixedChange, Scenario, Truth, mobile_change_probability
 from .models.source import Source
@@ -50,6 +51,7 @@ __all__ = [
     "Lanes",
     "Logistic",
     "Matrix",
+    "Measure",
     "Noise",
     "Penalties",
     "Progress",

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..detectors.contract import Detector
 from ..detectors.support.checks import InputError
+from ..engine.measures import measure_of
 from ..engine.models.parts import Signal
 from ..engine.models.source import Source, source_keywords
 from ..engine.montecarlo import progress
@@ -85,11 +86,10 @@ def replayed_curve(
     # The noise cannot show a kind of false alarm that is rarer than one in its whole length.
     unseen, wait = unseen_error(len(parts[0])), min(1 / p, horizon)
     wasted = unseen * np.maximum(wait - curve.dfa, 0) ** 2
-    floors = {
-        "dfa_se": wasted,
-        "gp_se": options.get("penalties", DEFAULT_PENALTIES).waste * wasted,
-        "pfa_se": unseen * wait * (1 - curve.pfa) ** 2,
-    }
+    alarms = unseen * wait * (1 - curve.pfa) ** 2
+    measure = measure_of(penalties := options.get("penalties", DEFAULT_PENALTIES))
+    cost = penalties.waste * wasted if measure is None else measure.spreads(p, horizon)[0] * alarms
+    floors = {"dfa_se": wasted, "gp_se": cost, "pfa_se": alarms}
     errors |= {name: np.maximum(errors[name], floor) for name, floor in floors.items()}
     counts = {"noise_samples": len(parts[0]), "signal_samples": sum(map(len, parts[1:]))}
     fields: dict[str, Any] = vars(curve) | errors | counts

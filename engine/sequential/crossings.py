@@ -52,7 +52,7 @@ def add_crossings(tally: Tally, walk: Walk, thresholds: jax.Array) -> Tally:
             structure = jax.tree.structure(one.estimator.start())
             record = structure.unflatten(numbers[: structure.num_leaves])
             alarmed, weight = (peak >= level).astype(jnp.float32), one.truth.weight[0]
-            outcomes = one.estimator.outcomes(record, stop.astype(jnp.int32), alarmed)
+            outcomes = one.outcomes(record, stop.astype(jnp.int32), alarmed)
             return {name: old + weight * outcomes[name][0, 0] for name, old in sums.items()}
 
         return repeat(lanes // columns, add_lane, {name: jnp.float32(0) for name in tally.sums})

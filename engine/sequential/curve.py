@@ -1,12 +1,14 @@
 """Delay, false-alarm duration and global penalty against the threshold."""
 
 import dataclasses
+from collections.abc import Callable
 from typing import Any, ClassVar
 
 import numpy as np
 
 from ...detectors.contract import Detector, check_detector
 from ...detectors.support import checks
+from ..measures import Cost, measure_of
 from ..methods import ESTIMATORS
 from ..models.scenarios import Scenario
 from ..models.source import source_of
@@ -22,6 +24,7 @@ LARGEST_THRESHOLD = 1e30
 MOST_THRESHOLDS = 4096
 THRESHOLD_GROUP = 64
 """Thresholds are padded to this count, or a power of two above it, to share compiled code."""
+_ROUNDING = 1e-6
 
 
 @dataclasses.dataclass(frozen=True)
@@ -41,7 +44,7 @@ class DelayCurve(Result):
     """False-alarm duration: the time for which free spectrum goes unused."""
     dfa_se: np.ndarray
     gp: np.ndarray
-    """Global penalty, in bits."""
+    """Global penalty in bits, or else the mean of the user's `measure`."""
     gp_se: np.ndarray
     pfa: np.ndarray
     """The probability of an alarm before the change."""
@@ -55,6 +58,7 @@ class DelayCurve(Result):
     pd: np.ndarray
     """Among the runs that reach the change, the share that alarm while the user is on."""
     pd_se: np.ndarray
+    measure: str | None = dataclasses.field(default=None, kw_only=True)
 
 
 def delay_curve(
@@ -67,7 +71,7 @@ def delay_curve(
     precision_of: str = "gp",
     seed: int = 0,
     estimator: str = "auto",
-    penalties: Penalties = DEFAULT_PENALTIES,
+    penalties: Cost = DEFAULT_PENALTIES,
     progress: bool | Report = True,
     batch_size: int | None = None,
     rare_alarms: bool = True,
@@ -83,6 +87,7 @@ def delay_curve(
         seed: Detectors that share a seed and a scenario see the same samples.
         estimator: "posterior", "plain", or "auto" for the first that the scenario allows. "exact"
             gives `exact_curve`.
+        penalties: The weights of GP, or a function of `(stop, change)` whose mean replaces it.
         progress: Whether a slow run draws a bar, or a function to call with each `Progress`.
         batch_size: The most realizations in one batch. It changes results only by rounding.
         rare_alarms: Whether a second run resolves the false-alarm rates that are too low for the
@@ -90,7 +95,7 @@ def delay_curve(
 
     Ctrl-C returns what has been gathered, with `stopped == "interrupted"` and a warning.
     """
-    checks.instance("penalties", penalties, Penalties, "engine.Penalties(0.5, 0.14)")
+    measure = measure_of(penalties)
     checks.choice("precision_of", precision_of, ("gp", "dd", "dfa", "pfa"))
     checks.choice("estimator", estimator, (*ESTIMATORS, "posterior"))
     if estimator == "exact":
@@ -102,15 +107,14 @@ def delay_curve(
         return exact_curve(detector, scenario, thresholds, progress=progress is True, **exact)
     check_detector(detector)
     levels = check_thresholds(thresholds, detector.scale)
-    simulation = FirstPassage(detector, scenario, estimator, padded(levels))
-
-    rarity = rare.Rarity.of(detector, scenario, simulation.estimator)
+    simulation = FirstPassage(detector, scenario, estimator, padded(levels), measure)
+    allow_for_unseen = unseen_allowance(simulation)
     can_resolve = rare_alarms and estimator != "plain" and rare.has_proposal(detector, scenario)
     of_alarms = precision_of in ("dfa", "pfa")
     weight = scenario.usual_weight
 
     def covering(estimate: Estimate, count: int) -> Estimate:
-        return _allow_for_unseen(estimate.at(slice(len(levels))), rarity, count / weight)
+        return allow_for_unseen(estimate.at(slice(len(levels))), count)
 
     def relative_error(estimate: Estimate, count: int) -> float:
         found = curve_columns(covering(estimate, count), penalties)
@@ -133,6 +137,7 @@ def delay_curve(
         estimator=simulation.estimator,
         thresholds=levels,
         rate=source_of(scenario).rate,
+        measure=measure and measure.name,
         **vars(run) | columns,
     )
 
@@ -153,17 +158,48 @@ def padded(levels: np.ndarray) -> np.ndarray:
 
 def _worst_error(columns: dict[str, Any], name: str, is_left_out: Any = False) -> float:
     # A value too rare to have been seen has no relative error to wait for.
-    counts = (columns[name] > 0) & ~np.asarray(is_left_out)
-    return float(np.max(columns[f"{name}_se"][counts] / columns[name][counts], initial=0))
+    # A measure that passes through 0 on the way to a negative least has none either.
+    sizes = np.maximum(np.abs(columns[name]), -columns[name].min())
+    counts = (sizes > 0) & ~np.asarray(is_left_out)
+    return float(np.max(columns[f"{name}_se"][counts] / sizes[counts], initial=0))
+
+
+def unseen_allowance(simulation: FirstPassage) -> Callable[[Estimate, int], Estimate]:
+    """A function that widens the errors of an estimate from this many realizations."""
+    scenario, measure = simulation.scenario, simulation.measure
+    rarity = rare.Rarity.of(simulation.detector, scenario, simulation.estimator)
+    spreads = measure and measure.spreads(scenario.p, scenario.horizon)
+
+    def allow(estimate: Estimate, realizations: int) -> Estimate:
+        count = realizations / scenario.usual_weight
+        found = _allow_for_unseen(estimate, rarity, count)
+        return found if spreads is None else _allow_in_measure(found, *spreads, count)
+
+    return allow
+
+
+def _allow_in_measure(
+    estimate: Estimate, false_alarm: float, any_stop: float, count: float
+) -> Estimate:
+    """A measure is counted, so the posterior does not reveal its rare false alarms."""
+    if not np.isfinite(estimate["measure"]).all():
+        raise checks.InputError(
+            "The measure gave NaN, infinity or over 1e30 for some stop and change. Check it for "
+            "0/0 and for the log of 0."
+        )
+    never_varied = estimate.error("measure") <= _ROUNDING * np.abs(estimate["measure"])
+    size = np.where(never_varied, any_stop, false_alarm * rare.is_rare(estimate["pfa"], count))
+    return estimate.with_unseen({"measure": size}, count)
 
 
 def _allow_for_unseen(estimate: Estimate, rarity: rare.Rarity, count: float) -> Estimate:
     """Give an event that seldom happened, or nearly always did, the error of those never drawn."""
     scenario = rarity.scenario
     wait, weight = min(1 / scenario.p, scenario.horizon), scenario.early_weight
-    ceiling = np.where(np.isin(estimate.fields, ("dd", "dfa")), np.inf, 1)
+    ceiling = np.where(np.isin(estimate.fields, ("dd", "dfa", "measure")), np.inf, 1)
+    floor = np.where(np.isin(estimate.fields, "measure"), -np.inf, 0)
     # Weights add up to 1 only within float32's rounding.
-    mean = np.where(estimate.mean > ceiling - 3e-7, ceiling, np.maximum(estimate.mean, 0))
+    mean = np.where(estimate.mean > ceiling - 3e-7, ceiling, np.maximum(estimate.mean, floor))
     found, unseen = dataclasses.replace(estimate, mean=mean), unseen_error(count)
     reached, alarms = found["reached"], rarity.unseen(estimate, count)
     delay = np.divide(found["dd"], reached, out=np.full(len(mean), float(wait)), where=reached > 0)
@@ -180,9 +216,16 @@ def _allow_for_unseen(estimate: Estimate, rarity: rare.Rarity, count: float) -> 
     return found.widened(errors)
 
 
-def curve_columns(estimate: Estimate, penalties: Penalties) -> dict[str, Any]:
+def cost_weights(penalties: Cost) -> dict[str, float]:
+    """GP, as a weighted sum of an estimator's fields."""
+    if isinstance(penalties, Penalties):
+        return {"dd": penalties.interference, "dfa": penalties.waste}
+    return {"measure": 1}
+
+
+def curve_columns(estimate: Estimate, penalties: Cost) -> dict[str, Any]:
     """The arrays of a `DelayCurve`, from an estimate of an estimator's fields."""
-    costs = {"dd": penalties.interference, "dfa": penalties.waste}
+    costs = cost_weights(penalties)
     columns = estimate.columns("dd", "dfa", "pfa", "censored")
     columns |= {"gp": estimate.total(costs), "gp_se": estimate.error(costs)}
     reached = np.where(estimate["reached"] > 0, estimate["reached"], np.nan)

@@ -16,6 +16,7 @@ from ...detectors.change.shiryaev import Shiryaev
 from ...detectors.contract import Detector, check_detector
 from ...detectors.support import checks
 from ...detectors.support.pytree import is_traced
+from ..measures import weights_only
 from ..models.scenarios import Appearance, Scenario
 from ..models.source import source_of
 from ..montecarlo.moments import Estimate
@@ -51,6 +52,7 @@ def exact_curve(
     error over 10% is refused.
     """
     started = time.perf_counter()
+    weights_only(penalties, "An exact curve")
     if precision_of is not None:
         checks.choice("precision_of", precision_of, ("dd", "dfa", "pfa"))
     check_detector(detector)
@@ -144,7 +146,7 @@ def least_penalty(
 
     It comes from backward induction on the posterior, which Shiryaev's statistic determines.
     """
-    scenario = _fixed_snr(scenario)
+    scenario, penalties = _fixed_snr(scenario), weights_only(penalties, "The least penalty")
     p, horizon = scenario.p, scenario.horizon
     # This long before the horizon, the change has almost surely come and the horizon is moot.
     steps = min(horizon, math.ceil(30 / p))
@@ -185,6 +187,7 @@ def exact_penalty(
     It is differentiable in the threshold, in the detector's parameters and in the scenario's SNR
     and p. Derivatives are central differences in float64 on one grid.
     """
+    weights_only(penalties, "An exact penalty")
     if not is_traced((detector, scenario, threshold)):
         exact_curve(detector, scenario, threshold, precision=0.5)
     return penalties.total(*_durations(as_float32((detector, _fixed_snr(scenario), threshold))))

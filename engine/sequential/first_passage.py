@@ -18,6 +18,7 @@ from ...detectors.support.processor import is_gpu, stored
 from ..kernels.one_kernel import in_one_kernel
 from ..kernels.scalars import Unsupported
 from ..kernels.threads import can_fuse
+from ..measures import Measure
 from ..montecarlo.simulation import Lanes, Tally, Workload
 from .crossings import add_crossings
 from .estimators import ESTIMATORS, Record
@@ -39,6 +40,11 @@ class FirstPassage(Watch):
     """Stops the detector at each of several thresholds."""
 
     thresholds: np.ndarray | jax.Array
+    measure: Measure | None = None
+
+    @property
+    def fields(self) -> tuple[str, ...]:
+        return super().fields + (() if self.measure is None else ("measure",))
 
     @property
     def points(self) -> int:
@@ -57,7 +63,8 @@ class FirstPassage(Watch):
 
     def add_tile(self, tally: Tally, lanes: Lanes) -> Tally:
         thresholds = jnp.asarray(self.thresholds)[:, None]
-        walk = Walk(self.detector, self.scenario, self.estimator, lanes, thresholds.max())
+        watch = self.detector, self.scenario, self.estimator
+        walk = Walk(*watch, lanes, thresholds.max(), measure=self.measure)
         if can_fuse():
             with contextlib.suppress(Unsupported):
                 return add_crossings(tally, walk, thresholds[:, 0])
@@ -85,7 +92,7 @@ def _add_stretch(
     record = stored(lambda: _record_at(walk, history, before, row), rows > 0)
     record = record.following(before.record)
     alarmed = after.peak[None] >= thresholds
-    outcomes = walk.estimator.outcomes(record, before.time + row + 1, alarmed.astype(jnp.float32))
+    outcomes = walk.outcomes(record, before.time + row + 1, alarmed.astype(jnp.float32))
     stopped = (before.peak[None] < thresholds) & (alarmed | (after.time >= walk.horizon))
     weight = walk.truth.weight[None]
     tally = tally.plus(

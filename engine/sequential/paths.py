@@ -23,10 +23,11 @@ from ...detectors.support.jaxprs import hoisted
 from ...detectors.support.processor import is_gpu
 from ..kernels.lanes_last import map_lanes, settle, spread_like
 from ..kernels.threads import can_fuse
+from ..measures import Measure
 from ..models.scenarios import Scenario, Sensed, Truth
 from ..models.source import receivers_of, source_of
 from ..montecarlo.simulation import Lanes, as_float32
-from .estimators import ESTIMATORS, Record
+from .estimators import ESTIMATORS, Outcomes, Record
 
 BLOCK = 16
 """Samples between checks of whether every lane has finished."""
@@ -83,7 +84,9 @@ class Walk:
         lanes: Lanes,
         top: jax.Array,
         extras: tuple[str, ...] = (),
+        measure: Measure | None = None,
     ) -> None:
+        self.measure = measure
         self.detector, self.scenario, self.top, self.extras = detector, scenario, top, extras
         self.horizon = jnp.asarray(scenario.horizon).astype(jnp.int32)
         self._estimator_kind = ESTIMATORS[estimator]
@@ -128,6 +131,13 @@ class Walk:
                 jnp.int32(0),
             )
         return paths
+
+    def outcomes(self, record: Record, stop: jax.Array, alarmed: jax.Array) -> Outcomes:
+        """The estimator's, and the user's measure if there is one."""
+        found = self.estimator.outcomes(record, stop, alarmed)
+        if self.measure is not None:
+            found["measure"] = self.measure.costs(stop, self.truth.change[None])
+        return found
 
     def finish(self, notes: Notes, note: Note[Notes]) -> tuple[Paths, Notes]:
         """Walk from the start until every lane has finished."""

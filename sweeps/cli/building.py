@@ -49,6 +49,8 @@ def build(node: Any, where: str, **offered: Any) -> Any:
         return node
     keywords = {key: build(value, f"{where}.{key}") for key, value in node.items()}
     target = locate(keywords.pop("_target_"), where)
+    if where == "penalties" and not keywords and _takes_two_arguments(target):
+        return target
     try:
         wanted = inspect.signature(target).parameters.keys() & offered.keys()
         built = call(target, {key: offered[key] for key in wanted} | keywords, f"{where}.")
@@ -57,6 +59,14 @@ def build(node: Any, where: str, **offered: Any) -> Any:
     except Exception as error:
         raise InputError(f"In {where}: {type(error).__name__}: {error}") from error
     return built.detector if isinstance(built, Saved) else built
+
+
+def _takes_two_arguments(target: Any) -> bool:
+    """As a measure does, unlike what builds one."""
+    if isinstance(target, type) or not callable(target):
+        return False
+    parameters = inspect.signature(target).parameters.values()
+    return sum(each.default is each.empty for each in parameters) == 2
 
 
 def locate(name: Any, where: str) -> Any:

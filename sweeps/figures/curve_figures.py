@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ...optim.thresholds.optimum import Optimum
-from ..runs.outcome import GP_LABEL
+from ..runs.outcome import cost_label
 from .style import BAND, add_legend, draw_ascending, draw_series, line_style, panels
 
 _SCALE_LABELS = {
@@ -61,7 +61,7 @@ def penalty_against_threshold(
         axes.set_xscale("log" if scale == "linear" else "linear")
         axes.set_xlabel(_SCALE_LABELS[scale])
         add_legend(axes)
-    row[0].set_ylabel(GP_LABEL)
+    row[0].set_ylabel(cost_label(optima))
     return figure
 
 

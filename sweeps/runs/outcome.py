@@ -10,6 +10,7 @@ from ...engine.montecarlo.driver import compiling_ahead
 from ...engine.montecarlo.runs import Run, until_interrupted
 from ...engine.result import Result
 from ...optim.saving import Saved
+from ...optim.thresholds.optimum import Optimum
 from .storage import Row
 
 if TYPE_CHECKING:
@@ -43,6 +44,12 @@ class Outcome:
     """The header of results.csv, for a task that may find no rows."""
     rate: float | None = None
     """Samples per second, which give the figures' axes of time a second scale."""
+
+
+def cost_label(optima: Mapping[str, Optimum], usual: str = GP_LABEL) -> str:
+    """What the `gp` of these optima is."""
+    measure = next(iter(optima.values())).curve.measure
+    return usual if measure is None else f"Mean of {measure}"
 
 
 def headline(label: str, values: Mapping[str, tuple[Any, Any]]) -> dict[str, Any]:

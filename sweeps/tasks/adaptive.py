@@ -10,6 +10,7 @@ from ...detectors.change.adaptive import Adaptive
 from ...detectors.change.m_shiryaev import MOST_CHARTS
 from ...detectors.contract import Detector
 from ...detectors.support import checks
+from ...engine.measures import weights_only
 from ...engine.models.source import source_keywords
 from ...engine.montecarlo.progress import parts, stage
 from ..cli.building import build, build_detectors, build_scenario
@@ -48,7 +49,7 @@ def run(
     refuse_unused("scenario.shadowing_db", reason="the true SNRs are fixed")
     detectors = build_detectors(detector, scenario.horizon)
     options = {
-        "penalties": build(penalties, "penalties"),
+        "penalties": weights_only(build(penalties, "penalties"), "task=adaptive"),
         "realizations": realizations,
         "precision": precision,
         "seed": seed,

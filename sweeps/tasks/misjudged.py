@@ -6,6 +6,7 @@ import numpy as np
 
 from ... import optim
 from ...detectors.contract import Detector
+from ...engine.measures import weights_only
 from ...engine.models.source import source_of
 from ..cli.building import build, build_detectors, build_scenario
 from ..cli.requested import refuse_unused
@@ -25,7 +26,7 @@ def run(
     scenario = build_scenario(scenario)
     refuse_unused("detector.p", "detector.*.p", reason="each of assumed_p takes its place")
     options = {
-        "penalties": build(penalties, "penalties"),
+        "penalties": weights_only(build(penalties, "penalties"), "task=misjudged"),
         "realizations": realizations,
         "precision": precision,
         "seed": seed,

@@ -8,7 +8,7 @@ from ...engine.models.source import Source
 from ...engine.penalties import Penalties
 from ...engine.sequential.exact import least_penalty
 from ...optim.thresholds.optimum import Optimum
-from ..runs.outcome import GP_LABEL, aligned, effort, headline, in_brackets, with_error
+from ..runs.outcome import aligned, cost_label, effort, headline, in_brackets, with_error
 
 _LIMIT_NOTES = {
     "lower": "no threshold beats the limit of falling to the statistic's least value",
@@ -32,7 +32,7 @@ def optima_answer(optima: dict[str, Optimum]) -> dict[str, Any]:
 
 
 def optima_headline(optima: dict[str, Optimum]) -> dict[str, Any]:
-    return headline(GP_LABEL, {label: (o.gp, o.gp_se) for label, o in optima.items()})
+    return headline(cost_label(optima), {label: (o.gp, o.gp_se) for label, o in optima.items()})
 
 
 def optimum_answer(optimum: Optimum) -> dict[str, Any]:
@@ -58,7 +58,7 @@ def optimum_table(optima: dict[str, Optimum], source: Source, kind: str = "detec
         ]
         values += [with_error(point["pd"], point["pd_se"])] if with_pd else []
         rows.append([label, f"{optimum.threshold:.5g}", *values, effort(optimum.curve)])
-    header = [kind, "threshold", "GP (bits)", "DD (samples)", "DFA (samples)"]
+    header = [kind, "threshold", cost_label(optima, "GP (bits)"), "DD (samples)", "DFA (samples)"]
     header += ["Pd while on"] if with_pd else []
     table = aligned([*header, "realizations"], rows)
     notes = [f"\n{label}: {_LIMIT_NOTES[o.limit]}." for label, o in optima.items() if o.limit]
