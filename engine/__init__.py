@@ -25,9 +25,9 @@ from .montecarlo.progress import Progress
 from .montecarlo.simulation import Lanes
 from .penalties import Penalties
 from .result import Result
+from .run_lengths.mean_time import FalseAlarmTimes, mean_time_to_false_alarm
 from .sequential.curve import DelayCurve, delay_curve
 from .sequential.exact import exact_curve, exact_penalty, least_penalty
-from .sequential.false_alarms import FalseAlarmTimes, mean_time_to_false_alarm
 from .sequential.smoothed import smoothed_penalty
 from .sequential.snr_estimates import SnrError, snr_error
 from .sequential.sprt import SprtErrors, sprt_errors

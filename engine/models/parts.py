@@ -95,6 +95,10 @@ class Channel(Part):
 class Noise(Part):
     """One receiver's noise, in units in which its nominal power is 1."""
 
+    def recording(self) -> np.ndarray | None:
+        """The complex samples that it replays, if it replays any."""
+        return None
+
 
 class GaussianNoise(Noise):
     """Noise that is white and Gaussian once its power is known. A subclass writes `power`.

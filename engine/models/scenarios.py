@@ -57,9 +57,11 @@ class Scenario(Model):
     """Whether, besides, every realization has the SNR `snr_db`, which gives exact curves."""
     has_white_noise: ClassVar[bool] = False
     """Whether the noise is that of a `Source`: white, Gaussian and the same under any signal."""
+    has_source_noise: ClassVar[bool] = False
+    """Whether the samples before the change are the noise that a `Source`'s fields describe."""
 
     shortcuts: ClassVar = dict.fromkeys(
-        ("has_posterior", "has_fixed_snr", "has_white_noise"), False
+        ("has_posterior", "has_fixed_snr", "has_white_noise", "has_source_noise"), False
     )
 
     def __post_init__(self) -> None:
@@ -113,6 +115,8 @@ class Appearance(Source, Scenario):
     snr_db: float = keyword(0.0)
     p: float = keyword(0.005)
     horizon: int = keyword(1000, metadata={"static": False})
+
+    has_source_noise = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -198,6 +202,7 @@ class FixedChange(Appearance):
 
     is_gaussian = Source.is_gaussian  # pyright: ignore[reportIncompatibleMethodOverride]
     has_white_noise = Appearance.has_white_noise  # pyright: ignore[reportIncompatibleMethodOverride]
+    has_source_noise = True
 
     def __post_init__(self) -> None:
         super().__post_init__()

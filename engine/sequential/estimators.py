@@ -192,12 +192,64 @@ class Mixture(Plain):
         return {"dfa": pfa * (1 - p) * _mean_wait(p, proposal.true_horizon - time), "pfa": pfa}
 
 
+WINDOWS = ("early", "settling", "late", "cut_off")
+
+
+def in_windows(weight: jax.Array, stop: jax.Array, horizon: Any) -> Outcomes:
+    """Alarms in a horizon's first eighth, its second and the rest, and what a quarter loses."""
+    is_early, is_late = stop <= horizon / 8, stop > horizon / 4
+    return {
+        "early": jnp.where(is_early, weight, 0),
+        "settling": jnp.where(is_early | is_late, 0, weight),
+        "late": jnp.where(is_late, weight, 0),
+        "cut_off": weight * jnp.maximum(horizon / 4 - stop, 0),
+    }
+
+
+class Hazard(Plain):
+    """When alarms come in noise, from runs of a `tilting.Tilted`.
+
+    It tracks the Shiryaev-Roberts statistic of each tilted law, which sums the likelihood ratios of
+    all the changes so far. Each change that is yet to come has the ratio 1.
+    """
+
+    scenario: Any
+    tracked = PROPOSAL_SNRS
+
+    @classmethod
+    def fields(cls, scenario: Scenario) -> tuple[str, ...]:
+        return *WINDOWS, "fallen"
+
+    def start(self) -> Record:
+        return Record(levels=(jnp.zeros_like(self.truth.snr),) * self.tracked)
+
+    def update(self, record: Record, sensed: Sensed) -> Record:
+        ratios, charts, arriving = self.scenario.ratios(sensed.observation), [], 1
+        for rung, (chart, ratio) in enumerate(zip(record.levels, ratios, strict=True)):
+            leaving = chart * self.scenario.climbing[rung]
+            charts.append(saturate((chart - leaving + arriving) * ratio))
+            arriving = 1 + leaving
+        return Record(tuple(charts))
+
+    def outcomes(self, record: Record, stop: jax.Array, alarmed: jax.Array) -> Outcomes:
+        horizon, time = self.scenario.horizon, stop.astype(jnp.float32)
+        weight = alarmed * horizon / (sum(record.levels) / self.tracked + (horizon - time))
+        fallen = alarmed * (self.truth.snr[None] < 0)
+        return in_windows(jnp.where(alarmed > 0, weight, 0), time, horizon) | {"fallen": fallen}
+
+
 def _mean_wait(p: Any, remaining: jax.Array) -> jax.Array:
     """The mean of 1 plus a geometric wait, cut off at `remaining`."""
     return fastmath.expm1(remaining * jnp.log1p(-p)) * (-1 / p)
 
 
-ESTIMATORS = {"plain": Plain, "posterior": Posterior, "run_length": RunLength, "mixture": Mixture}
+ESTIMATORS = {
+    "plain": Plain,
+    "posterior": Posterior,
+    "run_length": RunLength,
+    "mixture": Mixture,
+    "hazard": Hazard,
+}
 
 
 def choose_estimator(name: str, scenario: Scenario) -> str:

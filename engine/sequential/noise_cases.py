@@ -17,15 +17,22 @@ _NO_SIGNAL = {"signal": "gaussian", "shared_waveform": None, "duration": None}
 _NO_FADING = {"fading": "none", "doppler": 0, "shadowing_db": 0, "channel": None}
 
 
-class NoiseAlone(Receivers, Scenario):
-    """What `scenario` gives before its change, for all of this one's horizon."""
+class ChangeAt(Receivers, Scenario):
+    """Any `scenario`, with its change after `change` samples and a horizon of its own."""
 
     scenario: Scenario = keyword(None)
+    change: int = keyword(0, metadata={"static": False})
+
+    @classmethod
+    def of(cls, scenario: Scenario, change: int, horizon: int) -> "ChangeAt":
+        gains_db = scenario.gains_db if isinstance(scenario, Receivers) else None
+        # A change that seldom precedes the horizon would have weights.
+        inner = scenario.unchecked(p=0.5, horizon=horizon)
+        return cls(0.5, horizon, scenario=inner, change=change, gains_db=gains_db)
 
     def draw(self, lanes: Lanes) -> Truth:
         truth = self.scenario.draw(lanes)
-        never = jnp.full(truth.change.shape, self.horizon).astype(jnp.int32)
-        return truth._replace(change=never)
+        return truth._replace(change=jnp.full(truth.change.shape, self.change).astype(jnp.int32))
 
     def observe(self, lanes: Lanes, truth: Truth, index: jax.Array, iq: bool) -> Observation:
         return self.scenario.observe(lanes, truth, index, iq)
@@ -43,10 +50,10 @@ class NoiseCase(NamedTuple):
         return self.scenario.has_white_noise and source_of(self.scenario).receivers == 1
 
     def silence(self, horizon: int) -> Scenario:
-        gains_db = source_of(self.scenario).gains_db
         if self.scenario.has_white_noise:
+            gains_db = source_of(self.scenario).gains_db
             return FixedChange(change=horizon, horizon=horizon, gains_db=gains_db)
-        return NoiseAlone(self.scenario.p, horizon, scenario=self.scenario, gains_db=gains_db)
+        return ChangeAt.of(self.scenario, horizon, horizon)
 
 
 def noise_cases(detector: Detector, scenario: Scenario) -> list[NoiseCase]:

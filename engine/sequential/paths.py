@@ -160,7 +160,7 @@ class Walk:
             block = self._sense_after(paths.time)
 
             def step_and_note(row: jax.Array, carry: tuple[Paths, Notes]) -> tuple[Paths, Notes]:
-                new = self._step(carry[0], row, _sensed_in(block, row))
+                new = self._step(carry[0], row, sensed_in(block, row))
                 return new, note(carry[1], row, new)
 
             paths, notes = lax.fori_loop(0, BLOCK, step_and_note, (paths, notes))
@@ -199,7 +199,7 @@ class Walk:
         return Paths(old.time, state, peak, record, extras)
 
 
-def _sensed_in(block: Sensed, row: jax.Array) -> Sensed:
+def sensed_in(block: Sensed, row: jax.Array) -> Sensed:
     return jax.tree.map(lambda values: row_of(values, row, -2) if values.ndim else values, block)
 
 

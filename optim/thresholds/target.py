@@ -1,7 +1,6 @@
 """The lowest threshold that meets a limit on false alarms."""
 
 import functools
-import math
 from typing import Any
 
 import numpy as np
@@ -16,17 +15,18 @@ from ...engine.montecarlo.runs import joined
 from ...engine.montecarlo.simulation import REPLICATE
 from ...engine.montecarlo.streams import derived_seed
 from ...engine.result import Result
-from ...engine.sequential.curve import delay_curve
-from ...engine.sequential.exact import exact_curve, has_fixed_snr
-from ...engine.sequential.false_alarms import (
-    LONGEST_SIMULATED_MEAN,
-    RunLengths,
+from ...engine.run_lengths.mean_time import (
+    RUN_LENGTH_ESTIMATORS,
     has_exact_times,
     is_exact,
     mean_time_to_false_alarm,
 )
+from ...engine.run_lengths.simulated import RunLengths
+from ...engine.sequential.curve import delay_curve
+from ...engine.sequential.exact import exact_curve, has_fixed_snr
 from ...engine.sequential.noise_cases import NoiseCase, noise_cases
 from .exact_search import ChainAxis
+from .run_length_search import meet_mean_time
 from .survey import PILOT_REALIZATIONS
 from .target_search import Goal, LogRatioToTarget, TargetThreshold
 
@@ -56,7 +56,8 @@ def threshold_for(
     Give one of `dfa`, `pfa` and `mtfa`; only the last needs no scenario. If the scenario's noise
     power is uncertain, the target is met at the worse end of its range. `method` is "exact",
     "simulation", or "auto" for the first that is possible. A simulation stops by default when the
-    measure is within 1%, or at 10^6 realizations. A target that no threshold meets, or that the
+    measure is within 1%, or at 10^6 realizations. `mtfa` reaches 10^12, by the methods and at the
+    precision of `engine.mean_time_to_false_alarm`. A target that no threshold meets, or that the
     simulation cannot resolve, raises `InputError`.
     """
     given = {name: x for name, x in {"dfa": dfa, "pfa": pfa, "mtfa": mtfa}.items() if x is not None}
@@ -69,7 +70,8 @@ def threshold_for(
     check_detector(detector)
     setting: Any = Appearance() if scenario is None and name == "mtfa" else scenario
     cases, goal = noise_cases(detector, setting), Goal(name, target, detector.scale)
-    checks.choice("estimator", estimator, ESTIMATORS + (() if name == "mtfa" else ("posterior",)))
+    estimators = RUN_LENGTH_ESTIMATORS if name == "mtfa" else (*ESTIMATORS, "posterior")
+    checks.choice("estimator", estimator, estimators)
     has_theory = has_exact_times(cases[0]) and (name == "mtfa" or has_fixed_snr(cases[0].scenario))
     times = functools.partial(
         mean_time_to_false_alarm, detector, scenario=setting, seed=seed, progress=progress
@@ -89,33 +91,16 @@ def threshold_for(
 
         return goal.solve(solve, ChainAxis.of(detector))
 
+    if name == "mtfa":
+        stopping_rule(realizations, precision)
+        runs = RunLengths(cases, estimator, seed, progress, realizations, precision)
+        return meet_mean_time(goal, runs)
     if realizations is None and precision is None:
         realizations, precision = _DEFAULT_MOST_REALIZATIONS, _DEFAULT_PRECISION
     most, precision = stopping_rule(realizations, precision)
     limits: dict[str, Any] = {"realizations": most * REPLICATE, "precision": precision}
-    if name != "mtfa":
-        options = {"precision_of": name, "estimator": estimator, "progress": progress}
-        return _simulate_curves(goal, cases, seed, options, limits)
-    if target > LONGEST_SIMULATED_MEAN / 3:
-        raise checks.InputError(
-            f"mtfa = {target:g} is too long to simulate; the limit is "
-            f"{LONGEST_SIMULATED_MEAN // 3:,}. Use cusum or shiryaev, whose times in white noise "
-            "are exact."
-        )
-    runs = RunLengths(cases, derived_seed(seed, _PILOT), progress)
-    return goal.simulate(
-        lambda levels: _worst(goal, [times(levels, method="simulation", **limits)]),
-        goal.bracket(functools.partial(_capped_times, goal, runs)),
-    )
-
-
-def _capped_times(goal: Goal, runs: RunLengths, levels: np.ndarray) -> LogRatioToTarget:
-    """Runs end soon after the target, so that a threshold which is far too high costs little."""
-    pilots = runs.pilots(levels, horizon=math.ceil(2 * goal.target) + 64)
-    mean = np.min([each.uncapped for each in pilots], 0)
-    alarms = np.max([(1 - each.censored) * each.run.realizations for each in pilots], 0)
-    error = 1 / np.sqrt(np.maximum(alarms, 1))
-    return LogRatioToTarget(levels, np.log(mean / goal.target), error, pilots[0].run, "plain")
+    options = {"precision_of": name, "estimator": estimator, "progress": progress}
+    return _simulate_curves(goal, cases, seed, options, limits)
 
 
 def _simulate_curves(

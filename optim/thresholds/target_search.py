@@ -75,7 +75,7 @@ class Goal(NamedTuple):
             return measure(axis.threshold(np.array([height]))).excess[0]
 
         if (at_lowest := excess(SMALLEST_THRESHOLD)) > 0:
-            raise self._too_loose(at_lowest)
+            raise self.too_loose(at_lowest)
         low, top = SMALLEST_THRESHOLD, 1.0
         while (shortfall := -excess(top)) > 0:
             low, top = top, self._raised(top, shortfall)
@@ -89,7 +89,7 @@ class Goal(NamedTuple):
         grid = spacing.first_grid(self.scale)
         thresholds, excess, error, *_ = pilot(grid[(grid > 0) | (self.scale == "log")])
         if excess[0] > 0:
-            raise self._too_loose(excess[0])
+            raise self.too_loose(excess[0])
         for _ in range(MOST_PILOTS):
             first, last = _ends(excess, error)
             # A few events make steps of their own, which no finer grid removes.
@@ -108,11 +108,11 @@ class Goal(NamedTuple):
             excess = np.append(excess, more.excess)[order]
             error = np.append(error, more.error)[order]
         if excess.max() <= 0:
-            raise self._unreached()
+            raise self.unreached()
         first, last = _ends(excess, error)
         if spacing.gaps(thresholds)[last - 1] <= 1 and error[last - 1] < _WORST_RESOLVED:
             if excess[last - 1] <= 0:
-                raise self._jumps(thresholds[last - 1], excess[last - 1 : last + 1])
+                raise self.jumps(thresholds[last - 1], excess[last - 1 : last + 1])
             # Runs beyond a jump may never end.
             last -= 1
         changes = np.abs(np.diff(excess[first : last + 1])).clip(max=1)
@@ -136,7 +136,7 @@ class Goal(NamedTuple):
     def _raised(self, top: float, shortfall: float) -> float:
         """A higher threshold. Alarms get about e times rarer per nat, so this seldom overshoots."""
         if top == LARGEST_THRESHOLD:
-            raise self._unreached()
+            raise self.unreached()
         nats = min(max(0.6 * shortfall, 0.5), 6)
         raised = (
             top * math.exp(nats) if self.scale == "linear" else top + max(min(nats, top), top / 20)
@@ -156,7 +156,7 @@ class Goal(NamedTuple):
         is_adjacent = spacing.gaps(near.thresholds[pair])[0] <= 1
         smooth_rise = 0 if is_adjacent else 8 * neighbours.max(initial=0)
         if run.realizations and rises[above - 1] > 6 * error + smooth_rise:
-            raise self._jumps(near.thresholds[above - 1], excess[pair])
+            raise self.jumps(near.thresholds[above - 1], excess[pair])
         rising = np.maximum.accumulate(excess)
         reach = max(min(5 * error + 0.02, -rising[0], rising[-1]), 1e-12)
         low, threshold, high = np.interp([-reach, 0, reach], rising, near.thresholds)
@@ -173,7 +173,7 @@ class Goal(NamedTuple):
     def _value(self, excess: float) -> float:
         return self.target * math.exp(self.sign * excess)
 
-    def _jumps(self, threshold: float, excess: np.ndarray) -> InputError:
+    def jumps(self, threshold: float, excess: np.ndarray) -> InputError:
         low, high = map(self._value, excess)
         return InputError(
             f"No threshold gives {self.name} = {self.target:g}: it jumps from {low:.4g} to "
@@ -181,7 +181,7 @@ class Goal(NamedTuple):
             "range."
         )
 
-    def _too_loose(self, excess: float) -> InputError:
+    def too_loose(self, excess: float) -> InputError:
         remedy = f"Choose a target {'above' if self.sign > 0 else 'below'} that"
         if self.scale == "linear":
             remedy += ', or set scale = "log" if the statistic can be negative'
@@ -190,7 +190,7 @@ class Goal(NamedTuple):
             f"{self._value(excess):.4g}. {remedy}."
         )
 
-    def _unreached(self) -> InputError:
+    def unreached(self) -> InputError:
         return InputError(
             f"No threshold up to {LARGEST_THRESHOLD:g} brings {self.name} to {self.target:g}."
         )
