@@ -28,6 +28,7 @@ from .result import Result
 from .run_lengths.mean_time import FalseAlarmTimes, mean_time_to_false_alarm
 from .sequential.curve import DelayCurve, delay_curve
 from .sequential.exact import exact_curve, exact_penalty, least_penalty
+from .sequential.paired import Comparison
 from .sequential.smoothed import smoothed_penalty
 from .sequential.snr_estimates import SnrError, snr_error
 from .sequential.sprt import SprtErrors, sprt_errors
@@ -38,6 +39,7 @@ __all__ = [
     "BlockScenario",
     "Channel",
     "Chebyshev",
+    "Comparison",
     "DelayCurve",
     "Draws",
     "FalseAlarmTimes",

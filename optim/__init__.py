@@ -12,9 +12,11 @@ from .designs.neural_fusion import train_fusion
 from .frames.joint import JointOptimum, joint_search
 from .frames.sensing_times import SensingTimes, sensing_times
 from .saving import Saved, load_detector, restore_detector, save_detector
+from .thresholds.comparison import compare
 from .thresholds.exact_search import exact_threshold
 from .thresholds.gradient import tune
 from .thresholds.grid import best_threshold
+from .thresholds.operating import OperatingCurves, operating_curves
 from .thresholds.optimum import Optimum, TrainingStep
 from .thresholds.studies import (
     MisjudgedP,
@@ -30,6 +32,7 @@ from .thresholds.target_search import TargetThreshold
 __all__ = [
     "JointOptimum",
     "MisjudgedP",
+    "OperatingCurves",
     "Optimum",
     "Saved",
     "SensingTimes",
@@ -39,6 +42,7 @@ __all__ = [
     "UnknownSnr",
     "best_threshold",
     "chair_varshney_for",
+    "compare",
     "compressed_for",
     "cyclostationary_for",
     "exact_threshold",
@@ -48,6 +52,7 @@ __all__ = [
     "likelihood_fusion_for",
     "load_detector",
     "misjudged_p",
+    "operating_curves",
     "restore_detector",
     "save_detector",
     "sensing_times",

@@ -12,7 +12,7 @@ from ...detectors.support.checks import InputError
 from .batch import batch_totals, replicate_sums
 from .layout import Layout, choose_layout, workload_on
 from .moments import Moments
-from .simulation import REPLICATE, Simulation, as_float32
+from .simulation import REPLICATE, Simulation, Together, as_float32
 from .streams import Stream
 from .workers import Workers
 
@@ -26,13 +26,29 @@ class Batches:
         self.workload = workload_on(workers, simulation)
         self.too_large: set[Layout] = set()
 
-    def totals(self, replicates: Sequence[int], layout: Layout) -> Any:
-        """The kernel's `BatchTotals`, as NumPy arrays."""
+    def _sums(self, replicates: Sequence[int], layout: Layout) -> tuple[jax.Array, jax.Array]:
         numbers = np.zeros(layout.width, np.uint32)
         numbers[: len(replicates)] = replicates
         kernel, count = self.workers.kernel(replicate_sums, "layout"), np.int32(len(replicates))
-        sums, failed = kernel(self.inputs, self.root, numbers, count, layout=layout)
-        return jax.device_get(self.workers.kernel(batch_totals)(sums, failed, count))
+        return kernel(self.inputs, self.root, numbers, count, layout=layout)
+
+    def totals(self, replicates: Sequence[int], layout: Layout) -> Any:
+        """The kernel's `BatchTotals`, as NumPy arrays."""
+        sums, count = self._sums(replicates, layout), np.int32(len(replicates))
+        return jax.device_get(self.workers.kernel(batch_totals)(*sums, count))
+
+    def means(self, replicates: Sequence[int]) -> np.ndarray:
+        """Each replicate's own, of shape (outputs, points, replicates)."""
+        layout, parts = choose_layout(self.workload, self.workers, len(replicates)), []
+        for start in range(0, len(replicates), layout.width):
+            part = replicates[start : start + layout.width]
+            sums, failed = (x[..., : len(part)] for x in jax.device_get(self._sums(part, layout)))
+            parts.append(sums.astype(np.float64) / REPLICATE)
+            if failed.any():
+                parts[-1][..., failed] = self._retried().means(
+                    list(itertools.compress(part, failed))
+                )
+        return np.concatenate(parts, -1)
 
     def moments(self, replicates: Sequence[int], layout: Layout) -> Moments:
         """Run the replicates, in smaller tiles if the device runs out of memory."""
@@ -56,9 +72,12 @@ class Batches:
         moments = Moments(len(replicates) - len(failed), mean, scatter)
         return moments.merge(self._redone(failed)) if failed else moments
 
+    def _retried(self) -> "Batches":
+        """For failed replicates, which are run again on the same samples."""
+        return Batches(self.simulation.retry(), self.root, self.workers)
+
     def _redone(self, failed: list[int]) -> Moments:
-        """Failed replicates are run again on the same samples."""
-        larger = Batches(self.simulation.retry(), self.root, self.workers)
+        larger = self._retried()
         return larger.moments(failed, choose_layout(larger.workload, self.workers, len(failed)))
 
     def _halved(self, layout: Layout) -> Layout:
@@ -68,6 +87,27 @@ class Batches:
                 "a time. Free some of it, or make the problem smaller."
             )
         return smaller
+
+
+class _BatchesTogether(Batches):
+    simulation: Together
+
+    def moments(self, replicates: Sequence[int], layout: Layout) -> Moments:
+        fields, controls = [], []
+        for member in self._members:
+            means, count = member.means(replicates), len(member.simulation.fields)
+            fields.append(means[:count])
+            controls.append(means[count:])
+        return Moments.of(np.concatenate(fields + controls))
+
+    @functools.cached_property
+    def _members(self) -> list[Batches]:
+        return [Batches(member, self.root, self.workers) for member in self.simulation.members]
+
+
+def batches_of(simulation: Simulation, root: Stream, workers: Workers) -> Batches:
+    kind = _BatchesTogether if isinstance(simulation, Together) else Batches
+    return kind(simulation, root, workers)
 
 
 def _is_out_of_memory(error: Exception) -> bool:

@@ -13,7 +13,7 @@ from typing import Any
 
 from ...detectors.support import checks
 from . import checkpoints
-from .batches import Batches
+from .batches import Batches, batches_of
 from .checkpoints import Position
 from .layout import Layout, choose_layout, is_slow, largest_batch, split, with_short_start
 from .moments import Estimate, Moments
@@ -161,7 +161,7 @@ class _Pool:
         self.started = time.perf_counter()
         self.simulation, self.report = simulation, report
         self.workers = available_workers()
-        self.batches = Batches(simulation, seed_stream(seed), self.workers)
+        self.batches = batches_of(simulation, seed_stream(seed), self.workers)
         self.batch_replicates = None
         if batch_size is not None:
             asked = checks.whole_number("batch_size", batch_size, 1, MOST_REALIZATIONS)

@@ -60,12 +60,24 @@ class Estimate:
         weights = self._table({of: 1} if isinstance(of, str) else of)
         return np.sqrt(np.maximum(np.einsum("pf,pfg,pg->p", weights, self.covariance, weights), 0))
 
+    def ratio(self, field: str, over: str) -> tuple[np.ndarray, np.ndarray]:
+        """One field's mean over another's, and its error. Both are NaN where that is 0."""
+        below = np.where(self[over] > 0, self[over], np.nan)
+        ratio = self[field] / below
+        return ratio, self.error({field: 1, over: -ratio}) / below
+
     def columns(self, *fields: str) -> dict[str, Any]:
         """Each field `x` and its error `x_se`, as a result holds them."""
         return {x: self[x] for x in fields} | {f"{x}_se": self.error(x) for x in fields}
 
     def at(self, points: Any) -> "Estimate":
         return Estimate(self.fields, self.mean[points], self.covariance[points])
+
+    def of_fields(self, names: Mapping[str, str]) -> "Estimate":
+        """The fields that are the keys of `names`, under its values."""
+        places = [self.fields.index(name) for name in names]
+        covariance = self.covariance[:, places][:, :, places]
+        return Estimate(tuple(names.values()), self.mean[:, places], covariance)
 
     def widened(self, errors: Weights) -> "Estimate":
         """Add independent errors."""
@@ -103,6 +115,13 @@ class Moments(NamedTuple):
     replicates: int
     mean: np.ndarray
     scatter: np.ndarray
+
+    @classmethod
+    def of(cls, values: np.ndarray) -> "Moments":
+        """From each replicate's means, of shape (outputs, points, replicates)."""
+        mean = values.mean(-1)
+        deviations = values - mean[..., None]
+        return cls(values.shape[-1], mean.T, np.einsum("fpr,gpr->pfg", deviations, deviations))
 
     def merge(self, other: "Moments | None") -> "Moments":
         """Pool two disjoint sets of replicates."""

@@ -98,6 +98,22 @@ class Simulation(Pytree):
         raise InputError(f"{type(self).__name__} failed on some realizations.")
 
 
+class Together(Simulation):
+    """Simulations with equally many points, on the same streams, so that errors can be paired.
+
+    Each runs its own kernel. The field `x` of the n-th is called `n.x`.
+    """
+
+    members: tuple[Simulation, ...]
+
+    @property
+    def fields(self) -> tuple[str, ...]:
+        return tuple(f"{n}.{x}" for n, member in enumerate(self.members) for x in member.fields)
+
+    def workload(self) -> Workload:
+        return max((member.workload() for member in self.members), key=lambda x: x.state * x.steps)
+
+
 def as_float32(tree: Tree) -> Tree:
     """Ready a tree for a kernel, which then compiles again only if code or shapes have changed.
 

@@ -73,7 +73,7 @@ class _Copies:
             if close_at and is_same.mean() >= _NEARLY_ALL:
                 return Memory(close_at, has_tail=False)
             if is_same.mean() >= _SOME:
-                return Memory(time // 4, has_tail=True)
+                return Memory(time // 16, has_tail=True)
         return None
 
     def _advance(self, state: Any, time: int, steps: int) -> tuple[Any, np.ndarray]:

@@ -63,7 +63,7 @@ class RareRuns:
         self.estimator, self.precision = estimator, precision
         self.horizons: dict[str, int] = {}
         self.settings: dict[str, float] = {}
-        self.failure = "its alarms come about in a way that no rare-event method resolves"
+        self.failure = "its alarms are too rare or too abrupt for any rare-event method"
 
     @functools.cached_property
     def innovations(self) -> Innovations:
@@ -77,17 +77,16 @@ class RareRuns:
 
     @functools.cached_property
     def methods(self) -> list[str]:
-        """Those to try, in order. A rise in power is not how I/Q or one receiver need alarm."""
+        """Those to try, in order. I/Q or single receivers may alarm with no rise in power."""
         try:
-            tail = 2 * _TAIL_SAMPLES / (self.precision or _SLOW_PRECISION) * self.memory.has_tail
+            self.horizons = dict.fromkeys(METHODS, _FIRST_MEMORIES * self.memory.samples)
         except Unresolved as reason:
             self.failure = str(reason)
             return []
-        horizon = min(max(_FIRST_MEMORIES * self.memory.samples, tail), _LONGEST_HORIZON)
-        self.horizons = dict.fromkeys(METHODS, 128 * math.ceil(horizon / 128))
-        detector, source = self.case.detector, self.innovations.source
+        detector, source = self.innovations.case.detector, self.innovations.source
         if source is None:
-            self.failure = "importance sampling needs Gaussian noise, with or without impulses"
+            if self.estimator == "importance":
+                self.failure = "it needs Gaussian noise, with or without impulses"
             methods = ["splitting"]
         elif detector.needs_iq or (detector.per_receiver and source.receivers > 1):
             methods = METHODS[::-1]
@@ -99,8 +98,13 @@ class RareRuns:
         """Up to this mean, plain simulation is sooner done. A recording is also best replayed."""
         if self.estimator != "auto":
             return 0
-        sooner = _BREAK_EVEN_HORIZONS * self.horizons[method] if method == "importance" else np.inf
-        return min(sooner, LONGEST_PLAIN_MEAN / 2)
+        sooner = _BREAK_EVEN_HORIZONS * self._full_horizon(method)
+        return min(sooner if method == "importance" else np.inf, LONGEST_PLAIN_MEAN / 2)
+
+    def _full_horizon(self, method: str) -> int:
+        """Long enough for what a long memory adds later to be small beside the precision."""
+        tail = 2 * _TAIL_SAMPLES / (self.precision or _SLOW_PRECISION) * self.memory.has_tail
+        return max(self.horizons[method], 128 * math.ceil(min(tail, _LONGEST_HORIZON) / 128))
 
     def pilot(self, levels: np.ndarray, longest: Any) -> Found | None:
         """Rough means. Those over `longest` are not worth a longer horizon or another method."""
@@ -143,7 +147,7 @@ class RareRuns:
         """Means to the precision, on samples that had no part in choosing the method."""
         if method not in self.settings:
             self._best_setting(method, levels, np.inf)
-        precision = self.precision
+        precision, self.horizons[method] = self.precision, self._full_horizon(method)
         if realizations is None and precision is None:
             is_quick = method == "importance" and not self.memory.has_tail
             precision = DEFAULT_PRECISION if is_quick else _SLOW_PRECISION

@@ -119,7 +119,7 @@ def delay_curve(
     def relative_error(estimate: Estimate, count: int) -> float:
         found = curve_columns(covering(estimate, count), penalties)
         is_left = can_resolve and of_alarms and rare.is_rare(found["pfa"], count / weight)
-        return _worst_error(found, precision_of, is_left)
+        return worst_error(found, precision_of, is_left)
 
     options = {"realizations": realizations, "progress": progress, "batch_size": batch_size}
     estimate, run = driver.run(
@@ -156,7 +156,7 @@ def padded(levels: np.ndarray) -> np.ndarray:
     return np.pad(levels, (0, size - len(levels)), mode="edge")
 
 
-def _worst_error(columns: dict[str, Any], name: str, is_left_out: Any = False) -> float:
+def worst_error(columns: dict[str, Any], name: str, is_left_out: Any = False) -> float:
     # A value too rare to have been seen has no relative error to wait for.
     # A measure that passes through 0 on the way to a negative least has none either.
     sizes = np.maximum(np.abs(columns[name]), -columns[name].min())

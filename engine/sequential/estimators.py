@@ -238,6 +238,26 @@ class Hazard(Plain):
         return in_windows(jnp.where(alarmed > 0, weight, 0), time, horizon) | {"fallen": fallen}
 
 
+DEADLINES = 32
+
+
+class Delay(Plain):
+    """The delay after the change of a `delays.Timed`, and whether it is within each deadline."""
+
+    scenario: Any
+
+    @classmethod
+    def fields(cls, scenario: Scenario) -> tuple[str, ...]:
+        return "dd", "reached", "censored", *(f"by_{n}" for n in range(DEADLINES))
+
+    def outcomes(self, record: Record, stop: jax.Array, alarmed: jax.Array) -> Outcomes:
+        found = super().outcomes(record, stop, alarmed)
+        detected, deadlines = alarmed * found["reached"], self.scenario.deadlines
+        return found | {
+            f"by_{n}": detected * (found["dd"] <= deadlines[n]) for n in range(DEADLINES)
+        }
+
+
 def _mean_wait(p: Any, remaining: jax.Array) -> jax.Array:
     """The mean of 1 plus a geometric wait, cut off at `remaining`."""
     return fastmath.expm1(remaining * jnp.log1p(-p)) * (-1 / p)
@@ -249,6 +269,7 @@ ESTIMATORS = {
     "run_length": RunLength,
     "mixture": Mixture,
     "hazard": Hazard,
+    "delay": Delay,
 }
 
 

@@ -4,6 +4,7 @@ NAMES = (
     "curve",
     "tune",
     "false_alarms",
+    "operating",
     "adaptive",
     "misjudged",
     "sprt",

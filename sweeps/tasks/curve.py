@@ -10,7 +10,7 @@ from ...engine.sequential.curve import check_thresholds
 from ..cli.building import build, build_detectors, build_scenario
 from ..runs.outcome import Outcome, for_each, rows_by_detector
 from .descriptions import describe
-from .optima import optima_answer, optima_headline, optimum_table, penalty_floor
+from .optima import optima_answer, optima_headline, optima_ranking, optimum_table, penalty_floor
 
 
 def run(
@@ -52,8 +52,10 @@ def run(
     )
     table = optimum_table(optima, source_of(scenario))
     among = "" if thresholds is None else ", of those given"
+    ranked, tables = ("", {}) if interrupted else optima_ranking(optima, scenario, options)
     return Outcome(
-        text=f"{describe(scenario)}\nThe best threshold{among}:\n\n{table}",
+        text=f"{describe(scenario)}\nThe best threshold{among}:\n\n{table}{ranked}",
+        tables=tables,
         rows=rows_by_detector({label: optimum.curve for label, optimum in optima.items()}),
         answer=optima_answer(optima),
         headline=optima_headline(optima),

@@ -7,13 +7,17 @@ from ...engine.models.source import Source
 
 def describe(scenario: Scenario | Switching) -> str:
     """The scenario in one line."""
-    snr_db, phrases = getattr(scenario, "snr_db", None), [type(scenario).__name__]
-    if isinstance(scenario, Source):
-        phrases = source_phrases(scenario, snr_db)
-    phrases.append(f"p = {scenario.p:g}")
+    phrases = [describe_air(scenario), f"p = {scenario.p:g}"]
     if isinstance(scenario, Switching) and scenario.p_off is not None:
         phrases.append(f"p_off = {scenario.p_off:g}")
     return ", ".join([*phrases, f"N = {scenario.horizon}"])
+
+
+def describe_air(scenario: Scenario | Switching) -> str:
+    """The scenario without its timing."""
+    if not isinstance(scenario, Source):
+        return type(scenario).__name__
+    return ", ".join(source_phrases(scenario, getattr(scenario, "snr_db", None)))
 
 
 def source_phrases(source: Source, snr_db: float | None) -> list[str]:

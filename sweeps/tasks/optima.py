@@ -5,11 +5,24 @@ from typing import Any
 from ...detectors.support.checks import InputError
 from ...engine.models.scenarios import Scenario
 from ...engine.models.source import Source
+from ...engine.montecarlo.streams import derived_seed
 from ...engine.penalties import Penalties
 from ...engine.sequential.exact import least_penalty
+from ...engine.sequential.paired import Entry, paired_comparison
 from ...optim.thresholds.optimum import Optimum
-from ..runs.outcome import aligned, cost_label, effort, headline, in_brackets, with_error
+from ..runs.outcome import (
+    aligned,
+    cost_label,
+    effort,
+    headline,
+    in_brackets,
+    result_rows,
+    with_error,
+)
+from ..runs.storage import Row
 
+_TIED_ERRORS = 1.96
+_RANKING = 6
 _LIMIT_NOTES = {
     "lower": "no threshold beats the limit of falling to the statistic's least value",
     "upper": "no threshold beats never raising an alarm",
@@ -22,6 +35,44 @@ def penalty_floor(scenario: Scenario, penalties: Penalties) -> float | None:
         return least_penalty(scenario, penalties)[0]
     except InputError:
         return None
+
+
+def ranking(
+    entries: dict[str, Entry], scenario: Scenario, ranked_by: str, **options: Any
+) -> tuple[str, dict[str, list[Row]]]:
+    """Several detectors on shared samples: text to follow their table, and comparison.csv."""
+    if len(entries) < 2:
+        return "", {}
+    found = paired_comparison(entries, scenario, ranked_by, progress=True, **options)
+    rows = result_rows(found)
+    title = "delay (samples)" if ranked_by != "gp" else found.measure or "GP (bits)"
+    lines = (
+        [
+            row["detector"],
+            with_error(row["excess"], row["excess_se"]) if place else "best",
+            "tied" if place and row["excess"] <= _TIED_ERRORS * row["excess_se"] else "",
+        ]
+        for place, row in enumerate(rows)
+    )
+    table = aligned(["detector", f"{title} above the best", ""], lines)
+    return f"\n\nRanked on the same fresh samples:\n\n{table}", {"comparison": rows}
+
+
+def optima_ranking(
+    optima: dict[str, Optimum], scenario: Scenario, options: dict[str, Any]
+) -> tuple[str, dict[str, list[Row]]]:
+    """Exact answers rank themselves, and a job that Ctrl-C cut short should end."""
+    curves = [optimum.curve for optimum in optima.values()]
+    if not any(x.realizations for x in curves) or any(x.interrupted for x in curves):
+        return "", {}
+    entries = {label: Entry(o.detector, o.threshold) for label, o in optima.items()}
+    count = min(curve.realizations for curve in curves if curve.realizations)
+    budget = {
+        "realizations": count,
+        "precision": None,
+        "seed": derived_seed(options["seed"], _RANKING),
+    }
+    return ranking(entries, scenario, "gp", **options | budget)
 
 
 def optima_answer(optima: dict[str, Optimum]) -> dict[str, Any]:

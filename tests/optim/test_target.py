@@ -41,7 +41,7 @@ def test_the_thresholds_error_is_its_spread():
         ({"dfa": 500, "method": "simulation"}, "even the lowest"),
         ({"pfa": 0.99, "method": "simulation"}, "jumps from 0.995"),
         ({"mtfa": 2, "method": "simulation"}, "jumps from 1 to"),
-        ({"mtfa": 1e9, "method": "simulation"}, "too long to simulate"),
+        ({"mtfa": 1e9, "estimator": "plain"}, "too long to simulate"),
         (
             {"pfa": 1e-7, "method": "simulation", "estimator": "plain", "realizations": 5000},
             "too rare",

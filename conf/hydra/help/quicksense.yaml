@@ -14,6 +14,8 @@ template: |-
                     quicksense task=tune detector=cusum target.mtfa=1e6
     false_alarms  The mean time to false alarm
                     quicksense task=false_alarms detector=glr_cusum 'thresholds=[3,5]'
+    operating     Delay against the mean time to false alarm
+                    quicksense task=operating 'detector=[cusum,ewma]' deadline=50
     adaptive      Fixed and adaptive thresholds when the SNR is unknown
                     quicksense task=adaptive detector=glr_cusum
     misjudged     The penalty when p is misjudged
