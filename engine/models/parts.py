@@ -3,7 +3,7 @@
 import math
 import zlib
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -14,6 +14,7 @@ from jax.typing import ArrayLike
 from ...detectors.contract import Named, report_user_error
 from ...detectors.support.checks import InputError
 from ...detectors.support.pytree import is_traced
+from ...detectors.support.shortcuts import unknown
 from ..montecarlo.simulation import as_float32
 from ..montecarlo.streams import Stream, seed_stream
 
@@ -94,6 +95,8 @@ class Channel(Part):
 
 class Noise(Part):
     """One receiver's noise, in units in which its nominal power is 1."""
+
+    shortcuts: ClassVar = {"recording": unknown}
 
     def recording(self) -> np.ndarray | None:
         """The complex samples that it replays, if it replays any."""

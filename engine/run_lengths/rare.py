@@ -37,7 +37,7 @@ _MOST_STEPS = {"importance": 2e10, "splitting": 5e9}
 _FIRST_MEMORIES, _MOST_MEMORIES, _LONGEST_HORIZON = 4, 256, 2**20
 _TAIL_SAMPLES = 120
 """An unwindowed GLR's hazard is short of its limit by at most this over the horizon."""
-_BREAK_EVEN_HORIZONS = 20
+_BREAK_EVEN_HORIZONS = {"importance": 3, "splitting": 100}
 _PART_PRECISION, _WORST_RECORDING_ERROR = 0.05, 0.5
 _REPLAYED_HORIZON, _SURPRISE = 2**14, 0.01
 _PILOT, _PART = 60, 61
@@ -98,8 +98,8 @@ class RareRuns:
         """Up to this mean, plain simulation is sooner done. A recording is also best replayed."""
         if self.estimator != "auto":
             return 0
-        sooner = _BREAK_EVEN_HORIZONS * self._full_horizon(method)
-        return min(sooner if method == "importance" else np.inf, LONGEST_PLAIN_MEAN / 2)
+        sooner = _BREAK_EVEN_HORIZONS[method] * self._full_horizon(method)
+        return min(np.inf if self.innovations.parts else sooner, LONGEST_PLAIN_MEAN / 2)
 
     def _full_horizon(self, method: str) -> int:
         """Long enough for what a long memory adds later to be small beside the precision."""

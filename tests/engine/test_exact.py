@@ -103,5 +103,5 @@ def test_simulated_mean_times_have_no_cap():
     simulated = engine.mean_time_to_false_alarm(detector, thresholds, method="simulation")
     assert exact.mtfa[1] > 1024 and np.all(simulated.mtfa_se <= 0.01 * simulated.mtfa)
     assert np.all(np.abs(simulated.mtfa - exact.mtfa) < 4 * simulated.mtfa_se)
-    with pytest.raises(engine.InputError, match="too long to simulate"):
-        engine.mean_time_to_false_alarm(detector, [1e12], method="simulation")
+    with pytest.raises(engine.InputError, match="too long to simulate plainly"):
+        engine.mean_time_to_false_alarm(detector, [1e12], estimator="plain")

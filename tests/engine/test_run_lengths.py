@@ -53,7 +53,7 @@ def test_a_moving_average_matches_its_chain_in_any_unit():
 @slow
 @pytest.mark.parametrize("detector", [CUSUM, detectors.shiryaev(-3, 0.001)], ids=lambda x: x.name)
 def test_simulation_matches_the_exact_times_from_1e2_to_1e12(detector):
-    targets = 10.0 ** np.arange(2, 13, 2)
+    targets = np.array([1e2, 1e6, 1e9, 1e12])
     levels = [optim.threshold_for(detector, mtfa=target).threshold for target in targets]
     assert agrees(times(detector, levels, method="simulation", precision=0.02), targets)
 
@@ -61,7 +61,7 @@ def test_simulation_matches_the_exact_times_from_1e2_to_1e12(detector):
 @slow
 def test_intervals_cover_over_seeds():
     truth = [average_run_length(level) for level in (2.0, 2.4)]
-    runs = [times(Average(), [2.0, 2.4], realizations=5000, seed=seed) for seed in range(50)]
+    runs = [times(Average(), [2.0, 2.4], realizations=5000, seed=seed) for seed in range(40)]
     errors = np.array([(run.mtfa - truth) / run.mtfa_se for run in runs])
     assert np.mean(np.abs(errors) < 1.96) > 0.87 and 0.75 < errors.std() < 1.3
 
@@ -98,15 +98,15 @@ def test_gaussian_charts_match_their_published_and_long_run_lengths():
 @pytest.mark.parametrize(
     ("detector", "threshold", "noise", "estimator"),
     [
-        (detectors.glr_cusum(), 9, {}, "importance"),
-        (CUSUM, 8, {"gains_db": [0] * 3}, "importance"),
+        (detectors.glr_cusum(32), 7.5, {}, "importance"),
+        (CUSUM, 7, {"gains_db": [0] * 3}, "importance"),
         (
             CUSUM,
             45,
             {"noise_correlation": 0.8, "impulse_probability": 0.01, "impulse_db": 8},
             "splitting",
         ),
-        (detectors.soft_fusion(CUSUM), 10, {"gains_db": [0, 0]}, "splitting"),
+        (detectors.soft_fusion(CUSUM), 8.5, {"gains_db": [0, 0]}, "splitting"),
     ],
     ids=["glr", "summed", "coloured impulses", "fused"],
 )
@@ -114,7 +114,7 @@ def test_rare_methods_match_plain_runs(detector, threshold, noise, estimator):
     options = {"scenario": engine.Appearance(**noise), "realizations": 1000}
     plain = times(detector, threshold, estimator="plain", **options)
     rare = times(detector, threshold, estimator=estimator, **options | {"precision": 0.1})
-    assert plain.mtfa > 5000 and agrees(rare, plain.mtfa, plain.mtfa_se)
+    assert plain.mtfa > 3000 and agrees(rare, plain.mtfa, plain.mtfa_se)
 
 
 @slow

@@ -16,6 +16,7 @@ from .common import (
 COMMANDS = {
     "curve": f"detector=cusum thresholds=[3] {SMALL}",
     "false_alarms": "thresholds=[2]",
+    "operating": f"mtfa=50 {SMALL}",
     "adaptive": f"detector=glr_cusum true_snr_db=[3] table_snr_db=[3] scenario.horizon=64 {SMALL}",
     "misjudged": f"detector=cusum assumed_p=[0.01] {SMALL}",
     "sprt": SMALL,
@@ -45,6 +46,17 @@ ACTS = {
         "thresholds=[3]",
         "method=simulation",
     ],
+    "operating": [
+        *LIMITS[:2],
+        "realizations=null precision=0.1 precision=0.005",
+        *DETECTOR,
+        "scenario.snr_db=1",
+        "scenario.duration=5",
+        "scenario.rate=1e6",
+        "mtfa=60",
+        "quantiles=[0.25]",
+        "deadline=5",
+    ],
     "adaptive": [
         *LIMITS,
         *TIMING,
@@ -71,6 +83,7 @@ REFUSED = {
         "scenario.signal=bpsk",
         "scenario.fading=rayleigh",
     ],
+    "operating": [*UNUSED_LINK, "scenario.p=0.01", "scenario.horizon=50", "fusion=or"],
     "adaptive": [
         *UNUSED_LINK,
         "scenario.fading=rician",

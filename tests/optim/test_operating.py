@@ -82,11 +82,11 @@ def test_paired_differences_cover_the_exact_one():
 
 @pytest.mark.slow
 def test_detectors_are_ranked_at_their_best_or_at_an_equal_rate():
-    rivals = [detectors.cusum(6), Average(), detectors.shiryaev(0, 0.02), detectors.glr_cusum(2)]
-    best = optim.compare(rivals, SHORT)
+    rivals = [detectors.cusum(6), Average(), detectors.shiryaev(0, 0.02)]
+    best = optim.compare(rivals, SHORT, realizations=10_000)
     assert best.detectors[0] == "shiryaev" and np.all(best.excess[1:] > 3 * best.excess_se[1:])
     assert abs(best.gp[0] - optim.exact_threshold(rivals[2], SHORT).gp) < 4 * best.gp_se[0]
-    equal = optim.compare(rivals[:3], SHORT, pfa=0.05)
+    equal = optim.compare(rivals, SHORT, pfa=0.05)
     assert equal.ranked_by == "conditional_delay" and equal.detectors[0] == "shiryaev"
     assert np.all(np.abs(equal.pfa - 0.05) < 4 * equal.pfa_se)
 

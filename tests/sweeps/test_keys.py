@@ -31,6 +31,7 @@ SOURCE_KEYS = {f"scenario.{key}" for key in OmegaConf.load(CONF / "source.yaml")
 ENTRIES = {
     "tune": (optim, "best_threshold"),
     "false_alarms": (engine, "mean_time_to_false_alarm"),
+    "operating": (optim, "operating_curves"),
     "adaptive": (engine, "snr_error"),
     "misjudged": (optim, "misjudged_p"),
     "joint": (optim, "joint_search"),
