@@ -15,7 +15,9 @@ from .change.cusum import Cusum as cusum
 from .change.frame_energy import FrameEnergy as frame_energy
 from .change.glr_cusum import GlrCusum as glr_cusum
 from .change.lc_glr_shiryaev import LcGlrShiryaev as lc_glr_shiryaev
+from .change.log_ratio import LogRatio, SampleLaw
 from .change.m_shiryaev import MShiryaev as m_shiryaev
+from .change.matched import Matched as matched
 from .change.shiryaev import Shiryaev as shiryaev
 from .change.sprt import Sprt as sprt
 from .change.weighted_shiryaev import WeightedShiryaev as weighted_shiryaev
@@ -55,8 +57,10 @@ __all__ = [
     "Fused",
     "Fusion",
     "InputError",
+    "LogRatio",
     "Measured",
     "Observation",
+    "SampleLaw",
     "Solver",
     "adaptive",
     "basis_pursuit",
@@ -81,6 +85,7 @@ __all__ = [
     "log_bayes_factor",
     "log_likelihood_ratio",
     "m_shiryaev",
+    "matched",
     "matched_filter",
     "mismatched",
     "moment_matched",
