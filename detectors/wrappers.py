@@ -1,6 +1,6 @@
 """Detectors that run another one on changed input, or change its statistic."""
 
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 import jax
 import jax.numpy as jnp
@@ -16,43 +16,55 @@ from .contract import (
 )
 
 
-class Wrapper(Detector):
-    """Takes its traits and its room from `detector`."""
+class Forwarding(Detector):
+    """Takes its traits, its first state and its room from the detector in the field `wraps`."""
 
-    detector: Detector
+    wraps: ClassVar[str]
+
+    @property
+    def inner(self) -> Detector:
+        return getattr(self, self.wraps)
 
     @property
     def scale(self) -> Literal["log", "linear"]:  # pyright: ignore[reportIncompatibleVariableOverride]
-        return self.detector.scale
+        return self.inner.scale
 
     @property
     def bounded(self) -> bool:  # pyright: ignore[reportIncompatibleVariableOverride]
-        return self.detector.bounded
+        return self.inner.bounded
 
     @property
     def needs_iq(self) -> bool:  # pyright: ignore[reportIncompatibleVariableOverride]
-        return self.detector.needs_iq
+        return self.inner.needs_iq
+
+    def init(self) -> Any:
+        with report_user_error(f"{type(self.inner).__name__}.init"):
+            return self.inner.init()
+
+    def for_horizon(self, horizon: int) -> Self:
+        return self.unchecked(**{self.wraps: self.inner.for_horizon(horizon)})
+
+    def enlarged(self) -> Self | None:
+        larger = self.inner.enlarged()
+        return None if larger is None else self.unchecked(**{self.wraps: larger})
+
+
+class Wrapper(Forwarding):
+    """Runs one `detector` on all the receivers that it sees."""
+
+    detector: Detector
+
+    wraps = "detector"
 
     @property
     def per_receiver(self) -> bool:  # pyright: ignore[reportIncompatibleVariableOverride]
         return self.detector.per_receiver
-
-    def init(self) -> Any:
-        with report_user_error(f"{type(self.detector).__name__}.init"):
-            return self.detector.init()
 
     def step_inner(self, state: Any, observation: Observation) -> tuple[Any, jax.Array, Extras]:
         if self.per_receiver:
             first = initial_state(self.detector, observation)
             state = jax.tree.map(lambda x, like: jnp.broadcast_to(x, like.shape), state, first)
         return advance(self.detector, state, observation)
-
-    def for_horizon(self, horizon: int) -> Self:
-        return self.unchecked(detector=self.detector.for_horizon(horizon))
-
-    def enlarged(self) -> Self | None:
-        larger = self.detector.enlarged()
-        return None if larger is None else self.unchecked(detector=larger)
 
 
 class Amplified(Wrapper):

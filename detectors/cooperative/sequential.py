@@ -1,21 +1,22 @@
 """Sequential detectors over several receivers, with one alarm for them all."""
 
-from typing import Any, Self
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax.scipy.special import gammaincc
 
 from ..change.cusum import Cusum
-from ..contract import Detector, Observation, advance, initial_state, report_user_error
+from ..contract import Detector, Observation, advance, initial_state
 from ..likelihood import linear_snr, log_likelihood_ratio
 from ..support import checks
 from ..support.shortcuts import behaves_like
+from ..wrappers import Forwarding
 
 _LEAST_CHANCE = 1e-7
 
 
-class Fused(Detector):
+class Fused(Forwarding):
     """Each receiver runs `local`, and the fusion `rule` joins their statistics after every step.
 
     A rule gives this when its `local` is sequential, as in `soft_fusion(cusum(snr_db=0))`.
@@ -24,6 +25,7 @@ class Fused(Detector):
     local: Detector
     rule: Any
 
+    wraps = "local"
     per_receiver = True
 
     def __post_init__(self) -> None:
@@ -37,24 +39,8 @@ class Fused(Detector):
         return f"{self.rule.name} over {self.local.name}"
 
     @property
-    def scale(self) -> Any:  # pyright: ignore[reportIncompatibleVariableOverride]
-        return self.local.scale
-
-    @property
-    def bounded(self) -> bool:  # pyright: ignore[reportIncompatibleVariableOverride]
-        return self.local.bounded
-
-    @property
-    def needs_iq(self) -> bool:  # pyright: ignore[reportIncompatibleVariableOverride]
-        return self.local.needs_iq
-
-    @property
     def tuned(self) -> tuple[str, ...]:  # pyright: ignore[reportIncompatibleVariableOverride]
         return tuple(f"local.{name}" for name in self.local.tuned)
-
-    def init(self) -> Any:
-        with report_user_error(f"{type(self.local).__name__}.init"):
-            return self.local.init()
 
     def step(self, state: Any, observation: Observation) -> tuple[Any, jax.Array]:
         def at_receiver(energy: jax.Array, iq: jax.Array | None) -> Observation:
@@ -69,13 +55,6 @@ class Fused(Detector):
             lambda own, seen: advance(self.local, own, at_receiver(*seen))[:2]
         )(states, received)
         return states, self.rule.joined(statistics, observation.samples)
-
-    def for_horizon(self, horizon: int) -> Self:
-        return self.unchecked(local=self.local.for_horizon(horizon))
-
-    def enlarged(self) -> Self | None:
-        larger = self.local.enlarged()
-        return None if larger is None else self.unchecked(local=larger)
 
 
 class OneBitFusion(Detector):

@@ -13,7 +13,7 @@ from .processor import kept
 
 _LINEAR = {
     *("neg", "reduce_sum", "broadcast_in_dim", "reshape", "squeeze", "transpose", "rev", "slice"),
-    *("dynamic_slice", "copy", "copy_p"),
+    *("dynamic_slice", "copy"),
 }
 """Operations that act on the two parts of their first operand alike."""
 
