@@ -11,14 +11,18 @@ from .block.geolocation import (
 )
 from .block.matched_filter import MatchedFilter as matched_filter, PilotSearch as pilot_search
 from .change.adaptive import Adaptive as adaptive
+from .change.clipped_cusum import ClippedCusum as clipped_cusum
 from .change.cusum import Cusum as cusum
+from .change.ewma import Ewma as ewma
 from .change.frame_energy import FrameEnergy as frame_energy
 from .change.glr_cusum import GlrCusum as glr_cusum
 from .change.lc_glr_shiryaev import LcGlrShiryaev as lc_glr_shiryaev
 from .change.log_ratio import LogRatio, SampleLaw
 from .change.m_shiryaev import MShiryaev as m_shiryaev
 from .change.matched import Matched as matched
+from .change.self_normalising import SelfNormalising as self_normalising
 from .change.shiryaev import Shiryaev as shiryaev
+from .change.shiryaev_roberts import ShiryaevRoberts as shiryaev_roberts
 from .change.sprt import Sprt as sprt
 from .change.weighted_shiryaev import WeightedShiryaev as weighted_shiryaev
 from .change.windowed_glr_shiryaev import WindowedGlrShiryaev as windowed_glr_shiryaev
@@ -65,11 +69,13 @@ __all__ = [
     "adaptive",
     "basis_pursuit",
     "chair_varshney",
+    "clipped_cusum",
     "covariance",
     "cusum",
     "cyclostationary",
     "eigenvalue",
     "energy",
+    "ewma",
     "fast_laplace",
     "fastmath",
     "frame_energy",
@@ -94,7 +100,9 @@ __all__ = [
     "pilot_search",
     "relay_energy",
     "saturate",
+    "self_normalising",
     "shiryaev",
+    "shiryaev_roberts",
     "soft_fusion",
     "sprt",
     "taylor_geolocation",

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
+from ...detectors.change.matched import Matched
 from ...detectors.contract import Detector
 from ...detectors.support.checks import InputError, instance
 from ...engine.models.scenarios import Scenario
@@ -161,7 +162,9 @@ def build_fused(detectors: dict[str, Any], fusion: Any, scenario: Any, kind: Any
 def build_detectors(
     node: Any, horizon: int = 1, fusion: Any = None, scenario: Any = None
 ) -> dict[str, Detector]:
-    detectors = build_each(node, "detector", Detector, "cusum")
+    """A detector's target that has a parameter `scenario` is handed the scenario."""
+    offered = {} if scenario is None else {"scenario": scenario}
+    detectors = build_each(node, "detector", Detector, "cusum", **offered)
     if fusion is not None:
         if receivers_of(scenario) == 1:
             refuse_unused(
@@ -178,7 +181,14 @@ def build_detectors(
     # Refuse now what would otherwise fail after the first detectors have run.
     for detector in detectors.values():
         detector.for_horizon(horizon)
+    for label, detector in detectors.items():
+        note_approximations(label, detector)
     return detectors
+
+
+def note_approximations(label: str, detector: Detector) -> None:
+    if isinstance(detector, Matched) and detector.approximations:
+        print(f"Note: {label} approximates the Bayesian rule. {detector.approximations}\n")
 
 
 def build_one(node: Any, where: str, kind: Any, example: str, **offered: Any) -> Any:

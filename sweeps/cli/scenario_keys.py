@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ...engine import Appearance, Band, Source, SparseBand, Switching
-from .requested import given, refuse_unused
+from .requested import given, refuse_unused, resolved_with
 
 # Each key, and the values that another must have for it to act.
 _SOURCE = {
@@ -60,8 +60,20 @@ def refuse_fading(scenario: Any, reason: str, depends_on: Sequence[str] = ()) ->
 
 def refuse_beyond_noise(scenario: Any, depends_on: Sequence[str] = ()) -> None:
     """For the mean time to false alarm. The detector may still take its design from a key."""
+    if type(scenario) is not Appearance:
+        return
+    if _is_designed(resolved_with("detector", "scenario.rate", scenario.rate)):
+        return
     reason = "the mean time to false alarm depends on the noise and the detector alone"
+    depends_on = ["detector", *depends_on]
     refuse_fading(scenario, reason, depends_on)
-    if type(scenario) is Appearance:
-        keys = [f"scenario.{key}" for key in _BEYOND_NOISE]
-        refuse_unused(*keys, reason=reason, depends_on=["detector", *depends_on])
+    refuse_unused(*(f"scenario.{x}" for x in _BEYOND_NOISE), reason=reason, depends_on=depends_on)
+
+
+def _is_designed(node: Any) -> bool:
+    """Whether a detector's config holds the rule that is built from the whole scenario."""
+    if not isinstance(node, dict):
+        return False
+    return str(node.get("_target_")).endswith(".shiryaev_for") or any(
+        map(_is_designed, node.values())
+    )

@@ -9,7 +9,7 @@ from ...detectors import Detector
 from ...detectors.contract import design_snr_db
 from ...engine.models.source import source_keywords
 from ...hardware.replay import noise_beside, recorded_parts, signal_snr_db
-from ..cli.building import build, build_one, build_source
+from ..cli.building import build, build_one, build_source, note_approximations
 from ..cli.captures import open_capture
 from ..cli.requested import given, refuse_unused, resolved_with
 from ..runs.outcome import Outcome, result_rows
@@ -38,12 +38,6 @@ def run(
     rate = scenario["rate"] or recording.rate
     snr_db = (scenario["snr_db"] or 0) if signal is None else signal_snr_db(*parts)
     model = build_source(engine.Appearance, scenario | {"snr_db": snr_db, "rate": rate})
-    if scenario["snr_db"] is None:
-        detector = resolved_with("detector", "scenario.snr_db", model.snr_db)
-    detector = build_one(detector, "detector", Detector, "cusum")
-    _refuse_unused(detector, model, signal)
-
-    options: dict[str, Any] = {"penalties": build(penalties, "penalties"), "seed": seed}
     setting = source_keywords(model) | {
         "snr_db": model.snr_db,
         "p": model.p,
@@ -51,8 +45,15 @@ def run(
     }
     injected = setting.pop("signal")
     del setting["noise"]
+    replay = hardware.Replay.of(parts[0], [*parts, injected][1], **setting)
+    if scenario["snr_db"] is None:
+        detector = resolved_with("detector", "scenario.snr_db", model.snr_db)
+    detector = build_one(detector, "detector", Detector, "cusum", scenario=replay)
+    _refuse_unused(detector, model, signal)
+    note_approximations(detector.name, detector)
+
+    options: dict[str, Any] = {"penalties": build(penalties, "penalties"), "seed": seed}
     if thresholds is None:
-        replay = hardware.Replay.of(parts[0], [*parts, injected][1], **setting)
         thresholds = _around_both(detector, model, replay, options)
     setting["injected"] = injected if signal is None else None
     options |= {"realizations": realizations, "precision": precision}

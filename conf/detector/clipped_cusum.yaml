@@ -1,0 +1,3 @@
+_target_: quicksense.detectors.clipped_cusum
+snr_db: ${scenario.snr_db}
+clip: 5 # noise powers

@@ -1,0 +1,2 @@
+_target_: quicksense.detectors.ewma
+time_constant: 20 # samples

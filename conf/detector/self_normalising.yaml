@@ -1,0 +1,3 @@
+_target_: quicksense.detectors.self_normalising
+snr_db: ${scenario.snr_db}
+window: 1000 # samples

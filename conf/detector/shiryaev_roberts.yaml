@@ -1,0 +1,2 @@
+_target_: quicksense.detectors.shiryaev_roberts
+snr_db: ${scenario.snr_db}

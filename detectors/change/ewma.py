@@ -1,0 +1,33 @@
+"""The exponentially weighted moving average of the energy."""
+
+import jax
+import jax.numpy as jnp
+
+from ..contract import Detector, Observation
+from ..support import checks
+
+
+class Ewma(Detector):
+    """Z <- Z + w (e - Z), from 1, where w = 1 - exp(-1 / `time_constant`) (Roberts, 1959).
+
+    `time_constant` is in samples, and thresholds are in units of the noise power. An observation of
+    n samples, such as from n receivers, counts as n samples of their mean energy.
+    """
+
+    time_constant: float = 20.0
+
+    tuned = ("time_constant",)
+    positive = ("time_constant",)
+
+    def __post_init__(self) -> None:
+        self.check(
+            "time_constant", lambda x: checks.number("time_constant", x, 0.01, 1e5, " (samples)")
+        )
+
+    def init(self) -> float:
+        return 1.0
+
+    def step(self, state: jax.Array, observation: Observation) -> tuple[jax.Array, jax.Array]:
+        weight = -jnp.expm1(-observation.samples / self.time_constant)
+        mean = state + weight * (observation.energy / observation.samples - state)
+        return mean, mean

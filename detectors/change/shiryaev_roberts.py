@@ -1,0 +1,42 @@
+"""The Shiryaev-Roberts procedure."""
+
+import jax
+import numpy as np
+
+from ..contract import Chain, Detector, Observation
+from ..likelihood import linear_snr, log_likelihood_ratio
+from ..support import checks
+from .shiryaev import shiryaev_update
+
+
+class ShiryaevRoberts(Detector):
+    """R <- (1 + R) L, from 0, for a signal at `snr_db` (Roberts, 1966).
+
+    It is Shiryaev's statistic as p goes to 0. Thresholds are on the linear scale. In ideal noise
+    R less the number of samples has a mean of 0, so the mean time to false alarm is at least the
+    threshold. With `disappearance`, it uses 1 / L and detects the signal's end.
+    """
+
+    snr_db: float
+    disappearance: bool = False
+
+    scale = "linear"
+
+    def __post_init__(self) -> None:
+        self.check("snr_db", checks.snr_db)
+
+    def init(self) -> float:
+        return 0.0
+
+    def step(self, state: jax.Array, observation: Observation) -> tuple[jax.Array, jax.Array]:
+        evidence = log_likelihood_ratio(observation, linear_snr(self.snr_db))
+        chart = shiryaev_update(state, -evidence if self.disappearance else evidence, 0.0, 1.0)
+        return chart, chart
+
+    def chain(self) -> Chain | None:
+        if self.disappearance:
+            return None
+        return Chain(self.snr_db, 0, 0, lambda x: np.logaddexp(0, x))
+
+    def mirror(self) -> "ShiryaevRoberts":
+        return self.replace(disappearance=not self.disappearance)
