@@ -32,10 +32,10 @@ class Matched(Detector):
 
     Build it with `optim.shiryaev_for`. Thresholds are on the linear scale. L is the ratio of a
     sample's densities given all before it, with and without the change (Shiryaev, 1963). Each is
-    a mean over the charts of `ratio` under their posterior, which is kept for each receiver. Idle
-    charts are noise powers. Busy ones are noise powers by slow gains by fast gains, with the priors
-    `noise_prior`, `slow_prior` and `fast_prior`. A fast gain lasts to the next sample with the
-    chance `gain_memory`, and is otherwise drawn anew.
+    a mean over the charts of `ratio` under their posterior, which is kept for each receiver. An idle
+    chart is a fixed noise power with a drifting factor, and a busy one adds a slow and a fast gain.
+    Their four priors are in that order. The factor lasts to the next sample with the chance
+    `noise_memory`, and the fast gain with `gain_memory`. Otherwise each is drawn anew.
 
     `predicted` takes the place of `ratio` once there are enough samples for its taps, among which
     any of energy over `blanking` counts as 0. With `combining`, the rule sees only that weighted
@@ -47,6 +47,8 @@ class Matched(Detector):
     p: float
     leaving: float = 0.0
     noise_prior: Any = (1.0,)
+    drift_prior: Any = (1.0,)
+    noise_memory: float = 1.0
     slow_prior: Any = (1.0,)
     fast_prior: Any = (1.0,)
     gain_memory: float = 1.0
@@ -63,8 +65,9 @@ class Matched(Detector):
         checks.instance("ratio", self.ratio, LogRatio, "optim.log_ratio_for(scenario)")
         self.check("p", checks.change_probability)
         self.check("leaving", lambda x: checks.number("leaving", x, 0, 0.999))
-        self.check("gain_memory", lambda x: checks.number("gain_memory", x, 1e-9, 1))
-        for name in ("noise_prior", "slow_prior", "fast_prior"):
+        for name in ("noise_memory", "gain_memory"):
+            self.check(name, lambda x, name=name: checks.number(name, x, 1e-9, 1))
+        for name in ("noise_prior", "drift_prior", "slow_prior", "fast_prior"):
             self.check(name, lambda x, name=name: checks.number_list(name, x, 0, 1, 256))
 
     @property
@@ -78,7 +81,8 @@ class Matched(Detector):
         return self.combining is not None or self.ratio.receivers > 1
 
     def init(self) -> Belief:
-        levels = jnp.tile(jnp.asarray(self.noise_prior)[:, None], (1, self.ratio.receivers))
+        levels = jnp.outer(self.noise_prior, self.drift_prior).reshape(-1, 1)
+        levels = jnp.tile(levels, (1, self.ratio.receivers))
         idle, busy = (x if len(x) > 1 else None for x in (levels, self._with_gains(levels)))
         if self.predicted is None:
             return Belief(jnp.float32(0), idle, busy, None, None)
@@ -138,10 +142,11 @@ class Matched(Detector):
         idle, busy, receivers = state.idle, state.busy, self.ratio.receivers
         if busy is None:
             return None, None
-        if len(self.fast_prior) > 1:
-            groups = busy.reshape(-1, len(self.fast_prior), receivers)
-            redrawn = groups.sum(1, keepdims=True) * jnp.reshape(self.fast_prior, (1, -1, 1))
-            busy += (1 - self.gain_memory**elapsed) * (redrawn.reshape(busy.shape) - busy)
+        groups, lasting = len(busy) // len(self.fast_prior), self.gain_memory**elapsed
+        busy = _redrawn(busy, groups, self.fast_prior, lasting)
+        if idle is not None:
+            groups, lasting = len(self.noise_prior), self.noise_memory**elapsed
+            idle, busy = (_redrawn(x, groups, self.drift_prior, lasting) for x in (idle, busy))
         if not self.disappearance:
             entering = self._with_gains(jnp.ones((1, receivers)) if idle is None else idle)
             return idle, (1 - newcomers) * busy + newcomers * entering
@@ -155,6 +160,15 @@ class Matched(Detector):
         is_blanked = jnp.reshape(observation.energy, (1, -1)) > self.blanking
         latest = jnp.where(is_blanked, 0, jnp.stack([iq.real, iq.imag]))
         return jnp.concatenate([latest[:, None], past[:, :-1]], 1)
+
+
+def _redrawn(chances: jax.Array, groups: int, prior: Any, lasting: jax.Array) -> jax.Array:
+    """Move the chances towards `prior`, along the axis that follows the first `groups`."""
+    if len(prior) == 1:
+        return chances
+    totals = chances.reshape(groups, len(prior), -1).sum(1, keepdims=True)
+    anew = (totals * jnp.reshape(prior, (1, -1, 1))).reshape(chances.shape)
+    return lasting * chances + (1 - lasting) * anew
 
 
 def _posterior(chances: jax.Array | None, densities: jax.Array) -> tuple[Any, jax.Array]:

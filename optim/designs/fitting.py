@@ -4,11 +4,13 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
-MOST_COMPONENTS = 4
+MOST_COMPONENTS, MOST_TAPS = 4, 16
 NO_BLANKING = 1e12
 _LEAST_POWER, _LEAST_WEIGHT = 1e-9, 1e-12
 _BINS_PER_NEPER, _EM_STEPS = 8, 200
+_ROWS_FOR_ORDER = 128
 _OUTLIER = 10
 """A Gaussian sample has this many times its mean energy once in 22,000."""
 _WORTHWHILE_NATS = 25
@@ -27,22 +29,27 @@ class Mixture(NamedTuple):
         return Mixture(weights, np.add.outer(self.powers, other.powers).ravel())
 
 
-def gaussian(power: float) -> Mixture:
-    return Mixture(np.ones(1), np.array([power]))
-
-
 def energy(samples: np.ndarray) -> np.ndarray:
     return np.square(samples.real, dtype=float) + np.square(samples.imag, dtype=float)
 
 
+def least_power(energies: np.ndarray) -> float:
+    """Exact zeros, as from a coarse converter, must not get a component of no power."""
+    return max(typical_power(energies) / 100, _LEAST_POWER)
+
+
+def binned(energies: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each energy's bin on a logarithmic scale, and each bin's count and mean."""
+    ratios = np.maximum(energies.ravel() / least_power(energies), 1)
+    bins = (_BINS_PER_NEPER * np.log(ratios)).astype(int)
+    bins = np.cumsum(np.bincount(bins) > 0)[bins] - 1
+    counts = np.bincount(bins)
+    return bins, counts, np.bincount(bins, energies.ravel()) / counts
+
+
 def fit_mixture(energies: np.ndarray, components: int) -> tuple[Mixture, float]:
     """The most likely mixture, by expectation-maximisation on narrow bins, and its ln likelihood."""
-    energies = energies.ravel()
-    # Exact zeros, as from a coarse converter, must not get a component of no power.
-    least = max(typical_power(energies) / 100, _LEAST_POWER)
-    bins = (_BINS_PER_NEPER * np.log(np.maximum(energies / least, 1))).astype(int)
-    counts = np.bincount(bins)
-    counts, means = counts[counts > 0], np.bincount(bins, energies)[counts > 0] / counts[counts > 0]
+    least, (_, counts, means) = least_power(energies), binned(energies)
     powers = np.geomspace(50 * least, max(means[-1] / 4, 200 * least), components)
     weights = 0.2 ** np.arange(components)
     likelihood = -math.inf
@@ -64,7 +71,7 @@ def components_for(energies: np.ndarray) -> int:
 
 def typical_power(energies: np.ndarray) -> float:
     """The mean energy, as the median gives it for a Gaussian. Impulses do not move it."""
-    return float(np.median(energies) / math.log(2) or energies.mean())
+    return float(np.median(energies.ravel()[::7]) / math.log(2) or energies.mean())
 
 
 def blanking_for(samples: np.ndarray) -> float:
@@ -82,24 +89,27 @@ def fit_taps(
     The fit is by least squares over the samples that are no impulses.
     """
     if not order:
-        return np.zeros(0, complex), energy(samples).ravel()
+        return np.zeros(0, complex), energy(samples)
     seen = np.where(energy(seen) > blanking, 0, seen).astype(complex)
-    past = np.stack([seen[:, order - lag : -lag].ravel() for lag in range(1, order + 1)])
-    now = samples[:, order:].ravel()
-    energies = energy(now)
-    weighted = past.conj() * (energies <= _OUTLIER * typical_power(energies))
-    taps = np.linalg.lstsq(weighted @ past.T, weighted @ now, rcond=1e-9)[0]
-    return taps, energy(now - taps @ past)
+    now, pasts = samples[:, order:], sliding_window_view(seen[:, :-1], order, 1)[:, :, ::-1]
+    are_usual = energy(now) <= _OUTLIER * typical_power(energy(now))
+    products = np.zeros((order + 1, order + 1), complex)
+    for past, sample, is_usual in zip(pasts, now, are_usual, strict=True):
+        both = np.column_stack([past, sample])[is_usual]
+        products += both.conj().T @ both
+    taps = np.linalg.lstsq(products[:-1, :-1], products[:-1, -1], rcond=1e-9)[0]
+    return taps, energy(now - np.einsum("rnk,k->rn", pasts, taps))
 
 
 def order_for(cases: list[np.ndarray], blanking: float, most: int, tolerance: float) -> int:
     """The fewest taps, of 0, 1, 2, 4, ..., that predict each case within `tolerance` nats."""
     orders = [0, *(2**n for n in range(most.bit_length()))]
+    cases = [rows[:_ROWS_FOR_ORDER] for rows in cases]
 
     def loss(samples: np.ndarray, order: int) -> float:
         # Every order is judged on the same samples, and with no impulse among them.
         errors = fit_taps(*[samples[:, most - order :]] * 2, order, blanking)[1]
-        energies = energy(samples[:, most:]).ravel()
+        energies = energy(samples[:, most:])
         return math.log(errors[energies <= _OUTLIER * typical_power(energies)].mean() + 1e-30)
 
     losses = np.array([[loss(samples, order) for samples in cases] for order in orders])

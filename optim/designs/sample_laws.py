@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from ...detectors.change.log_ratio import LogRatio, SampleLaw
-from ...engine.models.source import Source
 from . import draws, fitting
-from .fitting import Mixture, energy, gaussian
+from .background import Background
+from .fitting import Mixture, energy
 
 _ORDER_TOLERANCE = 0.03
 """The share of a sample's information that fewer taps may lose."""
@@ -20,18 +20,16 @@ Law = tuple[Mixture, np.ndarray]
 
 
 class SampleLaws:
-    """Of one receiver, or of the sum of several under the weights `combining`."""
+    """`turning` holds rows of the channel's phasor, if that moves."""
 
-    def __init__(
-        self, source: Source, combining: np.ndarray | None, turning: np.ndarray | None
-    ) -> None:
-        self.source, self.turning = source, turning
-        self.combining = np.ones(1) if combining is None else combining
+    def __init__(self, background: Background, turning: np.ndarray | None) -> None:
+        self.background, self.turning = background, turning
+        self.source = source = background.source
         self.occupied = getattr(source, "occupied", None)
         self.has_white_noise = source.noise is None and not source.noise_correlation
         self.has_white_signal = source.signal == "gaussian" and self.occupied is None
         # An impulse at any receiver reaches the sum. They stand as one kind, of their mean power.
-        chance = 1 - (1 - source.impulse_probability) ** len(self.combining)
+        chance = 1 - (1 - source.impulse_probability) ** len(background.combining)
         power = 10 ** (source.impulse_db / 10) * source.impulse_probability / (chance or 1)
         weights = np.array([1 - chance, chance])
         self.impulses = Mixture(weights[weights > 0], np.array([0, power])[weights > 0])
@@ -42,7 +40,7 @@ class SampleLaws:
         """A chart for each of `levels`, and for each with each row of `snrs`, by receiver."""
         typical = levels.mean(), float(np.median(snrs))
         if self.has_white_signal and not order:
-            noise = gaussian(1) if self.source.noise is None else self._noise_mixture
+            noise = self.background.mixture
 
             def law(level: float, snr: float) -> Law:
                 return Mixture(noise.weights, level * noise.powers + snr), np.zeros(0)
@@ -64,8 +62,8 @@ class SampleLaws:
         """How many taps are worth their cost, and the energy above which they skip a sample."""
         if self.has_white_noise and self.has_white_signal:
             return 0, fitting.NO_BLANKING
-        cases = [self._samples(level, each)[: draws.ROWS // 4] for each in (0, snr)]
-        blanking = fitting.blanking_for(cases[1] + self._impulse_samples[: len(cases[1])])
+        cases = [self._samples(level, each) for each in (0, snr)]
+        blanking = fitting.blanking_for(cases[1] + self._impulse_samples)
         information = min(snr / level - math.log1p(snr / level), 1)
         return fitting.order_for(cases, blanking, most, _ORDER_TOLERANCE * information), blanking
 
@@ -79,11 +77,11 @@ class SampleLaws:
     def _samples(self, level: float, snr: float, rows: int = draws.ROWS) -> np.ndarray:
         if snr and self.occupied is not None:
             return self._signal[:rows]
-        noise, signal = self._noise[:rows], self._signal[:rows]
+        noise, signal = self.background.samples[:rows], self._signal[:rows]
         if self.source.noise is None:
             noise = noise / math.sqrt(energy(noise).mean())
         # A chance overlap of the two would pass for part of a weak signal's power.
-        overlap = np.vdot(noise, signal) / np.vdot(noise, noise)
+        overlap = np.mean(noise.conj() * signal) / max(energy(noise).mean(), 1e-30)
         return math.sqrt(level) * noise + math.sqrt(snr) * (signal - overlap * noise)
 
     def _stacked(self, laws: list[list[Law]]) -> SampleLaw:
@@ -92,16 +90,6 @@ class SampleLaws:
         weights, powers = mixtures.transpose(2, 3, 0, 1)
         taps: Any = np.array([[law[1] for law in row] for row in laws]).transpose(2, 0, 1)
         return SampleLaw(weights, powers, np.stack([taps.real, taps.imag]) if len(taps) else None)
-
-    @functools.cached_property
-    def _noise(self) -> np.ndarray:
-        rows = draws.part_samples(self.source.background)
-        return np.asarray(sum(x * np.roll(rows, n, 0) for n, x in enumerate(self.combining)))
-
-    @functools.cached_property
-    def _noise_mixture(self) -> Mixture:
-        energies = energy(self._noise)
-        return fitting.fit_mixture(energies, fitting.components_for(energies))[0]
 
     @functools.cached_property
     def _signal(self) -> np.ndarray:

@@ -12,10 +12,11 @@ from ...detectors.support.shortcuts import behaves_like
 from ...engine.frames.scenario import Switching
 from ...engine.models.scenarios import Appearance, FixedChange
 from ...hardware.replay import Replay
+from .background import Background
+from .fitting import MOST_TAPS
 from .sample_laws import SampleLaws
 from .unknowns import Unknowns, unknowns_of
 
-_MOST_TAPS = 16
 _MOST_TAPS_IN_FRAMES = 2
 """Prediction starts anew in each sensing period, which may be a few samples long."""
 
@@ -34,15 +35,17 @@ def shiryaev_for(scenario: Appearance | Switching) -> Matched | Shiryaev:
     # Fading and a user's channel give each receiver a phase that the rule is not told.
     if scenario.shares_waveform and scenario.fading == "none" and scenario.channel is None:
         combining, snrs = np.sqrt(snrs / snrs.sum()), snrs.sum(keepdims=True)
-    unknowns, charts = _charts(scenario, snrs, combining)
-    laws, levels = SampleLaws(scenario, combining, unknowns.turning), unknowns.levels.values
-    most = _MOST_TAPS_IN_FRAMES if isinstance(scenario, Switching) else _MOST_TAPS
-    order, blanking = laws.predictor(levels.mean(), snrs.max(), most)
+    laws, unknowns, charts = _model(scenario, snrs, combining)
+    levels = unknowns.noise.values
+    most = _MOST_TAPS_IN_FRAMES if isinstance(scenario, Switching) else MOST_TAPS
+    order, blanking = laws.predictor(float(np.median(levels)), snrs.max(), most)
     return Matched(
         laws.ratio(levels, charts),
         scenario.p,
         leaving=min(_leaving(scenario), 0.999),
         noise_prior=unknowns.levels.prior,
+        drift_prior=unknowns.drift.prior,
+        noise_memory=laws.background.drift.memory,
         slow_prior=unknowns.slow.prior,
         fast_prior=unknowns.fast.prior,
         gain_memory=unknowns.gain_memory,
@@ -60,14 +63,14 @@ def log_ratio_for(scenario: Appearance | Switching) -> LogRatio:
     noise power or gain counts as drawn anew for each sample, and correlation goes unused.
     """
     _check(scenario)
-    unknowns, charts = _charts(scenario, _snrs(scenario), None)
-    ratio = SampleLaws(scenario, None, unknowns.turning).ratio(unknowns.levels.values, charts)
+    laws, unknowns, charts = _model(scenario, _snrs(scenario), None)
+    ratio = laws.ratio(unknowns.noise.values, charts)
 
     def merged(law: SampleLaw, prior: np.ndarray) -> SampleLaw:
         shape = -1, 1, ratio.receivers
         return SampleLaw((law.weights * prior[:, None]).reshape(shape), law.powers.reshape(shape))
 
-    levels, gains = unknowns.levels.prior, np.kron(unknowns.slow.prior, unknowns.fast.prior)
+    levels, gains = unknowns.noise.prior, unknowns.gains.prior
     return LogRatio(merged(ratio.idle, levels), merged(ratio.busy, np.kron(levels, gains)))
 
 
@@ -101,24 +104,26 @@ def _leaving(scenario: Any) -> float:
     return 1 / scenario.duration if scenario.duration else 0.0
 
 
-def _charts(scenario: Any, snrs: np.ndarray, combining: Any) -> tuple[Unknowns, np.ndarray]:
-    """What is unknown, and the SNR for each gain at each receiver."""
-    unknowns = unknowns_of(scenario, snrs.max(), max(scenario.p, 1 / scenario.horizon), combining)
-    return unknowns, np.outer(np.kron(unknowns.slow.values, unknowns.fast.values), snrs)
+def _model(scenario: Any, snrs: np.ndarray, combining: Any) -> tuple[SampleLaws, Unknowns, Any]:
+    """The laws, what is unknown, and the SNR for each gain at each receiver."""
+    background = Background(scenario, combining)
+    unknowns = unknowns_of(background, snrs.max(), max(scenario.p, 1 / scenario.horizon))
+    return SampleLaws(background, unknowns.turning), unknowns, np.outer(unknowns.gains.values, snrs)
 
 
 def _approximations(scenario: Any, unknowns: Unknowns, order: int, is_combined: bool) -> list[str]:
-    levels, slow, fast = (len(grid.values) for grid in unknowns[:3])
+    levels, drift, slow, fast = (len(grid.values) for grid in unknowns[:4])
     parts = {
         "the noise": scenario.noise is not None or scenario.noise_correlation,
         "the signal": scenario.signal != "gaussian" or getattr(scenario, "occupied", None),
     }
     fitted = " and ".join(name for name, is_fitted in parts.items() if is_fitted)
     taps = f"a linear prediction from {order} before it" if order else "independent of the others"
-    has_unknowns = levels * slow * fast > 1
+    has_unknowns = levels * drift * slow * fast > 1
     has_equal_noise = scenario.has_steady_noise and not has_unknowns
     sentences = [
-        (levels > 1, f"The noise power is one of {levels} values."),
+        (levels > 1, f"The uncertain noise power is taken from a grid of {levels}."),
+        (drift > 1, f"The noise power jumps at random within a fitted grid of {drift}."),
         (
             scenario.shadowing_db or (scenario.fading != "none" and not scenario.doppler),
             f"The fixed gain is taken from a grid of {slow}.",

@@ -7,6 +7,7 @@ import numpy as np
 
 from ...engine.models.source import Source
 from . import draws
+from .background import Background
 from .fitting import energy
 
 _MOST_CHARTS, _MOST_LEVELS, _MOST_GAINS = 96, 32, 8
@@ -28,7 +29,9 @@ ONE = Grid(np.ones(1), np.ones(1))
 
 class Unknowns(NamedTuple):
     levels: Grid
-    """The background's power."""
+    """The background's power, as far as it stays fixed in a realization."""
+    drift: Grid
+    """The factor on that power which moves."""
     slow: Grid
     """The power gain that stays fixed in a realization."""
     fast: Grid
@@ -36,9 +39,19 @@ class Unknowns(NamedTuple):
     turning: np.ndarray | None
     """Rows of the moving gain's phasor, which blurs a waveform's correlation."""
 
+    @property
+    def noise(self) -> Grid:
+        return Grid(*map(np.kron, self.levels, self.drift))
 
-def unknowns_of(source: Source, snr: float, p: float, combining: np.ndarray | None) -> Unknowns:
-    """For one receiver at the mean linear `snr`, or for the weighted sum of several."""
+    @property
+    def gains(self) -> Grid:
+        return Grid(*map(np.kron, self.slow, self.fast))
+
+
+def unknowns_of(background: Background, snr: float, p: float) -> Unknowns:
+    """For a receiver at the mean linear `snr`."""
+    source, combining = background.source, background.combining
+    drift = Grid(background.drift.levels, background.drift.prior)
     # In the 1/p samples before a change, powers that differ by less than this look alike.
     resolution = math.sqrt(p)
     level = 10 ** (source.noise_db / 10)
@@ -46,8 +59,7 @@ def unknowns_of(source: Source, snr: float, p: float, combining: np.ndarray | No
     fading = {"fading": source.fading, "k_factor": source.k_factor, "m": source.m}
     moving, steady = (fading, {}) if source.doppler else ({}, fading)
     gains = draws.steady_gains(Source(shadowing_db=source.shadowing_db, **steady))
-    if combining is not None:
-        gains = _mean_over_receivers(np.sqrt(gains), combining) ** 2
+    gains = _mean_over_receivers(np.sqrt(gains), combining) ** 2
     most = _MOST_GAINS
     if not source.has_steady_gain:
         path = draws.amplitudes(Source(doppler=source.doppler, channel=source.channel, **moving))
@@ -60,14 +72,16 @@ def unknowns_of(source: Source, snr: float, p: float, combining: np.ndarray | No
 
     levels = ONE
     if reach := source.noise_uncertainty_db * math.log(10) / 10:
-        room = min(_MOST_LEVELS, _MOST_CHARTS // (len(slow.values) * len(fast.values)))
+        room = min(
+            _MOST_LEVELS, _MOST_CHARTS // math.prod(len(x.prior) for x in (drift, slow, fast))
+        )
         logs = reach * (2 * (np.arange(draws.GAINS) + 0.5) / draws.GAINS - 1)
-        if combining is not None:
-            logs = np.log(_mean_over_receivers(np.exp(logs), combining))
+        logs = np.log(_mean_over_receivers(np.exp(logs), combining))
         count = min(math.ceil(np.ptp(logs) / (1.5 * resolution)), room)
         centres, prior = _cells(logs, logs, max(count, 3))
         levels = Grid(np.exp(centres), prior)
-    return Unknowns(levels._replace(values=level * levels.values), slow, fast, memory, turning)
+    levels = levels._replace(values=level * levels.values)
+    return Unknowns(levels, drift, slow, fast, memory, turning)
 
 
 def _mean_over_receivers(values: np.ndarray, combining: np.ndarray) -> np.ndarray:
