@@ -96,7 +96,8 @@ def fit_taps(
     products = np.zeros((order + 1, order + 1), complex)
     for past, sample, is_usual in zip(pasts, now, are_usual, strict=True):
         both = np.column_stack([past, sample])[is_usual]
-        products += both.conj().T @ both
+        # A matrix product would start threads, which stall when the cores are shared.
+        products += np.einsum("nj,nk->jk", both.conj(), both)
     taps = np.linalg.lstsq(products[:-1, :-1], products[:-1, -1], rcond=1e-9)[0]
     return taps, energy(now - np.einsum("rnk,k->rn", pasts, taps))
 

@@ -62,7 +62,7 @@ def refuse_beyond_noise(scenario: Any, depends_on: Sequence[str] = ()) -> None:
     """For the mean time to false alarm. The detector may still take its design from a key."""
     if type(scenario) is not Appearance:
         return
-    if _is_designed(resolved_with("detector", "scenario.rate", scenario.rate)):
+    if is_designed(resolved_with("detector", "scenario.rate", scenario.rate)):
         return
     reason = "the mean time to false alarm depends on the noise and the detector alone"
     depends_on = ["detector", *depends_on]
@@ -70,10 +70,10 @@ def refuse_beyond_noise(scenario: Any, depends_on: Sequence[str] = ()) -> None:
     refuse_unused(*(f"scenario.{x}" for x in _BEYOND_NOISE), reason=reason, depends_on=depends_on)
 
 
-def _is_designed(node: Any) -> bool:
+def is_designed(node: Any) -> bool:
     """Whether a detector's config holds the rule that is built from the whole scenario."""
     if not isinstance(node, dict):
         return False
     return str(node.get("_target_")).endswith(".shiryaev_for") or any(
-        map(_is_designed, node.values())
+        map(is_designed, node.values())
     )

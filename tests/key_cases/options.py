@@ -13,6 +13,10 @@ _COMPRESSED = "ratio=0.25 matrix=toeplitz solver=omp"
 # A task and a setting, then the changes. An & joins a change to a setting of its own.
 OPTIONS = {
     "detector=shiryaev": ("curve", "snr_db=1 p=0.1 already_changed=0.5"),
+    "detector=shiryaev_roberts": ("curve", "snr_db=1"),
+    "detector=ewma": ("curve", "time_constant=5"),
+    "detector=clipped_cusum": ("curve", "snr_db=1 clip=2"),
+    "detector=self_normalising": ("curve thresholds=[100]", "snr_db=1 window=20"),
     "detector=m_shiryaev": ("curve", "snr_db=[0,1] p=0.1"),
     "detector=weighted_shiryaev": (
         "curve thresholds=[100]",
