@@ -12,6 +12,7 @@ from ...hardware.replay import noise_beside, recorded_parts, signal_snr_db
 from ..cli.building import build, build_one, build_source, note_approximations
 from ..cli.captures import open_capture
 from ..cli.requested import given, refuse_unused, resolved_with
+from ..cli.scenario_keys import is_designed
 from ..runs.outcome import Outcome, result_rows
 from .descriptions import describe
 from .optima import optima_answer, optima_headline, optimum_table
@@ -48,13 +49,17 @@ def run(
     replay = hardware.Replay.of(parts[0], [*parts, injected][1], **setting)
     if scenario["snr_db"] is None:
         detector = resolved_with("detector", "scenario.snr_db", model.snr_db)
-    detector = build_one(detector, "detector", Detector, "cusum", scenario=replay)
+    node, detector = detector, build_one(detector, "detector", Detector, "cusum", scenario=replay)
+    # The model promises what its own rule achieves, and knows nothing of the recording's.
+    modelled = detector
+    if is_designed(node):
+        modelled = build_one(node, "detector", Detector, "cusum", scenario=model)
     _refuse_unused(detector, model, signal)
     note_approximations(detector.name, detector)
 
     options: dict[str, Any] = {"penalties": build(penalties, "penalties"), "seed": seed}
     if thresholds is None:
-        thresholds = _around_both(detector, model, replay, options)
+        thresholds = _around_both([(modelled, model), (detector, replay)], options)
     setting["injected"] = injected if signal is None else None
     options |= {"realizations": realizations, "precision": precision}
     replayed = hardware.replayed_curve(
@@ -62,7 +67,7 @@ def run(
     )
     curves = {
         "replayed": replayed,
-        "simulated": engine.delay_curve(detector, model, thresholds, **options),
+        "simulated": engine.delay_curve(modelled, model, thresholds, **options),
     }
     optima = {name: optim.Optimum(detector, x, int(x.gp.argmin())) for name, x in curves.items()}
     source = "an injected signal" if signal is None else f"{replayed.signal_samples:,} of signal"
@@ -105,12 +110,10 @@ def _refuse_unused(detector: Detector, model: engine.Appearance, signal: Any) ->
         refuse_unused("scenario.snr_db", reason=reason, depends_on=["detector", "signal"])
 
 
-def _around_both(
-    detector: Detector, model: engine.Appearance, replay: hardware.Replay, options: dict[str, Any]
-) -> np.ndarray:
+def _around_both(cases: list[tuple[Detector, Any]], options: dict[str, Any]) -> np.ndarray:
     """Impulses can put the recording's best threshold far above the model's."""
     halves = []
-    for scenario in (model, replay):
+    for detector, scenario in cases:
         best = optim.best_threshold(
             detector, scenario, realizations=_SEARCH_REALIZATIONS, **options
         )
