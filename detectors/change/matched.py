@@ -32,10 +32,11 @@ class Matched(Detector):
 
     Build it with `optim.shiryaev_for`. Thresholds are on the linear scale. L is the ratio of a
     sample's densities given all before it, with and without the change (Shiryaev, 1963). Each is
-    a mean over the charts of `ratio` under their posterior, which is kept for each receiver. An idle
-    chart is a fixed noise power with a drifting factor, and a busy one adds a slow and a fast gain.
-    Their four priors are in that order. The factor lasts to the next sample with the chance
-    `noise_memory`, and the fast gain with `gain_memory`. Otherwise each is drawn anew.
+    a mean over the charts of `ratio` under their posterior, which is kept for each receiver.
+
+    An idle chart is a fixed noise power with a drifting factor, and a busy one adds a slow and a
+    fast gain. Their four priors are in that order. The factor lasts to the next sample with the
+    chance `noise_memory`, and the fast gain with `gain_memory`. Otherwise each is drawn anew.
 
     `predicted` takes the place of `ratio` once there are enough samples for its taps, among which
     any of energy over `blanking` counts as 0. With `combining`, the rule sees only that weighted

@@ -48,7 +48,7 @@ def binned(energies: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 
 def fit_mixture(energies: np.ndarray, components: int) -> tuple[Mixture, float]:
-    """The most likely mixture, by expectation-maximisation on narrow bins, and its ln likelihood."""
+    """The most likely mixture, by expectation-maximisation on bins, and its ln likelihood."""
     least, (_, counts, means) = least_power(energies), binned(energies)
     powers = np.geomspace(50 * least, max(means[-1] / 4, 200 * least), components)
     weights = 0.2 ** np.arange(components)

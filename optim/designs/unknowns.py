@@ -108,7 +108,7 @@ def _gain_grid(gains: np.ndarray, snr: float, resolution: float, most: int) -> G
 
 
 def _memory(powers: np.ndarray) -> float:
-    """The chance per sample that a gain lasts, from the lag at which half its correlation is gone."""
+    """The chance per sample that a gain lasts, from the lag that halves its correlation."""
     lags = np.unique(np.geomspace(1, powers.shape[1] - 1, 48).astype(int))
     changes = np.array([np.mean((powers[:, lag:] - powers[:, :-lag]) ** 2) for lag in lags])
     correlations = 1 - changes / (2 * powers.var())
