@@ -41,7 +41,8 @@ def fit_drift(energies: np.ndarray) -> Drift:
     bins, _, means = fitting.binned(energies)
     bins = bins.reshape(energies.shape).T
     blocks = logs[:, : logs.shape[1] // _BLOCK * _BLOCK].reshape(-1, _BLOCK).mean(1)
-    levels = np.exp(np.linspace(*np.quantile(blocks, [0.02, 0.999]), _LEVELS))
+    lowest, highest = np.quantile(blocks, [0.02, 0.999])
+    levels = np.exp(np.linspace(lowest, highest, _LEVELS))
     prior, memory = np.full(_LEVELS, 1 / _LEVELS), 0.99
     weights, powers = np.array([0.99, 0.01]), 100 * floor * np.array([1.0, 30.0])
 
@@ -51,7 +52,7 @@ def fit_drift(energies: np.ndarray) -> Drift:
         found = np.log(weights[:, None, None] / totals) - means / totals
         return np.exp(found - found.max((0, 1))) + 1e-100
 
-    chances = np.ones((*bins.shape, _LEVELS))
+    chances = np.ones(0)
     for _ in range(_PASSES):
         chances, draws = _smoothed(terms().sum(0).T[bins], prior, memory)
         prior = (draws + 1e-9) / (draws + 1e-9).sum()

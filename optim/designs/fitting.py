@@ -30,7 +30,7 @@ class Mixture(NamedTuple):
 
 
 def energy(samples: np.ndarray) -> np.ndarray:
-    return np.square(samples.real, dtype=float) + np.square(samples.imag, dtype=float)
+    return np.square(np.abs(samples), dtype=float)
 
 
 def least_power(energies: np.ndarray) -> float:
@@ -109,7 +109,8 @@ def order_for(cases: list[np.ndarray], blanking: float, most: int, tolerance: fl
 
     def loss(samples: np.ndarray, order: int) -> float:
         # Every order is judged on the same samples, and with no impulse among them.
-        errors = fit_taps(*[samples[:, most - order :]] * 2, order, blanking)[1]
+        rows = samples[:, most - order :]
+        errors = fit_taps(rows, rows, order, blanking)[1]
         energies = energy(samples[:, most:])
         return math.log(errors[energies <= _OUTLIER * typical_power(energies)].mean() + 1e-30)
 

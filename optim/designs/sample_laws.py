@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -38,22 +39,9 @@ class SampleLaws:
         self, levels: np.ndarray, snrs: np.ndarray, order: int = 0, blanking: float = math.inf
     ) -> LogRatio:
         """A chart for each of `levels`, and for each with each row of `snrs`, by receiver."""
-        typical = levels.mean(), float(np.median(snrs))
-        if self.has_white_signal and not order:
-            noise = self.background.mixture
-
-            def law(level: float, snr: float) -> Law:
-                return Mixture(noise.weights, level * noise.powers + snr), np.zeros(0)
-        else:
-            cases = (self._fit(typical[0], snr, order, blanking)[1] for snr in (0, typical[1]))
-            components = max(map(fitting.components_for, cases))
-            rows = max(_ROWS_IN_ALL // (len(levels) * len(np.unique(snrs))), _FEWEST_ROWS)
-
-            @functools.cache
-            def law(level: float, snr: float) -> Law:
-                taps, errors = self._fit(level, snr, order, blanking, rows)
-                return fitting.fit_mixture(errors, components)[0], taps
-
+        law = self._known_law
+        if order or not self.has_white_signal:
+            law = self._law_fitter(levels, snrs, order, blanking)
         idle = [[law(level, 0.0)] * snrs.shape[1] for level in levels]
         busy = [[law(level, snr) for snr in row] for level in levels for row in snrs]
         return LogRatio(self._stacked(idle), self._stacked(busy))
@@ -66,6 +54,27 @@ class SampleLaws:
         blanking = fitting.blanking_for(cases[1] + self._impulse_samples)
         information = min(snr / level - math.log1p(snr / level), 1)
         return fitting.order_for(cases, blanking, most, _ORDER_TOLERANCE * information), blanking
+
+    def _known_law(self, level: float, snr: float) -> Law:
+        """A white Gaussian signal adds its power to each component of the noise."""
+        noise = self.background.mixture
+        return Mixture(noise.weights, level * noise.powers + snr), np.zeros(0)
+
+    def _law_fitter(
+        self, levels: np.ndarray, snrs: np.ndarray, order: int, blanking: float
+    ) -> Callable[[float, float], Law]:
+        """All its laws have as many components as a typical chart needs."""
+        typical = float(np.median(levels)), float(np.median(snrs))
+        cases = (self._fit(typical[0], snr, order, blanking)[1] for snr in (0, typical[1]))
+        components = max(map(fitting.components_for, cases))
+        rows = max(_ROWS_IN_ALL // (len(levels) * len(np.unique(snrs))), _FEWEST_ROWS)
+
+        @functools.cache
+        def law(level: float, snr: float) -> Law:
+            taps, errors = self._fit(level, snr, order, blanking, rows)
+            return fitting.fit_mixture(errors, components)[0], taps
+
+        return law
 
     def _fit(
         self, level: float, snr: float, order: int, blanking: float, rows: int = draws.ROWS
