@@ -9,6 +9,7 @@ from .designs.blocks import (
     likelihood_fusion_for,
 )
 from .designs.neural_fusion import train_fusion
+from .designs.sequential import log_ratio_for, shiryaev_for
 from .frames.joint import JointOptimum, joint_search
 from .frames.sensing_times import SensingTimes, sensing_times
 from .saving import Saved, load_detector, restore_detector, save_detector
@@ -51,11 +52,13 @@ __all__ = [
     "joint_search",
     "likelihood_fusion_for",
     "load_detector",
+    "log_ratio_for",
     "misjudged_p",
     "operating_curves",
     "restore_detector",
     "save_detector",
     "sensing_times",
+    "shiryaev_for",
     "threshold_for",
     "threshold_table",
     "train_fusion",

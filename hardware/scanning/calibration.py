@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from ...detectors.change.matched import Matched
 from ...detectors.contract import (
     Detector,
     Observation,
@@ -36,7 +37,7 @@ _IDEAL_SAMPLES = 2**18
 
 class Thresholds(NamedTuple):
     ideal: float
-    """For white Gaussian noise whose power is as uncertain as the estimate is."""
+    """For white Gaussian noise whose power is as uncertain as the estimate is, or else -inf."""
     recorded: float
     """For random blocks of the recorded noise, with the same uncertainty."""
 
@@ -44,6 +45,10 @@ class Thresholds(NamedTuple):
 def calibrate(detector: Detector, noise: Noise, mtfa: float, seed: int) -> Thresholds:
     """The thresholds at which noise alarms once in `mtfa` samples."""
     ideal, recorded = noise_replays(noise)
+    if isinstance(detector, Matched) and detector.predicted is not None:
+        # A rule that expects coloured noise would take white noise for a signal.
+        length, peaks = _settled_peaks(detector, recorded, mtfa, seed)
+        return Thresholds(-math.inf, _level(peaks, detector.scale, length / mtfa))
     length, peaks = _settled_peaks(detector, ideal, mtfa, seed)
     both = peaks, _peaks(detector, recorded, length, len(peaks), seed)[1]
     return Thresholds(*(_level(each, detector.scale, length / mtfa) for each in both))

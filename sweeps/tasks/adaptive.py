@@ -47,7 +47,7 @@ def run(
     scenario = build_scenario(scenario, engine.Appearance)
     refuse_fading(scenario, "the true SNRs do not fade, and the fixed rule always assumes Rayleigh")
     refuse_unused("scenario.shadowing_db", reason="the true SNRs are fixed")
-    detectors = build_detectors(detector, scenario.horizon)
+    detectors = build_detectors(detector, scenario.horizon, scenario=scenario)
     options = {
         "penalties": weights_only(build(penalties, "penalties"), "task=adaptive"),
         "realizations": realizations,

@@ -14,9 +14,10 @@ from ...detectors.support import checks
 from ...engine.blocks.scenario import MOST_SAMPLES
 from ...hardware.formats.sigmf_files import description_of
 from ...hardware.formats.sigmf_output import annotated
-from ..cli.building import build_one, call
+from ..cli.building import build_one, call, note_approximations
 from ..cli.captures import open_capture
 from ..cli.requested import given, refuse_unused, resolved_with
+from ..cli.scenario_keys import is_designed
 from ..runs.outcome import Outcome, aligned, headline, rows_of, with_error
 from ..runs.storage import Row
 
@@ -59,7 +60,10 @@ def run(
     seed: int,
 ) -> Outcome:
     has_threshold = threshold is not None or resume_threshold is not None
-    detector = _build_detector(detector, scenario, block, has_threshold)
+    if is_designed(detector):
+        detector = _matched_to(capture, detector, scenario)
+    else:
+        detector = _build_detector(detector, scenario, block, has_threshold)
     _refuse_unused(detector, threshold, resume_threshold)
     recording, noise = open_capture(capture)
     truth, label = call(lambda path, label: (path, label), onsets, "onsets.")
@@ -118,6 +122,16 @@ def run(
         tables=tables,
         documents={"intervals.sigmf-meta": _annotations(found)},
     )
+
+
+def _matched_to(capture: Any, node: Any, scenario: Any) -> Detector:
+    """The rule that is fitted to the recording's own noise."""
+    snr_db, p = call(lambda snr_db, p: (snr_db or 0, p), scenario, "scenario.")
+    noise = hardware.recorded_noise(*open_capture(capture))
+    model = engine.Appearance(snr_db=snr_db, p=p, noise=noise)
+    detector = build_one(node, "detector", Detector, "cusum", scenario=model)
+    note_approximations(detector.name, detector)
+    return detector
 
 
 def _build_detector(node: Any, scenario: Any, block: int, has_threshold: bool) -> Any:
@@ -210,6 +224,7 @@ def _describe(found: hardware.BusyIntervals, segment: int) -> str:
     if found.watcher is None:
         return f"Noise floor of segment {segment}: {decibels:.1f} dB in the file's units."
     how = "as given" if ideal is None else f"where ideal noise needs {ideal:.4g}"
+    how = "from this noise alone" if ideal == -math.inf else how
     source = "the given stretches" if noise.is_given else "the quietest parts"
     power = with_error(decibels, 10 / math.log(10) * noise.power_error)
     return (

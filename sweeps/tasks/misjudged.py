@@ -42,9 +42,8 @@ def run(
         title = f"{describe(scenario)}; 95% intervals"
         return {"gp_against_assumed_p": penalty_against_assumed_p(results, scenario.p, title)}
 
-    results, interrupted = for_each(
-        build_detectors(detector, scenario.horizon), evaluate, lambda x: x, simulates=True
-    )
+    detectors = build_detectors(detector, scenario.horizon, scenario=scenario)
+    results, interrupted = for_each(detectors, evaluate, lambda x: x, simulates=True)
     rows = rows_by_detector(results)
     lines = (
         [

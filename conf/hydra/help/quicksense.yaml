@@ -12,6 +12,7 @@ template: |-
     tune          The threshold of least penalty, or the one that meets a target
                     quicksense task=tune method=gradient detector=shiryaev
                     quicksense task=tune detector=cusum target.mtfa=1e6
+                    quicksense task=tune 'detector=[matched,cusum]' scenario.impulse_probability=0.01
     false_alarms  The mean time to false alarm
                     quicksense task=false_alarms detector=glr_cusum 'thresholds=[3,5]'
     operating     Delay against the mean time to false alarm
