@@ -20,6 +20,20 @@ class Average(detectors.Detector):
         return level, self.unit * level + self.offset
 
 
+class BlockEnergy(detectors.Detector):
+    """Sums each block of samples, and says nothing in between."""
+
+    block: int
+
+    def init(self):
+        return jnp.zeros(2)
+
+    def step(self, state, observation):
+        total, count = state + jnp.array([observation.energy, 1])
+        is_full = count == self.block
+        return jnp.where(is_full, 0, jnp.array([total, count])), jnp.where(is_full, total, 0)
+
+
 class GaussianMean(engine.Scenario):
     """Real normal data, whose mean moves by `shift`. They stand in the place of the energy."""
 

@@ -159,8 +159,9 @@ def _of_recording(case: NoiseCase, samples: np.ndarray) -> Innovations:
         raise Unresolved("the recorded noise drifts or comes in bursts, which no filter removes")
 
     def fitted(fit: _Fit) -> NoiseCase:
-        table = np.resize(fit.residuals, 2 ** len(samples).bit_length())
-        noise = _Resampled((table.real.copy(), table.imag.copy()), len(fit.residuals))
+        size = 2 ** len(samples).bit_length()
+        table = np.resize(fit.residuals.real, size), np.resize(fit.residuals.imag, size)
+        noise = _Resampled(table, len(fit.residuals))
         white = _noise_of(source_of(case.scenario), noise=noise)
         return _filtered(case, white, fit.taps, fit.gain)
 

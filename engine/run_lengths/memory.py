@@ -1,5 +1,6 @@
 """How soon a detector forgets, from an old and a fresh copy of it on the same noise."""
 
+import math
 from typing import Any, NamedTuple
 
 import jax
@@ -16,8 +17,9 @@ from ..sequential.noise_cases import NoiseCase
 from .stepping import Stepped, Stepper
 
 LONGEST_MEMORY = 2**17
-_AGES = (32_768, 30_000, 27_720, 27_648)
-"""A detector that works in blocks agrees with its older self only if their blocks line up."""
+_AGE = 2**14
+_NOTED = 2**14
+_PHASE_ERRORS = 5
 _LANES = 64
 _FIRST_STAGE, _COMPARED = 32, 8
 _SHORT_MEMORY = 4096
@@ -31,6 +33,8 @@ class Memory(NamedTuple):
     """After this many, the statistic hardly depends on what came before."""
     has_tail: bool
     """Whether the distant past still shows in some runs, as it does in an unwindowed GLR."""
+    period: int = 1
+    """The length of its blocks, if it works in blocks. `samples` holds an even number of them."""
 
 
 def memory_of(case: NoiseCase) -> Memory | None:
@@ -39,8 +43,7 @@ def memory_of(case: NoiseCase) -> Memory | None:
         return None
     while True:
         try:
-            copies = _Copies(case.detector, case.silence(LONGEST_HORIZON))
-            return next(filter(None, map(copies.memory, _AGES)), None)
+            return _Copies(case.detector, case.silence(LONGEST_HORIZON)).memory()
         except FloatingPointError:
             source_of(case.scenario).check_parts()
             if (enlarged := case.detector.enlarged()) is None:
@@ -54,33 +57,39 @@ class _Copies:
         self.is_linear = detector.scale == "linear"
         self.kernel, self.first_state = workers.kernel(_advance), workers.kernel(_start)(self.watch)
 
-    def memory(self, age: int) -> Memory | None:
-        states = [self._advance(self.first_state, 0, age)[0], self.first_state]
-        time, close_at, is_same = 0, None, np.zeros(_LANES, bool)
+    def memory(self) -> Memory | None:
+        old = self._advance(self.first_state, 0, _AGE)
+        if (period := _period_of(np.asarray(old.moves)[_NOTED // 4 : -1])) is None:
+            return None
+        # The copies agree only if their blocks line up.
+        age = _AGE + -_AGE % period
+        states = [self._advance(old.state, _AGE, age - _AGE).state, self.first_state]
+        time, close_at, compared = 0, None, max(_COMPARED, period)
         while time < LONGEST_MEMORY:
             # Each stage doubles the time, and compares the peaks of its last few samples.
-            end = max(2 * time, _FIRST_STAGE)
-            last = end - _COMPARED
-            states = [self._advance(state, age + time, last - time)[0] for state in states]
-            ends = [self._advance(state, age + last, _COMPARED) for state in states]
-            states, peaks = zip(*ends, strict=True)
-            time, gaps = end, self._gaps(*peaks)
-            is_same = np.abs(gaps) <= _SAME
-            is_close = np.mean(np.abs(gaps) <= _CLOSE) >= _NEARLY_ALL
-            close_at = (close_at or time) if is_close else None
+            end = 2 * (time or period * math.ceil(_FIRST_STAGE / 2 / period))
+            last = end - compared
+            states = [self._advance(state, age + time, last - time).state for state in states]
+            ends = [self._advance(state, age + last, compared) for state in states]
+            time, states = end, [each.state for each in ends]
+            gaps = self._gaps(*(np.asarray(each.peak, float) for each in ends))
+            same = np.mean(np.abs(gaps) <= _SAME)
+            close_at = (
+                (close_at or time) if np.mean(np.abs(gaps) <= _CLOSE) >= _NEARLY_ALL else None
+            )
             if time < _SHORT_MEMORY or _creeps(gaps):
                 continue
-            if close_at and is_same.mean() >= _NEARLY_ALL:
-                return Memory(close_at, has_tail=False)
-            if is_same.mean() >= _SOME:
-                return Memory(time // 16, has_tail=True)
+            if close_at and same >= _NEARLY_ALL:
+                return Memory(close_at, False, period)
+            if same >= _SOME:
+                return Memory(2 * period * math.ceil(time / 32 / period), True, period)
         return None
 
-    def _advance(self, state: Any, time: int, steps: int) -> tuple[Any, np.ndarray]:
-        peak, _, state = self.kernel(self.watch, state, np.int32(time), np.int32(steps))
-        if np.isnan(peak := np.asarray(peak, float)).any():
+    def _advance(self, state: Any, time: int, steps: int) -> Stepped:
+        stepped = self.kernel(self.watch, state, np.int32(time), np.int32(steps))
+        if np.isnan(np.asarray(stepped.peak)).any():
             raise FloatingPointError
-        return state, peak
+        return stepped
 
     def _gaps(self, old: np.ndarray, fresh: np.ndarray) -> np.ndarray:
         old, fresh = np.clip([old, fresh], -1e38, 1e38)
@@ -89,9 +98,19 @@ class _Copies:
         return (old - fresh) / max(old.std(), 1e-300)
 
 
+def _period_of(moves: np.ndarray) -> int | None:
+    """The least shift after which the same shares of the runs rise and fall, within their error."""
+    for period in range(1, len(moves) // 3 + 1):
+        earlier, later = moves[:-period], moves[period:]
+        share = (earlier + later) / 2
+        if np.all((later - earlier) ** 2 <= _PHASE_ERRORS**2 * 2 * share * (1 - share) / _LANES):
+            return period
+    return None
+
+
 def _creeps(gaps: np.ndarray) -> bool:
     """Rounding leaves gaps of both signs. Tiny ones of one sign come from a slow drift."""
-    return max(np.mean(gaps > 0), np.mean(gaps < 0)) >= _NEARLY_ALL
+    return bool(max(np.mean(gaps > 0), np.mean(gaps < 0)) >= _NEARLY_ALL)
 
 
 def _stepper(watch: tuple[Detector, Scenario]) -> Stepper:
@@ -103,4 +122,4 @@ def _start(watch: tuple[Detector, Scenario]) -> Any:
 
 
 def _advance(watch: Any, state: Any, time: jax.Array, steps: jax.Array) -> Stepped:
-    return _stepper(watch).advance(state, time, steps)
+    return _stepper(watch).advance(state, time, steps, _NOTED)

@@ -25,12 +25,12 @@ from .splitting import POPULATION, Splitting
 from .tilting import Tilted
 
 METHODS = ("importance", "splitting")
-_PILOT_REPLICATES = 32
-_HEAVIEST, _LIGHT_ENOUGH = 1.0, 0.08
+_PILOT_PRECISION = 0.15
+_HEAVIEST, _LIGHT_ENOUGH = {"importance": 4.0, "splitting": 1.0}, 0.08
 """The variance of a pilot's replicate over its squared mean. Past the first, the mean rests on its
 few largest values, and larger ones may be missing. Under the second, no other setting is tried."""
 _CLIMBS_PER_NAT = (0, 0.15, 0.5)
-_HEAVIER_LATER = 3
+_HEAVIER_LATER = 2
 _SLOW_PRECISION = 0.02
 _MOST_STEPS = {"importance": 2e10, "splitting": 5e9}
 """A run with no limits of its own stops here, after a minute or two on a CPU."""
@@ -63,6 +63,7 @@ class RareRuns:
         self.estimator, self.precision = estimator, precision
         self.horizons: dict[str, int] = {}
         self.settings: dict[str, float] = {}
+        self.piloted: dict[str, int] = {}
         self.failure = "its alarms are too rare or too abrupt for any rare-event method"
 
     @functools.cached_property
@@ -104,7 +105,8 @@ class RareRuns:
     def _full_horizon(self, method: str) -> int:
         """Long enough for what a long memory adds later to be small beside the precision."""
         tail = 2 * _TAIL_SAMPLES / (self.precision or _SLOW_PRECISION) * self.memory.has_tail
-        return max(self.horizons[method], 128 * math.ceil(min(tail, _LONGEST_HORIZON) / 128))
+        first = _FIRST_MEMORIES * self.memory.samples
+        return max(self.horizons[method], first * math.ceil(min(tail, _LONGEST_HORIZON) / first))
 
     def pilot(self, levels: np.ndarray, longest: Any) -> Found | None:
         """Rough means. Those over `longest` are not worth a longer horizon or another method."""
@@ -121,25 +123,30 @@ class RareRuns:
         self, method: str, levels: np.ndarray, longest: Any
     ) -> tuple[Found, np.ndarray]:
         """Pilot the method's settings until one is good, and keep the best for later runs."""
-        seed, trials = derived_seed(self.seed, _PILOT), []
-        budget = {"realizations": _PILOT_REPLICATES * REPLICATE, "seed": seed}
+        seed, trials, horizon = derived_seed(self.seed, _PILOT), [], self.horizons[method]
+        budget = {"realizations": None, "precision": _PILOT_PRECISION, "seed": seed}
         for setting in self._settings_of(method):
-            self.settings[method] = setting
-            found, is_short = self._settled(method, levels, longest, _HEAVIEST, budget)
+            self.settings[method], self.horizons[method] = setting, horizon
+            found, is_short = self._settled(method, levels, longest, _HEAVIEST[method], budget)
             found.run.finished()
             is_wanted = ~is_short & (found.mean <= longest)
             errors = found.relative_error[is_wanted if is_wanted.any() else ~is_short]
-            variance = _PILOT_REPLICATES * errors.max(initial=0) ** 2
-            trials.append((variance, setting, found, is_short))
+            variance = found.run.realizations / REPLICATE * errors.max(initial=0) ** 2
+            trials.append((variance, setting, self.horizons[method], found, is_short))
+            # Heavy weights may have lengthened it in vain.
+            horizon = self.horizons[method] if variance <= _HEAVIEST[method] else horizon
             # Splitting's finer setting costs many times as much.
-            if variance <= (_LIGHT_ENOUGH if method == "importance" else _HEAVIEST / 2):
+            if variance <= (_LIGHT_ENOUGH if method == "importance" else _HEAVIEST[method] / 2):
                 break
-        _, self.settings[method], found, is_short = min(trials, key=lambda trial: trial[0])
+        _, *best = min(trials, key=lambda trial: trial[0])
+        self.settings[method], self.horizons[method], found, is_short = best
+        self.piloted[method] = found.run.realizations
         return found, is_short
 
     def _settings_of(self, method: str) -> list[float]:
         """Climbs per nat or samples between rankings, of which the last choice comes first."""
         interval = 2 if self.memory.has_tail else min(max(self.memory.samples // 128, 1), 16)
+        interval = math.gcd(interval, self.memory.samples // 2)
         choices = _CLIMBS_PER_NAT if method == "importance" else (interval, 1)
         return list(dict.fromkeys([self.settings.get(method, choices[0]), *choices]))
 
@@ -154,9 +161,9 @@ class RareRuns:
             runs = 1 if method == "importance" else POPULATION / REPLICATE
             realizations = math.ceil(_MOST_STEPS[method] / self.horizons[method] / runs)
         # Fewer replicates would not show how heavy the weights are.
-        realizations = realizations and max(realizations, _PILOT_REPLICATES * REPLICATE)
+        realizations = realizations and max(realizations, self.piloted[method])
         budget = {"realizations": realizations, "precision": precision, "seed": self.seed}
-        found, _ = self._settled(method, levels, np.inf, _HEAVIER_LATER * _HEAVIEST, budget)
+        found, _ = self._settled(method, levels, np.inf, _HEAVIER_LATER * _HEAVIEST[method], budget)
         tail = self.memory.has_tail * _TAIL_SAMPLES / self.horizons[method] / 2
         found = found._replace(relative_error=np.hypot(found.relative_error, tail))
         return self._of_recording(found, levels) if self.innovations.parts else found
@@ -169,7 +176,7 @@ class RareRuns:
         while True:
             horizon = self.horizons[method]
             hazard, is_light, run = self._run(
-                method, self.innovations.case, levels, heaviest, budget
+                method, self.innovations.case, levels, longest, heaviest, budget
             )
             # Too short a horizon also makes weights heavy, as alarms must then come in a rush.
             is_rising = np.where(is_light, hazard.drifts, hazard.rise > 0.75)
@@ -184,7 +191,13 @@ class RareRuns:
         return found, hazard.is_short
 
     def _run(
-        self, method: str, case: NoiseCase, levels: np.ndarray, heaviest: float, budget: Any
+        self,
+        method: str,
+        case: NoiseCase,
+        levels: np.ndarray,
+        longest: Any,
+        heaviest: float,
+        budget: Any,
     ) -> tuple[Hazard, np.ndarray, Run]:
         """The hazard, and where its weights are light enough for its error to be trusted."""
         horizon = self.horizons[method]
@@ -197,8 +210,9 @@ class RareRuns:
 
         def relative_error(estimate: Estimate, realizations: int) -> float:
             hazard, is_light = judged(estimate, realizations)
-            is_wasted = np.any(is_light & hazard.drifts)
-            return 0 if is_wasted else float(hazard.relative_error[is_light].max(initial=0))
+            counts = is_light & (hazard.mean <= longest)
+            is_wasted = np.any(counts & hazard.drifts)
+            return 0 if is_wasted else float(hazard.relative_error[counts].max(initial=0))
 
         estimate, run = driver.run(
             self._simulation(method, case, padded(levels), horizon),
@@ -207,7 +221,8 @@ class RareRuns:
             label=f"{case.detector.name}, {method}",
             **budget,
         )
-        return *judged(estimate, run.realizations), run
+        hazard, is_light = judged(estimate, run.realizations)
+        return hazard, is_light & (hazard.relative_error <= 2 * _PILOT_PRECISION), run
 
     def _simulation(
         self, method: str, case: NoiseCase, levels: np.ndarray, horizon: int
@@ -226,7 +241,9 @@ class RareRuns:
         for number, part in enumerate(self.innovations.parts):
             seed = derived_seed(derived_seed(self.seed, _PART), number)
             budget = {"realizations": found.run.realizations, "precision": _PART_PRECISION}
-            hazard, _, run = self._run("splitting", part, levels, np.inf, budget | {"seed": seed})
+            hazard, _, run = self._run(
+                "splitting", part, levels, np.inf, np.inf, budget | {"seed": seed}
+            )
             logs.append(np.log(np.minimum(hazard.mean, 1e30) / np.minimum(found.mean, 1e30)))
             run.finished()
         # A shorter recording lacks more of the rarest samples, so the parts' mean shows a bias.

@@ -66,7 +66,7 @@ class Splitting(Watch):
             number: jax.Array, carry: tuple[_Population, Outcomes, jax.Array]
         ) -> tuple[_Population, Outcomes, jax.Array]:
             old, sums, failed = carry
-            highest, statistic, state = stepper.advance(old.state, number * interval, interval)
+            highest, statistic, state, _ = stepper.advance(old.state, number * interval, interval)
             peak = jnp.maximum(old.peak, highest.reshape(old.peak.shape))
             passes = (old.peak[None] < levels) & (peak[None] >= levels)
             weight = jnp.where(passes, old.weight[None], 0).sum(-1)

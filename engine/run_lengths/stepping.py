@@ -22,6 +22,8 @@ class Stepped(NamedTuple):
     """The statistic's largest value in these steps."""
     statistic: jax.Array
     state: Any
+    moves: jax.Array
+    """For each of the first steps, the shares of the lanes whose statistic rose and fell."""
 
 
 def lanes_of(streams: Stream) -> Lanes:
@@ -40,16 +42,20 @@ class Stepper:
             largest=math.inf,
         )
 
-    def advance(self, state: Any, time: jax.Array, steps: jax.Array) -> Stepped:
-        """Take the `steps` samples that follow the first `time`."""
+    def advance(self, state: Any, time: jax.Array, steps: jax.Array, noted: int = 0) -> Stepped:
+        """Take the `steps` samples that follow the first `time`, and note the first few moves."""
 
         def step(taken: jax.Array, old: Stepped) -> Stepped:
             state, statistic, _ = self.walk.step_lanes(old.state, self._observe(time + taken + 1))
             state, statistic = spread_like((state, statistic), (old.state, old.statistic))
-            return Stepped(jnp.maximum(old.peak, statistic), statistic, state)
+            moves = old.moves
+            if noted:
+                moved = jnp.stack([statistic > old.statistic, statistic < old.statistic])
+                moves = lax.dynamic_update_index_in_dim(moves, moved.mean(-1), taken, 0)
+            return Stepped(jnp.maximum(old.peak, statistic), statistic, state, moves)
 
         lowest = jnp.full(self.walk.lanes.stratum.shape, -jnp.inf, jnp.float32)
-        first = Stepped(lowest, lowest, state)
+        first = Stepped(lowest, lowest, state, jnp.zeros((noted, 2), jnp.float32))
         return in_one_kernel(lambda: lax.fori_loop(jnp.int32(0), steps, step, first))
 
     def copied(self, state: Any, parents: jax.Array) -> Any:

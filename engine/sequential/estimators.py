@@ -253,9 +253,8 @@ class Delay(Plain):
     def outcomes(self, record: Record, stop: jax.Array, alarmed: jax.Array) -> Outcomes:
         found = super().outcomes(record, stop, alarmed)
         detected, deadlines = alarmed * found["reached"], self.scenario.deadlines
-        return found | {
-            f"by_{n}": detected * (found["dd"] <= deadlines[n]) for n in range(DEADLINES)
-        }
+        within = {f"by_{n}": detected * (found["dd"] <= deadlines[n]) for n in range(DEADLINES)}
+        return found | within | {"dd": jnp.minimum(found["dd"], self.scenario.longest)}
 
 
 def _mean_wait(p: Any, remaining: jax.Array) -> jax.Array:

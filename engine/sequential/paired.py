@@ -123,8 +123,9 @@ def paired_comparison(
 
     order = np.argsort(columns[ranked_by], kind="stable")
     errors = errors[np.ix_(order, order)]
+    ranked: dict[str, Any] = {name: values[order] for name, values in columns.items()}
     return Comparison(
-        **vars(run) | {name: values[order] for name, values in columns.items()},
+        **vars(run) | ranked,
         detectors=np.array(list(entries))[order],
         ranked_by=ranked_by,
         threshold=np.array([entry.threshold for entry in entries.values()], float)[order],

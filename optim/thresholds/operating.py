@@ -100,12 +100,12 @@ def operating_curves(
     names = [f"delay_{100 * share:g}".replace(".", "_") for share in shares]
 
     def evaluate(detector: Detector) -> tuple[dict[str, np.ndarray], Run]:
-        memory = memory_of(noise_cases(detector, scenario)[0])
+        memory = memory_of(case := noise_cases(detector, scenario)[0])
         with stage(0, 0.3):
             levels = _thresholds(detector, scenario, targets, progress)
         with stage(0.3, 0.7):
-            usual = limits if any(limits.values()) else {"precision": _MTFA_PRECISION}
-            usual = {} if has_exact_times(noise_cases(detector, scenario)[0]) else usual
+            usual: Any = limits if any(limits.values()) else {"precision": _MTFA_PRECISION}
+            usual = {} if has_exact_times(case) else usual
             times = mean_time_to_false_alarm(
                 detector, levels, scenario=scenario, seed=seed, progress=progress, **usual
             ).finished()
@@ -129,6 +129,8 @@ def operating_curves(
     columns: dict[str, Any] = {
         name: np.array([x[name] for x, _ in curves]) for name in curves[0][0]
     }
+    if deadline is None:
+        columns |= {"pd": None, "pd_se": None}
     return OperatingCurves(
         **vars(joined([run for _, run in curves], interrupted, started)),
         detectors=np.array(list(named)[: len(curves)]),
@@ -136,7 +138,7 @@ def operating_curves(
         quantiles={key: columns.pop(key) for name in names for key in (name, f"{name}_se")},
         deadline=deadline,
         rate=source_of(scenario).rate,
-        **columns | ({} if deadline else {"pd": None, "pd_se": None}),
+        **columns,
     )
 
 

@@ -59,7 +59,8 @@ def rough_curve(runs: RunLengths, scale: str, targets: np.ndarray) -> tuple[np.n
     """Ascending thresholds and the logs of their means, which are dense around every target."""
     goals, longest = np.log(targets)[:, None], targets.max() * math.exp(_REACH)
     new = spacing.first_grid(scale)
-    new, thresholds, means = new[(new > 0) | (scale == "log")], np.zeros(0), np.zeros(0)
+    new = new[(new > 0) | (scale == "log")]
+    thresholds = means = logs = np.zeros(0)
     for _ in range(MOST_PILOTS):
         # A threshold that is run again keeps its latest mean, as horizons grow along the way.
         thresholds, order = np.unique(np.append(new, thresholds), True)
@@ -75,11 +76,11 @@ def rough_curve(runs: RunLengths, scale: str, targets: np.ndarray) -> tuple[np.n
         else:
             break
     for goal in (Goal("mtfa", target, scale) for target in targets):
-        if (excess := logs - math.log(goal.target))[0] > 0:  # pyright: ignore[reportPossiblyUnboundVariable]
-            raise goal.too_loose(excess[0])
-        if excess[-1] <= 0:
+        if logs[0] > math.log(goal.target):
+            raise goal.too_loose(logs[0] - math.log(goal.target))
+        if logs[-1] <= math.log(goal.target):
             raise goal.unreached()
-    return thresholds, logs  # pyright: ignore[reportPossiblyUnboundVariable]
+    return thresholds, logs
 
 
 def _capped(goal: Goal, runs: PlainRuns, levels: np.ndarray) -> LogRatioToTarget:

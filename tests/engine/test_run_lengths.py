@@ -4,13 +4,14 @@ import plain_air
 import pytest
 from run_length_reference import (
     Average,
+    BlockEnergy,
     GaussianMean,
     MeanCusum,
     MeanRoberts,
     average_run_length,
     mean_cusum_run_length,
 )
-from scipy import signal
+from scipy import signal, stats
 
 from quicksense import detectors, engine, hardware, optim
 from quicksense.engine.montecarlo.moments import Estimate
@@ -64,6 +65,13 @@ def test_intervals_cover_over_seeds():
     runs = [times(Average(), [2.0, 2.4], realizations=5000, seed=seed) for seed in range(40)]
     errors = np.array([(run.mtfa - truth) / run.mtfa_se for run in runs])
     assert np.mean(np.abs(errors) < 1.96) > 0.87 and 0.75 < errors.std() < 1.3
+
+
+@slow
+@pytest.mark.parametrize(("block", "threshold"), [(1, 24), (70, 125)])
+def test_a_detector_that_decides_once_in_a_block_has_its_exact_time(block, threshold):
+    found = times(BlockEnergy(block), threshold, precision=0.025)
+    assert found.mtfa > 1e9 and agrees(found, block / stats.gamma.sf(threshold, block))
 
 
 @slow

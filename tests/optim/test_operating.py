@@ -1,7 +1,7 @@
 import numpy as np
 import plain_air
 import pytest
-from run_length_reference import Average, GaussianMean, MeanCusum, MeanRoberts
+from run_length_reference import Average, BlockEnergy, GaussianMean, MeanCusum, MeanRoberts
 
 from quicksense import detectors, engine, optim
 
@@ -64,6 +64,14 @@ def test_a_brief_user_and_deep_fades():
 def test_the_worst_change_for_a_head_start_is_a_late_one():
     found = optim.operating_curves(detectors.shiryaev(0, 0.001, 0.1), engine.Appearance(), 1000)
     assert found.worst_case >= found.steady_state > 1.2 * found.zero_state
+
+
+@pytest.mark.slow
+def test_a_late_change_comes_anywhere_within_a_block():
+    """A signal this strong is found at the end of the block in which it comes."""
+    found = optim.operating_curves(BlockEnergy(20), engine.Appearance(snr_db=50), 1000)
+    assert abs(found.steady_state - 10.5) < 4 * found.steady_state_se
+    assert found.worst_case == pytest.approx(20, rel=0.01) and abs(found.delay_90 - 18) <= 1
 
 
 SHORT = engine.Appearance(p=0.02, horizon=200)
