@@ -1,6 +1,6 @@
 """The radio's way through one channel, at one frame timing and several thresholds at once."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -9,21 +9,18 @@ from jax import lax
 from ...detectors.contract import Detector, Observation, advance
 from ...detectors.support import checks
 from ...detectors.support.processor import repeat
-from ...detectors.support.pytree import Pytree
-from ...detectors.switch import Mode, Switch, choose
+from ...detectors.switch import Mode, Switch, choose, first_mode
 from ..kernels.lanes_last import map_lanes, spread_like
-from ..montecarlo.simulation import Lanes
+from ..montecarlo.simulation import as_float32
+from .access import Access, Spent
 from .scenario import Switching
 from .totals import Totals
 
 
-class Scheme(Pytree):
-    """All that stays the same across the frame timings and thresholds that are compared."""
+class Scheme(Access):
+    """The thesis's frames, in which two detectors take turns."""
 
     switch: Switch
-    scenario: Switching
-    guard: int
-    sample_by_sample: bool
     shares_threshold: bool
     """Whether the threshold to resume follows from the one to vacate, unless it is given."""
 
@@ -41,23 +38,30 @@ class Scheme(Pytree):
         switch = Switch.of(detector, resume, scenario.receiver_snr_db, scenario.receivers)
         guard = checks.whole_number("guard", guard, 0, scenario.horizon)
         is_mirrored = resume is None and detector.mirror() is not None
-        return cls(switch, scenario, guard, sample_by_sample, is_mirrored and not sample_by_sample)
+        return cls(scenario, guard, sample_by_sample, switch, is_mirrored and not sample_by_sample)
+
+    @property
+    def name(self) -> str:
+        return self.switch.vacate.name
 
     @property
     def by_receiver(self) -> bool:
         return self.switch.per_receiver and self.switch.receivers > 1
 
-    def draw(self, lanes: Lanes) -> Totals:
-        """The scenario's channels, less the tables that these detectors never read."""
-        totals = self.scenario.draw(lanes)
-        return totals._replace(
-            sums_by_receiver=totals.sums_by_receiver if self.by_receiver else None,
-            iq=totals.iq if self.switch.needs_iq else None,
-        )
+    @property
+    def needs_iq(self) -> bool:
+        return self.switch.needs_iq
 
-    def stride(self, frame: jax.Array) -> jax.Array:
-        """The samples in one of the radio's steps."""
-        return jnp.int32(1) if self.sample_by_sample else frame
+    @property
+    def state_size(self) -> int:
+        mode = first_mode.eval_shape(as_float32(self.switch))
+        return sum(leaf.size for leaf in jax.tree.leaves(mode))
+
+    def radio(self, channel: Totals, timing: jax.Array, levels: jax.Array) -> "Radio":
+        return Radio(self, channel, timing[0], timing[1], levels)
+
+    def enlarged(self) -> Self:
+        return self.replace(switch=self.switch.enlarged())
 
 
 class Sensed(NamedTuple):
@@ -79,7 +83,6 @@ class Progress(NamedTuple):
     interfered: jax.Array
     sent: jax.Array
     weak_blocks: jax.Array
-    """The summed control of the blocks sensed while sending. It explains most misses."""
 
 
 class _Stretch(NamedTuple):
@@ -92,7 +95,7 @@ class _Stretch(NamedTuple):
 
 
 class Radio:
-    """A step is a frame, or a sample if the scheme senses sample by sample."""
+    """A `Follower` whose step is a frame, or a sample if the scheme senses sample by sample."""
 
     def __init__(
         self, scheme: Scheme, channel: Totals, t_se: jax.Array, t_tr: jax.Array, levels: jax.Array
@@ -133,12 +136,10 @@ class Radio:
         return start, jnp.maximum(block_end - self.t_se, 0), block_end
 
     def is_sending(self, now: Progress) -> jax.Array:
-        """Whether the next step begins with transmission."""
         is_free = now.mode.busy == 0
         return is_free if now.phase is None else is_free & (now.phase < self.t_tr)
 
     def advance(self, now: Progress, step: jax.Array, sensed: Sensed) -> Progress:
-        """Steps past the horizon change nothing."""
         is_sending, phase = self.is_sending(now), None
         is_due = jnp.broadcast_to(step < self.steps, is_sending.shape)
         if now.phase is not None:
@@ -155,6 +156,9 @@ class Radio:
             now.sent + jnp.where(is_sending, sent, 0),
             now.weak_blocks + jnp.where(is_due & (now.mode.busy == 0), sensed.weak_block[None], 0),
         )
+
+    def spent(self, now: Progress) -> Spent:
+        return Spent(now.interfered, now.sent, now.weak_blocks, jnp.isnan(now.mode.busy))
 
     def _decide(
         self,

@@ -2,7 +2,7 @@
 
 import contextlib
 import math
-from typing import NamedTuple, Self
+from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
@@ -10,40 +10,30 @@ import numpy as np
 from jax import lax
 
 from ...detectors.support.processor import is_gpu, repeat
-from ...detectors.switch import first_mode
 from ..kernels.one_kernel import in_one_kernel
 from ..kernels.scalars import Unsupported
 from ..kernels.threads import can_fuse, lane_of, map_threads
 from ..models.fading import clarke_scratch
-from ..montecarlo.simulation import Lanes, Simulation, Tally, Workload, as_float32
+from ..montecarlo.simulation import Lanes, Simulation, Tally, Workload
 from ..penalties import Penalties
 from ..sequential.paths import BLOCK, row_of
-from .radio import Progress, Radio, Scheme
+from .access import Access, Spent
 from .totals import Totals
 
 ROWS = 32
 """The timings of one run, fixed so that runs share their compiled code."""
 NARROW, WIDE = 4, 32
 """The pairs of thresholds that each timing has room for: one count or the other."""
-FIELDS = ("t_int", "t_sow", "excess")
+_FIELDS = ("t_int", "t_sow", "excess")
 """`excess` is GC less the first point's, so its error allows for the samples that they share."""
 _CONTROLS = ("weak_blocks", "busy", "appearances")
 _THRESHOLDS_PER_THREAD, _LANES_IN_CACHE = 8, 128
 
 
-class Spent(NamedTuple):
-    """The totals of `Progress` at the horizon, of shape (thresholds, lanes)."""
-
-    interfered: jax.Array
-    sent: jax.Array
-    weak_blocks: jax.Array
-    failed: jax.Array
-
-
 class Frames(Simulation):
     """The first `rows` of ROWS timings, each at its own pairs of thresholds."""
 
-    scheme: Scheme
+    scheme: Access
     penalties: Penalties
     timings: np.ndarray
     """Of shape (ROWS, 2): Tse and Ttr."""
@@ -59,7 +49,8 @@ class Frames(Simulation):
 
     @property
     def fields(self) -> tuple[str, ...]:
-        return FIELDS
+        # Where the mean free time is known, the time that is used follows from the time wasted.
+        return (*_FIELDS, "t_used") if self.known_means is None else _FIELDS
 
     @property
     def controls(self) -> tuple[str, ...]:
@@ -70,15 +61,14 @@ class Frames(Simulation):
         return ROWS * self.columns
 
     def workload(self) -> Workload:
-        mode = first_mode.eval_shape(as_float32(self.scheme.switch))
-        state = WIDE * sum(leaf.size for leaf in jax.tree.leaves(mode))
+        state = WIDE * self.scheme.state_size
         horizon, used = self.scheme.scenario.horizon, self.timings[: int(self.rows)]
         strides = np.ones(len(used)) if self.scheme.sample_by_sample else used.sum(1)
         per_point = 16 + 4 * state // WIDE if is_gpu() else 32
         scheme, steps = self.scheme, horizon / strides
-        if scheme.switch.needs_iq:
+        if scheme.needs_iq:
             steps *= used.sum(1)
-        tables = 1 + 3 * scheme.by_receiver + 2 * scheme.switch.needs_iq
+        tables = 1 + 3 * scheme.by_receiver + 2 * scheme.needs_iq
         paths = clarke_scratch(scheme.scenario.doppler, horizon)
         drawn = scheme.scenario.receivers * (tables * horizon + paths)
         stored = 7 * horizon + drawn + per_point * ROWS * self.columns
@@ -100,10 +90,11 @@ class Frames(Simulation):
                 lax.dynamic_slice_in_dim(x, first, together) for x in (self.timings, self.levels)
             )
             end = _finish(self.scheme, channel, timings, levels, rows)
-            wasted = scenario.horizon - busy[None] - (end.sent - end.interfered)
+            used = end.sent - end.interfered
+            wasted = scenario.horizon - busy[None] - used
             cost = self.penalties.total(end.interfered, wasted)
             reference = jnp.where(first == 0, cost[0], reference)
-            values = controls | {"t_int": end.interfered, "t_sow": wasted}
+            values = controls | {"t_int": end.interfered, "t_sow": wasted, "t_used": used}
             values |= {"excess": cost - reference[None], "weak_blocks": end.weak_blocks}
             start = first * self.columns
             is_used = start + jnp.arange(len(cost))[:, None] < rows * self.columns
@@ -125,28 +116,28 @@ class Frames(Simulation):
 
     def retry(self) -> Self:
         self.scheme.scenario.check_parts()
-        return self.replace(scheme=self.scheme.replace(switch=self.scheme.switch.enlarged()))
+        return self.replace(scheme=self.scheme.enlarged())
 
 
 def _finish(
-    scheme: Scheme, channel: Totals, timings: jax.Array, levels: jax.Array, used: jax.Array
+    scheme: Access, channel: Totals, timings: jax.Array, levels: jax.Array, used: jax.Array
 ) -> Spent:
     """Run the timings, of which the first `used` matter. Their thresholds come out in order."""
-    if can_fuse() and not scheme.switch.needs_iq:
+    if can_fuse() and not scheme.needs_iq:
         with contextlib.suppress(Unsupported):
             return _finish_in_threads(scheme, channel, timings, levels, used)
     shortest = scheme.stride(timings.sum(1, jnp.int32).min() + 2 * scheme.guard)
     steps = -(-scheme.scenario.horizon // shortest)
 
     def follow(timing: jax.Array, levels: jax.Array) -> Spent:
-        radio = Radio(scheme, channel, timing[0], timing[1], levels)
+        radio = scheme.radio(channel, timing, levels)
 
-        def advance_block(block: jax.Array, now: Progress) -> Progress:
+        def advance_block(block: jax.Array, now: Any) -> Any:
             # Sensing outside the inner loop keeps XLA from repeating it for every threshold.
             first = block * BLOCK
             sensed = jax.vmap(radio.sense)(first + jnp.arange(BLOCK, dtype=jnp.int32))
 
-            def advance(row: jax.Array, now: Progress) -> Progress:
+            def advance(row: jax.Array, now: Any) -> Any:
                 return radio.advance(now, first + row, row_of(sensed, row))
 
             if is_gpu():
@@ -154,7 +145,9 @@ def _finish(
                 return lax.fori_loop(0, BLOCK, advance, now, unroll=True)
             return lax.fori_loop(jnp.int32(0), jnp.minimum(BLOCK, steps - first), advance, now)
 
-        return _spent(lax.fori_loop(jnp.int32(0), -(-steps // BLOCK), advance_block, radio.start()))
+        return radio.spent(
+            lax.fori_loop(jnp.int32(0), -(-steps // BLOCK), advance_block, radio.start())
+        )
 
     if len(timings) == 1:
         return in_one_kernel(lambda: follow(timings[0], levels[0]))
@@ -163,7 +156,7 @@ def _finish(
 
 
 def _finish_in_threads(
-    scheme: Scheme, channel: Totals, timings: jax.Array, levels: jax.Array, used: jax.Array
+    scheme: Access, channel: Totals, timings: jax.Array, levels: jax.Array, used: jax.Array
 ) -> Spent:
     """A thread takes one lane and a few thresholds of one timing, which share what is sensed."""
     lanes, share = len(channel.weight), min(levels.shape[1], _THRESHOLDS_PER_THREAD)
@@ -180,9 +173,9 @@ def _finish_in_threads(
         timing, own = row_of((timings, shares), number)
         weight, powers = lane_of((channel.weight, channel.powers), lane)
         one = channel._replace(weight=weight, powers=powers, first_lane=lane)
-        radio = Radio(scheme, one, timing[0], timing[1], own)
+        radio = scheme.radio(one, timing, own)
         steps = jnp.where(number < used * per_timing, radio.steps, 0)
-        return _spent(
+        return radio.spent(
             repeat(steps, lambda n, now: radio.advance(now, n, radio.sense(n)), radio.start())
         )
 
@@ -190,7 +183,3 @@ def _finish_in_threads(
         return values.reshape(share, -1, len(shares), near).transpose(2, 0, 1, 3).reshape(-1, lanes)
 
     return jax.tree.map(in_order, map_threads(follow, lanes * len(shares)))
-
-
-def _spent(end: Progress) -> Spent:
-    return Spent(end.interfered, end.sent, end.weak_blocks, jnp.isnan(end.mode.busy))

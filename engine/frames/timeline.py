@@ -1,6 +1,6 @@
-"""One realization of the frame scheme, sample by sample."""
+"""One realization of a radio on a switching channel, sample by sample."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -8,12 +8,15 @@ import numpy as np
 from jax import lax
 
 from ...detectors.contract import Detector
+from ...detectors.schedule import Schedule
 from ...detectors.support import checks
 from ..montecarlo.simulation import REPLICATE, Lanes, as_float32
 from ..montecarlo.streams import Stream, seed_stream
 from ..montecarlo.workers import available_workers
+from .access import Access
+from .adaptive import Adaptive
 from .costs import check_frames, durations
-from .radio import Progress, Radio, Scheme
+from .radio import Scheme
 from .scenario import Switching
 
 
@@ -55,30 +58,45 @@ def frame_timeline(
     scheme = Scheme.of(detector, scenario, guard, sample_by_sample, resume)
     timing = np.array([durations("t_se", t_se, scenario)[0], durations("t_tr", t_tr, scenario)[0]])
     check_frames(scheme, timing[None])
+    return _timeline(scheme, timing, (threshold, resume_threshold), seed, realization)
+
+
+def schedule_timeline(
+    schedule: Schedule, scenario: Switching, *, seed: int = 0, realization: int = 0
+) -> Timeline:
+    """What happens in one of the realizations that `schedule_costs` averages with this seed."""
+    scheme = Adaptive.of(schedule, scenario)
+    levels = schedule.threshold, schedule.resume_threshold
+    return _timeline(scheme, np.ones(2, int), levels, seed, realization)
+
+
+def _timeline(
+    scheme: Access, timing: np.ndarray, thresholds: tuple[float, float], seed: int, realization: int
+) -> Timeline:
     number = checks.whole_number("realization", realization, 0, 2**32 - 1)
     labels = np.array(divmod(number, REPLICATE), np.uint32)
-    levels = np.array([[threshold, resume_threshold]], np.float32)
+    levels = np.array([thresholds], np.float32)
     while True:
         inputs = as_float32(scheme), seed_stream(seed), labels, timing.astype(np.int32), levels
         energy, busy, sends, failed = jax.device_get(available_workers().kernel(_follow)(*inputs))
         if not failed:
             break
-        scheme = scheme.replace(switch=scheme.switch.enlarged())
+        scheme = scheme.enlarged()
     step, phase = np.divmod(
-        np.arange(len(busy)), 1 if sample_by_sample else sum(timing) + 2 * guard
+        np.arange(len(busy)), 1 if scheme.sample_by_sample else sum(timing) + 2 * scheme.guard
     )
     return Timeline(energy, busy > 0, sends[step] & (phase < timing[1]))
 
 
 def _follow(
-    scheme: Scheme, root: Stream, labels: jax.Array, timing: jax.Array, levels: jax.Array
+    scheme: Access, root: Stream, labels: jax.Array, timing: jax.Array, levels: jax.Array
 ) -> tuple[jax.Array, ...]:
     channel = scheme.draw(Lanes(root.fork(labels[:1], labels[1:]), labels[1:].astype(jnp.int32)))
-    radio = Radio(scheme, channel, timing[0], timing[1], levels)
+    radio = scheme.radio(channel, timing, levels)
 
-    def advance(now: Progress, step: jax.Array) -> tuple[Progress, tuple[jax.Array, ...]]:
+    def advance(now: Any, step: jax.Array) -> tuple[Any, tuple[jax.Array, ...]]:
         sample = channel.energy(step, step + 1)[0], channel.busy(step, step + 1)[0]
-        failed = jnp.isnan(now.mode.busy[0, 0]) & (step < radio.steps)
+        failed = radio.spent(now).failed[0, 0] & (step < radio.steps)
         later = radio.advance(now, step, radio.sense(step))
         return later, (*sample, radio.is_sending(now)[0, 0], failed)
 

@@ -48,6 +48,13 @@ class Totals(NamedTuple):
     """The real and imaginary parts of the sample that each row adds."""
     first_lane: jax.Array | np.int32 = np.int32(0)
     """The lanes in use are as many as `weight` has, from this one of the tables on."""
+    ratios: jax.Array | None = None
+    """Each sample's likelihood ratio, for a radio that has worked them out."""
+
+    def ratio(self, index: jax.Array) -> jax.Array:
+        table: Any = self.ratios
+        corner, size = (index, self.first_lane), (1, len(self.weight))
+        return lax.dynamic_slice(table, corner, size, allow_negative_indices=False)[0]
 
     def busy(self, start: jax.Array, stop: jax.Array) -> jax.Array:
         """How many of the samples from `start` up to `stop` hold the primary user."""

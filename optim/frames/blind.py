@@ -11,7 +11,7 @@ import numpy as np
 from ...engine.frames.exact import has_known_occupancy, single_frame
 from ...engine.frames.radio import Scheme
 from ...engine.frames.simulation import ROWS
-from ...engine.penalties import Penalties
+from .goal import Goal
 
 
 def blind_points(scheme: Scheme, t_tr: np.ndarray, levels: np.ndarray) -> np.ndarray:
@@ -23,12 +23,12 @@ def blind_points(scheme: Scheme, t_tr: np.ndarray, levels: np.ndarray) -> np.nda
 def best_blind(
     scheme: Scheme,
     times: np.ndarray,
-    penalties: Penalties,
+    goal: Goal,
     simulate: Callable[[np.ndarray], np.ndarray],
 ) -> tuple[int, float]:
-    """The best of some ascending transmission times, and its cost. `simulate` gives their costs."""
+    """The best of some ascending transmission times, and its score. `simulate` gives theirs."""
     if has_known_occupancy(scheme.scenario):
-        costs = penalties.total(*single_frame(scheme.scenario, times))
+        costs = goal.score(*single_frame(scheme.scenario, times))
         return int(times[costs.argmin()]), float(costs.min())
     while True:
         tried = np.unique(np.geomspace(1, len(times), ROWS).round().astype(int) - 1)

@@ -7,6 +7,7 @@ import numpy as np
 
 from ...detectors.contract import Detector
 from ...detectors.support import checks
+from ...engine.frames import exact
 from ...engine.frames.costs import FramePoints
 from ...engine.frames.radio import Scheme
 from ...engine.frames.scenario import Switching
@@ -16,12 +17,14 @@ from ...engine.montecarlo.streams import check_seed, derived_seed
 from ...engine.penalties import DEFAULT_PENALTIES, Penalties
 from ...engine.sequential.exact import EXACT_PRECISION
 from .blind import best_blind, blind_points
+from .goal import Goal
 from .joint_methods import ROUGH, Search
 from .lattice import Index
 from .space import FrameSpace
 
 METHODS = ("zoom", "exhaustive", "alternating")
-DEFAULT_PRECISION = 0.0025
+DEFAULT_LIMITS = {"realizations": 10**6, "precision": 0.0025}
+_LIMITED_DEFAULTS = {"realizations": 50_000, "precision": 0.005}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -34,6 +37,10 @@ class JointOptimum:
     resume_threshold: float
     gc: float
     gc_se: float
+    throughput: float
+    throughput_se: float
+    interfering: float
+    interfering_se: float
     exact_gc: float | None
     """From the Markov chain, for CUSUM."""
     sensing_pays: bool
@@ -42,7 +49,7 @@ class JointOptimum:
     """How long the best such radio transmits. If the times are free, it may be the winner."""
     blind_gc: float
     ties: FramePoints = dataclasses.field(repr=False)
-    """The winner, then each nearby timing that those samples cannot tell from it."""
+    """The winner, then each nearby timing whose GC those samples cannot tell from it."""
     surface: FramePoints | None = dataclasses.field(repr=False)
     """Every point of an exhaustive search, or those around the winner if `surface` was set."""
 
@@ -64,6 +71,8 @@ def joint_search(
     frame: int | None = None,
     thresholds: Any = None,
     resume_thresholds: Any = None,
+    two_thresholds: bool = False,
+    max_interfering: float | None = None,
     method: str = "zoom",
     surface: bool = False,
     resume: Detector | None = None,
@@ -77,12 +86,16 @@ def joint_search(
     penalties: Penalties = DEFAULT_PENALTIES,
     progress: bool = True,
 ) -> JointOptimum:
-    """Find the frame timing and thresholds of least GC.
+    """Find the frame timing and thresholds of least GC, or of most throughput under a limit.
 
     Args:
         t_se, t_tr, thresholds, resume_thresholds: A number holds one fixed, a list gives its
             candidates, and None leaves it free, with no range to choose.
         frame: Holds the frame size fixed, in place of `t_tr`.
+        two_thresholds: Whether a detector with a mirror has a threshold of its own in each mode
+            too, as every other detector does.
+        max_interfering: Seek the most throughput with at most this share of the time spent
+            interfering, in place of the least GC.
         method: "zoom" closes in on shared random numbers, and for CUSUM ends on the exact cost.
             "exhaustive" measures every point. "alternating" searches one axis at a time.
         surface: Whether to measure the cost around the winner too, for a figure.
@@ -92,39 +105,41 @@ def joint_search(
     """
     checks.choice("method", method, METHODS)
     checks.choice("estimator", estimator, ESTIMATORS)
-    checks.instance("penalties", penalties, Penalties, "engine.Penalties(0.5, 0.14)")
+    checks.instance("two_thresholds", two_thresholds, bool, "True")
     stopping_rule(realizations, precision)
     check_seed(seed)
     scheme = Scheme.of(detector, scenario, guard, sample_by_sample, resume)
+    scheme = scheme.replace(shares_threshold=False) if two_thresholds else scheme
+    goal = Goal.of(scenario, penalties, max_interfering)
     space = FrameSpace.of(scheme, t_se, t_tr, frame, thresholds, resume_thresholds)
     limits = {"realizations": realizations, "precision": precision}
     if realizations is None and precision is None and estimator != "exact":
-        limits = {"realizations": 10**6, "precision": DEFAULT_PRECISION}
-    options = {
-        "estimator": estimator,
-        "penalties": penalties,
-        "progress": progress,
-        "of_least": True,
-    }
-    options |= limits | {"seed": derived_seed(search_seed, 0)}
-    search = Search(space.within_a_stay() if space.allows_one_frame else space, options)
+        limits = _LIMITED_DEFAULTS if goal.is_limited else DEFAULT_LIMITS
+    options = limits | {"estimator": estimator, "progress": progress}
+    options["seed"] = derived_seed(search_seed, 0)
+    search = Search(space.within_a_stay() if space.allows_one_frame else space, goal, options)
     best, whole = search.run(method)
     single = None
     if space.allows_one_frame and not _is_interrupted(whole):
         times = space.times[1] if space.is_given[1] else None
-        single, single_gc = _best_single_frame(search, best, times)
-        if search.beats(best, single_gc):
+        single, single_score = _best_single_frame(search, best, times)
+        if search.upper_bound(best) < single_score:
             single = None
             # Sensing pays, and the cost still falls at the longest block that was tried.
             if best[0] == search.space.sizes[0] - 1 < space.sizes[0] - 1:
-                search = Search(space, options)
+                search = Search(space, goal, options)
                 best, whole = search.run(method)
+        else:
+            goal.check_met(single_score)
+    if single is None:
+        goal.check_met(search.upper_bound(best))
 
     winner = search.point(best) if single is None else single
     haste = ROUGH if _is_interrupted(whole) else {}
-    blind, blind_gc = _best_single_frame(search, best, None, **haste)
-    sensing_pays = single is None and search.beats(best, blind_gc)
+    blind, blind_score = _best_single_frame(search, best, None, **haste)
+    sensing_pays = single is None and search.upper_bound(best) < blind_score
     final = haste | {"seed": seed}
+    blind_gc = float(search.at(blind[None], final)[0].gc[0]) if goal.is_limited else blind_score
     ties = search.ties(best, final) if single is None else search.at(single[None], final)[0]
     if surface and whole is None and not ties.interrupted:
         whole = search.sketch(best)
@@ -133,15 +148,18 @@ def joint_search(
         t_tr=int(ties.t_tr[0]),
         threshold=float(ties.threshold[0]),
         resume_threshold=float(ties.resume_threshold[0]),
-        gc=float(ties.gc[0]),
-        gc_se=float(ties.gc_se[0]),
-        exact_gc=search.exact_at(winner, EXACT_PRECISION) if search.is_solvable else None,
+        **ties.summary(),
+        exact_gc=_exact_gc(scheme, winner, penalties) if search.is_solvable else None,
         sensing_pays=sensing_pays,
         blind_t_tr=int(blind[1]),
         blind_gc=blind_gc,
         ties=ties,
         surface=whole,
     )
+
+
+def _exact_gc(scheme: Scheme, point: np.ndarray, penalties: Penalties) -> float:
+    return float(penalties.total(*exact.durations(scheme, point, EXACT_PRECISION).values))
 
 
 def _is_interrupted(points: FramePoints | None) -> bool:
@@ -151,13 +169,13 @@ def _is_interrupted(points: FramePoints | None) -> bool:
 def _best_single_frame(
     search: Search, like: Index, times: np.ndarray | None, **options: Any
 ) -> tuple[np.ndarray, float]:
-    """The point and cost of the best of `times`, or of all. Its thresholds are those of `like`."""
+    """The point and score of the best of `times`, or of all. Its thresholds are those of `like`."""
     scheme, levels = search.space.scheme, search.point(like)[2:]
     if times is None:
         times = np.arange(1, scheme.scenario.horizon - 2 * scheme.guard)
 
     def simulate(t_tr: np.ndarray) -> np.ndarray:
-        return search.finished(blind_points(scheme, t_tr, levels), **options)[0].gc
+        return search.goal.scores(search.finished(blind_points(scheme, t_tr, levels), **options)[0])
 
-    t_tr, cost = best_blind(scheme, times, search.options["penalties"], simulate)
+    t_tr, cost = best_blind(scheme, times, search.goal, simulate)
     return blind_points(scheme, np.array([t_tr]), levels)[0], cost

@@ -1,6 +1,7 @@
 """The ways in which a joint search moves through a `FrameSpace`."""
 
 import functools
+import itertools
 import math
 import time
 from typing import Any
@@ -13,10 +14,12 @@ from ...engine.frames.simulation import NARROW, WIDE
 from ...engine.montecarlo.progress import Progress, Report, reporting
 from ...engine.sequential.exact import EXACT_PRECISION
 from . import lattice
+from .goal import Goal
 from .lattice import Index, Window
 from .space import FrameSpace
 
 ROUGH = {"realizations": 1000, "precision": None, "estimator": "auto"}
+_NEARLY = ROUGH | {"realizations": 4000}
 # Steps in the logarithms of Tse, Ttr and the two thresholds.
 _ROUGH_SPACINGS = (0.25, 0.25, 0.1, 0.1)
 _FINE_SPACINGS = (0.1, 0.08, 0.04, 0.04)
@@ -27,8 +30,8 @@ _USUAL_EXACT_COSTS = 200
 
 
 class Search:
-    def __init__(self, space: FrameSpace, options: dict[str, Any]) -> None:
-        self.space, self.options = space, options
+    def __init__(self, space: FrameSpace, goal: Goal, options: dict[str, Any]) -> None:
+        self.space, self.goal, self.options = space, goal, options | goal.options
         self._upper_bounds: dict[Index, float] = {}
         self.is_slow = space.scheme.sample_by_sample
         self.is_solvable = exact.is_solvable(space.scheme) and not any(
@@ -57,25 +60,25 @@ class Search:
         if fits.any():
             found, _ = self.finished(self.space.points(indices[fits]), **options)
             self._remember(indices[fits], found)
-            costs[fits] = found.gc
+            costs[fits] = self.goal.scores(found)
         return costs
 
-    def exact_at(self, point: np.ndarray, precision: float | None = None) -> float:
-        times = exact.durations(self.space.scheme, point, precision)
-        return float(self.options["penalties"].total(*times.values))
+    def exact_at(self, point: np.ndarray) -> float:
+        return float(self.goal.score(*exact.durations(self.space.scheme, point, None).values))
 
-    def beats(self, index: Index, cost: float) -> bool:
-        """Whether a point that the search has met clearly costs less than this."""
+    def upper_bound(self, index: Index) -> float:
+        """On the score of a point that the search has met."""
         if self.is_solvable:
-            return self.exact_at(self.point(index)) < cost * (1 - EXACT_PRECISION)
+            return self.exact_at(self.point(index)) * (1 + EXACT_PRECISION)
         if index not in self._upper_bounds:
             self.costs(np.array([index]))
-        return self._upper_bounds[index] < cost
+        return self._upper_bounds[index]
 
     def _remember(self, indices: np.ndarray, found: FramePoints) -> None:
         """Only the least of each grid can be a search's answer."""
-        for row in np.flatnonzero(found.gc == np.nanmin(found.gc)):
-            bound = found.gc[row] + _TIE * found.gc_se[row]
+        scores = self.goal.scores(found)
+        for row in np.flatnonzero(scores == np.nanmin(scores)):
+            bound = scores[row] + _TIE * self.goal.errors(found)[row]
             self._upper_bounds[tuple(indices[row].tolist())] = float(bound)
 
     def run(self, method: str) -> tuple[Index, FramePoints | None]:
@@ -87,18 +90,21 @@ class Search:
     def locate(self) -> Index:
         """Roughly where the optimum is, by frames, which take far fewer steps than samples."""
         space = self.space.by_frames()
-        costs = functools.partial(Search(space, self.options).costs, **ROUGH)
+        costs = functools.partial(Search(space, self.goal, self.options).costs, **ROUGH)
         windows = space.first_windows(space.counts(49, WIDE))
         return lattice.zoom(costs, space.axes, windows, space.counts(25, WIDE), _ROUGH_SPACINGS)
 
     def zoom(self) -> Index:
         best = self.locate()
-        if self.is_solvable:
-            with reporting(self.options["progress"], "exact search", "costs") as report:
-                return self._descend_exactly(best, report)
-        counts = self.space.counts(*((9, 12) if self.is_slow else (25, WIDE)))
-        windows = [Window(*each) for each in zip(best, _ROUGH_SPACINGS, counts, strict=True)]
-        return lattice.zoom(self.costs, self.space.axes, windows, counts, _FINE_SPACINGS)
+        if self.goal.is_limited or not self.is_solvable:
+            counts = self.space.counts(*((9, 12) if self.is_slow else (25, WIDE)))
+            windows = [Window(*each) for each in zip(best, _ROUGH_SPACINGS, counts, strict=True)]
+            costs = functools.partial(self.costs, **(_NEARLY if self.is_solvable else {}))
+            best = lattice.zoom(costs, self.space.axes, windows, counts, _FINE_SPACINGS)
+        if not self.is_solvable:
+            return best
+        with reporting(self.options["progress"], "exact search", "costs") as report:
+            return self._descend_exactly(best, report)
 
     def _descend_exactly(self, best: Index, report: Report) -> Index:
         started, sizes = time.perf_counter(), self.space.sizes
@@ -111,15 +117,24 @@ class Search:
             fits = self.space.fits(np.array([index]))[0]
             return self.exact_at(self.point(index)) if fits else math.inf
 
+        def best_at_its_timing(index: Index) -> Index:
+            return lattice.descend(cost, index, [a for a in (2, 3) if sizes[a] > 1], sizes)
+
         def best_at_its_sensing_time(index: Index) -> Index:
             while True:
-                index = lattice.descend(cost, index, [a for a in (2, 3) if sizes[a] > 1], sizes)
+                index = best_at_its_timing(index)
                 # The last partial frame makes the cost jagged in Ttr, so that axis is scanned.
                 steps = sorted(range(-_TIMING_REACH, _TIMING_REACH + 1), key=abs)
                 nearby = min((lattice.moved(index, 1, step, sizes) for step in steps), key=cost)
                 if nearby == index:
                     return index
                 index = nearby
+
+        if self.goal.is_limited:
+            # Any step along one axis crosses the limit, so each timing needs its own thresholds.
+            steps = sorted(itertools.product((-1, 0, 1), repeat=2), key=np.count_nonzero)
+            nearby = (lattice.moved(lattice.moved(best, 0, x, sizes), 1, y, sizes) for x, y in steps)
+            return min(map(best_at_its_timing, nearby), key=cost)
 
         best = best_at_its_sensing_time(lattice.descend(cost, best, [0], sizes))
         for direction in (1, -1):
@@ -148,7 +163,7 @@ class Search:
             grid = grid[space.fits(grid)]
             found, _ = self.measure(grid, {})
             self._remember(grid, found)
-            centre, best = best, tuple(grid[np.nanargmin(found.gc)].tolist())
+            centre, best = best, tuple(grid[np.nanargmin(self.goal.scores(found))].tolist())
             is_on_edge = any(
                 at in (line[0], line[-1]) and at not in (0, size - 1, old)
                 for at, old, line, size in zip(best, centre, lines, space.sizes, strict=True)
@@ -175,6 +190,8 @@ class Search:
 
     def ties(self, best: Index, options: dict[str, Any]) -> FramePoints:
         """The winner, and each timing near it whose best threshold is not clearly worse."""
+        if self.goal.is_limited:
+            return self.measure(np.array([best]), options)[0]
         space, is_exact = self.space, self.options["estimator"] == "exact"
         counts = space.counts(*((9, NARROW - 1) if is_exact or self.is_slow else (21, WIDE - 1)))
         windows = zip(best, _TIE_SPACINGS, counts, strict=True)

@@ -5,7 +5,7 @@ from frame_reference import ROWS
 from hypothesis import given, strategies as st
 
 from quicksense import detectors, engine
-from quicksense.engine.frames.costs import _pack
+from quicksense.engine.frames.measurement import _pack
 from quicksense.engine.montecarlo.streams import seed_stream
 
 SHORT = engine.Switching(snr_db=3, p=0.02, horizon=333)
