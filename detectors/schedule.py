@@ -52,7 +52,7 @@ class Schedule(Named):
     p_off: float
     threshold: float
     resume_threshold: float
-    guard: int = 1
+    guard: float = 1
     max_t_tr: float | None = None
 
     def __post_init__(self) -> None:

@@ -4,6 +4,7 @@ defaults:
   - override /task: joint
 
 figures: true
+two_thresholds: false
 
 hydra:
   mode: MULTIRUN

@@ -20,7 +20,7 @@ from .scenario import Switching
 
 _NODES = 500
 _ENERGY_CELLS = 20_000
-_MOST_STEPS, _MOST_AGES = 50_000, 200
+_MOST_STEPS, _MOST_AGES, _LONGEST_GUARD = 50_000, 200, 5000
 _STEPS_PER_CHECK, _SETTLED = 128, 1e-5
 
 
@@ -36,7 +36,7 @@ class CostFloor:
     resume_threshold: float
 
 
-def has_floor(scenario: Switching) -> bool:
+def has_floor(scenario: Switching, guard: int = 1) -> bool:
     """Whether samples are independent given the user's state, with an energy of known law."""
     is_one_law = scenario.receivers == 1 or not (
         scenario.impulse_probability or scenario.shares_waveform or np.ptp(scenario.gains)
@@ -49,6 +49,7 @@ def has_floor(scenario: Switching) -> bool:
         and scenario.noise is None
         and not (scenario.depths or scenario.noise_uncertainty_db)
         and is_one_law
+        and guard <= _LONGEST_GUARD
         and min(scenario.horizon, memory) <= _MOST_STEPS
     )
 
@@ -68,12 +69,12 @@ def cost_floor(
     checks.instance("The scenario", scenario, Switching, "engine.Switching(snr_db=5)")
     checks.instance("penalties", penalties, Penalties, "engine.Penalties(0.5, 0.14)")
     guard, limit = checks.whole_number("guard", guard, 0, scenario.horizon), check_limit(max_t_tr)
-    if not has_floor(scenario):
+    if not has_floor(scenario, guard):
         raise checks.InputError(
             "The least cost is not known here. It needs a Gaussian signal that does not fade and "
             "has no duration, in white Gaussian noise of known power, with impulses or with equal "
-            f"receivers, and a horizon or a 10 / (p + p_off) of at most {_MOST_STEPS:,}. Simulate "
-            "the adaptive scheme instead."
+            f"receivers, a guard of at most {_LONGEST_GUARD:,}, and a horizon or a 10 / (p + p_off) "
+            f"of at most {_MOST_STEPS:,}. Simulate the adaptive scheme instead."
         )
     ages = limit if limit is not None and limit <= _MOST_AGES else None
     ratios = _ratio_law(scenario)
@@ -144,7 +145,7 @@ class _Induction:
         for left in range(1, horizon):
             send = interfering[:, None] + self.sending @ sending
             sense = idle + self.sensing @ sensing
-            past_guard.append((send[:, 0], sense))
+            past_guard.append((send[:, 0].copy(), sense))
             turn = whole_guard if left >= guard else self._idle(left)
             to_send, to_sense = (turn + self.guarding @ cost for cost in past_guard[0])
             if self.ages is not None:
@@ -155,7 +156,7 @@ class _Induction:
                 now = np.append(sending, sensing)
                 growth = (now - earlier) / (left - checked)
                 low, high = (horizon - 1 - left) * np.array([growth.min(), growth.max()])
-                if high - low <= _SETTLED * (now[0] + low):
+                if high - low <= _SETTLED * (now[0] + low) or left > _MOST_STEPS:
                     rest, doubt = low, high - low
                     break
                 earlier, checked = now, left

@@ -65,7 +65,11 @@ class LiveSchedule:
 
         None will do where the radio is not sensing.
         """
-        self.push(np.full((self._receivers, 1), np.nan + 0j) if sample is None else np.reshape(sample, (-1, 1)))
+        self.push(
+            np.full((self._receivers, 1), np.nan + 0j)
+            if sample is None
+            else np.reshape(sample, (-1, 1))
+        )
         return self.action
 
     def push(self, samples: Any) -> np.ndarray:
@@ -82,7 +86,9 @@ class LiveSchedule:
             energies = np.zeros((_BUFFER, self._receivers), np.float32)
             energies[: len(sizes)] = np.minimum(sizes, _LARGEST_ENERGY**0.5) ** 2
             follow = compiled(_follow, "cpu", "cpu")
-            turn, done = jax.device_get(follow(self._schedule, turn, energies, np.int32(len(sizes))))
+            turn, done = jax.device_get(
+                follow(self._schedule, turn, energies, np.int32(len(sizes)))
+            )
             actions[first : first + len(sizes)] = done[: len(sizes)]
             if np.isnan(turn.odds):
                 raise checks.InputError(
@@ -101,7 +107,9 @@ def _follow(
     schedule: Schedule, turn: Turn, energies: jax.Array, count: jax.Array
 ) -> tuple[Turn, jax.Array]:
     levels = jnp.exp(schedule.threshold), jnp.exp(schedule.resume_threshold)
-    ratios = jax.vmap(schedule.likelihood_ratio)(energies if energies.shape[1] > 1 else energies[:, 0])
+    ratios = jax.vmap(schedule.likelihood_ratio)(
+        energies if energies.shape[1] > 1 else energies[:, 0]
+    )
     ratios = jnp.where(jnp.isnan(energies).any(1), jnp.nan, ratios)
 
     def step(index: jax.Array, carry: tuple[Turn, jax.Array]) -> tuple[Turn, jax.Array]:

@@ -165,7 +165,9 @@ def _unseen_times(scenario: Switching, points: np.ndarray) -> dict[str, Any]:
     return {"t_int": weight * missed, "t_sow": np.minimum(frame + undoing, scenario.horizon)}
 
 
-def _pack(points: np.ndarray, may_be_wide: bool = True) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _pack(
+    points: np.ndarray, may_be_wide: bool = True
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Rows of one timing and several pairs of thresholds, and each point's place in them.
 
     The first point takes the first place.

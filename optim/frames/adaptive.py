@@ -1,11 +1,13 @@
 """The two thresholds of a schedule that follows its posterior."""
 
 import dataclasses
+import functools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from ...detectors.schedule import Schedule
+from ...detectors.schedule import Schedule, check_limit
 from ...detectors.support import checks
 from ...engine.frames.adaptive import ScheduleCosts, schedule_costs
 from ...engine.frames.floor import CostFloor, cost_floor, has_floor
@@ -18,8 +20,9 @@ from ..designs.sequential import log_ratio_for
 from .goal import Goal
 from .levels import LevelSearch
 
-DEFAULT_LIMITS = {"realizations": 10**6, "precision": 0.002}
+_DEFAULT_LIMITS = {"realizations": 10**6, "precision": 0.002}
 _NEAR_FLOOR = 0.003
+_SNR_STEP = 3
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,6 +32,8 @@ class AdaptiveOptimum:
     schedule: Schedule = dataclasses.field(repr=False)
     threshold: float
     resume_threshold: float
+    design_snr_db: float | None
+    """That of the schedule's likelihood ratio, unless the ratio was given."""
     gc: float
     gc_se: float
     throughput: float
@@ -73,7 +78,8 @@ def adaptive_search(
     Otherwise they are searched by simulation.
 
     Args:
-        ratio: ln L of one sample, as in `Schedule`. By default it is `log_ratio_for(scenario)`.
+        ratio: ln L of one sample, as in `Schedule`. By default it is `log_ratio_for(scenario)`,
+            whose SNR is tuned too if the gain or the noise power is random.
         max_t_tr: The most samples in one transmission.
         thresholds, resume_thresholds: In log odds. A number holds one fixed, a list gives its
             candidates, and None leaves it free.
@@ -82,36 +88,111 @@ def adaptive_search(
     """
     checks.instance("The scenario", scenario, Switching, "engine.Switching(snr_db=5)")
     goal = Goal.of(scenario, penalties, max_interfering)
-    stopping_rule(realizations, precision)
     check_seed(seed)
-    schedule = Schedule(
-        log_ratio_for(scenario) if ratio is None else ratio,
-        scenario.p,
-        min(1 / scenario.mean_stay, 0.999),
-        threshold=0,
-        resume_threshold=0,
-        guard=checks.whole_number("guard", guard, 0, scenario.horizon),
-        max_t_tr=max_t_tr,
-    )
-    limits = {"realizations": realizations, "precision": precision}
-    options = DEFAULT_LIMITS if realizations is None and precision is None else limits
-    options = options | {"estimator": estimator, "progress": progress}
+    guard = checks.whole_number("guard", guard, 0, scenario.horizon)
+    options = _options(realizations, precision, estimator, progress)
     trial = options | {"seed": derived_seed(search_seed, 0)}
-    search = LevelSearch(schedule, scenario, goal, thresholds, resume_thresholds, trial)
-    floor, levels = None, None
-    if has_floor(scenario):
-        floor = cost_floor(scenario, guard=guard, max_t_tr=max_t_tr, penalties=penalties)
+
+    def search_with(ratio: Any) -> LevelSearch:
+        leaving = min(1 / scenario.mean_stay, 0.999)
+        untuned = Schedule(ratio, scenario.p, leaving, 0, 0, guard, max_t_tr)
+        return LevelSearch(untuned, scenario, goal, thresholds, resume_thresholds, trial)
+
+    design_snr_db, levels = None, None
     with stage(0, 0.8):
+        if ratio is None:
+            design_snr_db, search = _best_design(scenario, search_with)
+        else:
+            search = search_with(ratio)
+        floor = _floor(search.schedule, scenario, penalties)
         if floor is not None and search.is_free and not goal.is_limited:
             levels = _levels_that_reach(floor, search)
         threshold, resume = levels or search.run()
-    schedule = schedule.replace(threshold=threshold, resume_threshold=resume)
+    schedule = search.schedule.replace(threshold=threshold, resume_threshold=resume)
     with stage(0.8, 1):
-        costs = schedule_costs(schedule, scenario, seed=seed, penalties=penalties, **options)
-        around = search.sketch(threshold, resume) if surface and not costs.interrupted else None
+        return _measured(schedule, search, surface, seed, floor, design_snr_db)
+
+
+def measure_schedule(
+    schedule: Schedule,
+    scenario: Switching,
+    *,
+    surface: bool = False,
+    realizations: int | float | None = None,
+    precision: float | None = None,
+    seed: int = 0,
+    estimator: str = "auto",
+    penalties: Penalties = DEFAULT_PENALTIES,
+    progress: bool = True,
+) -> AdaptiveOptimum:
+    """Report on a schedule as it is, beside the floor of a scenario that may be new to it."""
+    goal = Goal.of(scenario, penalties, None)
+    options = _options(realizations, precision, estimator, progress) | {"seed": seed}
+    search = LevelSearch(schedule, scenario, goal, None, None, options)
+    return _measured(schedule, search, surface, seed, _floor(schedule, scenario, penalties), None)
+
+
+def _options(realizations: Any, precision: Any, estimator: str, progress: bool) -> dict[str, Any]:
+    stopping_rule(realizations, precision)
+    limits = {"realizations": realizations, "precision": precision}
+    limits = _DEFAULT_LIMITS if realizations is None and precision is None else limits
+    return limits | {"estimator": estimator, "progress": progress}
+
+
+def _floor(schedule: Schedule, scenario: Switching, penalties: Penalties) -> CostFloor | None:
+    if not has_floor(scenario, guard := int(schedule.guard)):
+        return None
+    limit = check_limit(schedule.max_t_tr)
+    return cost_floor(scenario, guard=guard, max_t_tr=limit, penalties=penalties)
+
+
+def _measured(
+    schedule: Schedule,
+    search: LevelSearch,
+    surface: bool,
+    seed: int,
+    floor: CostFloor | None,
+    design_snr_db: float | None,
+) -> AdaptiveOptimum:
+    levels = schedule.threshold, schedule.resume_threshold
+    costs = schedule_costs(schedule, search.scenario, **search.options | {"seed": seed})
+    around = search.sketch(*levels) if surface and not costs.interrupted else None
     return AdaptiveOptimum(
-        schedule, threshold, resume, **costs.summary(), floor=floor, costs=costs, surface=around
+        schedule,
+        *levels,
+        design_snr_db,
+        **costs.summary(),
+        floor=floor,
+        costs=costs,
+        surface=around,
     )
+
+
+def _best_design(
+    scenario: Switching, search_with: Callable[[Any], LevelSearch]
+) -> tuple[float, LevelSearch]:
+    """The SNR to design the ratio for, and the search with that ratio.
+
+    A fade lasts, so a weak signal passes for a free channel time and again. A ratio for a steady
+    signal under the mean SNR allows for that better than one that averages over the fading.
+    """
+    is_fading = scenario.depths or not scenario.has_steady_gain
+    if not (is_fading or scenario.noise_uncertainty_db):
+        return scenario.snr_db, search_with(log_ratio_for(scenario))
+    steady = scenario.replace(fading="none", doppler=0, shadowing_db=0, channel=None)
+
+    @functools.cache
+    def design(step: int) -> tuple[float, LevelSearch]:
+        snr_db = float(np.clip(scenario.snr_db + _SNR_STEP * step, *checks.SNR_LIMITS_DB))
+        return snr_db, search_with(log_ratio_for(steady.replace(snr_db=snr_db)))
+
+    best = first = -2 if is_fading else 0
+    for direction in (-1, 1):
+        while design(best + direction)[1].rough[1] < design(best)[1].rough[1]:
+            best += direction
+        if best != first:
+            break
+    return design(best)
 
 
 def _levels_that_reach(floor: CostFloor, search: LevelSearch) -> tuple[float, float] | None:

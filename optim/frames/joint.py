@@ -48,6 +48,10 @@ class JointOptimum:
     blind_t_tr: int
     """How long the best such radio transmits. If the times are free, it may be the winner."""
     blind_gc: float
+    shares_threshold: bool
+    """Whether the threshold to resume followed from the one to vacate."""
+    scheme: Scheme = dataclasses.field(repr=False)
+    goal: Goal = dataclasses.field(repr=False)
     ties: FramePoints = dataclasses.field(repr=False)
     """The winner, then each nearby timing whose GC those samples cannot tell from it."""
     surface: FramePoints | None = dataclasses.field(repr=False)
@@ -153,6 +157,9 @@ def joint_search(
         sensing_pays=sensing_pays,
         blind_t_tr=int(blind[1]),
         blind_gc=blind_gc,
+        shares_threshold=space.resume_follows,
+        scheme=scheme,
+        goal=goal,
         ties=ties,
         surface=whole,
     )

@@ -133,7 +133,9 @@ class Search:
         if self.goal.is_limited:
             # Any step along one axis crosses the limit, so each timing needs its own thresholds.
             steps = sorted(itertools.product((-1, 0, 1), repeat=2), key=np.count_nonzero)
-            nearby = (lattice.moved(lattice.moved(best, 0, x, sizes), 1, y, sizes) for x, y in steps)
+            nearby = (
+                lattice.moved(lattice.moved(best, 0, x, sizes), 1, y, sizes) for x, y in steps
+            )
             return min(map(best_at_its_timing, nearby), key=cost)
 
         best = best_at_its_sensing_time(lattice.descend(cost, best, [0], sizes))

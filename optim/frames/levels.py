@@ -1,5 +1,6 @@
 """The search by simulation for a schedule's two thresholds."""
 
+import functools
 import math
 from typing import Any, NamedTuple
 
@@ -22,8 +23,9 @@ _MIXING_TIMES, _RESUME_REACH = 8, (-7, 12)
 _ROUGH = {"realizations": 1000, "precision": None}
 _FIRST_COUNTS, _COUNTS, _SPACINGS = (7, 8), (5, 5), (0.25, 0.4)
 _FIT_LIMITS = {"realizations": 4000, "precision": None}
+_MISFIT = 0.005
 _MOST_FITS, _MOST_CORRECTIONS = 4, 8
-_MOST_IN_SEARCH = 50_000
+_MOST_IN_SEARCH = 30_000
 
 
 class _Axis(NamedTuple):
@@ -94,11 +96,13 @@ class LevelSearch:
 
     def measure(self, thresholds: Any, resumes: Any, **options: Any) -> ScheduleCosts:
         options = self.options | options
-        return schedule_costs(self.schedule, self.scenario, thresholds, resumes, **options).finished()
+        return schedule_costs(
+            self.schedule, self.scenario, thresholds, resumes, **options
+        ).finished()
 
     def run(self) -> tuple[float, float]:
         if any(axis.is_free for axis in self.axes):
-            best = self._fitted(self._zoomed())
+            best = self._fitted(self.rough[0])
         else:
             grid = lattice.product([np.arange(len(axis.levels)) for axis in self.axes])
             best = self._best_of(grid)[0] if len(grid) > 1 or self.goal.is_limited else (0, 0)
@@ -123,43 +127,54 @@ class LevelSearch:
         windows = zip(centre, spacings, counts, strict=True)
         return lattice.product(
             [
-                Window(*window).indices(axis.coordinates) if axis.is_free else range(len(axis.levels))
+                Window(*window).indices(axis.coordinates)
+                if axis.is_free
+                else range(len(axis.levels))
                 for window, axis in zip(windows, self.axes, strict=True)
             ]
         )
 
     def _best_of(self, grid: np.ndarray) -> tuple[Index, float]:
-        limits = {"realizations": self.options["realizations"] or _MOST_IN_SEARCH}
+        limits = {}
         if self.options["precision"] is not None:
-            limits["realizations"] = min(limits["realizations"], _MOST_IN_SEARCH)
+            limits["realizations"] = min(self.options["realizations"] or math.inf, _MOST_IN_SEARCH)
         scores = self.goal.scores(self.measure(*self._levels(grid), **limits))
         return tuple(grid[scores.argmin()].tolist()), float(scores.min())
 
-    def _zoomed(self) -> Index:
+    @functools.cached_property
+    def rough(self) -> tuple[Index, float]:
+        """Roughly where the optimum is, and its score."""
+        least = math.inf
+
         def scores(grid: np.ndarray) -> np.ndarray:
+            nonlocal least
             found = self.measure(*self._levels(grid), **_ROUGH)
-            return self.goal.score(found.t_int, found.t_sow)
+            values = self.goal.score(found.t_int, found.t_sow)
+            least = min(least, float(values.min()))
+            return values
 
         axes = [axis.coordinates for axis in self.axes]
         windows = [
             Window.spanning(x, x[list(axis.usual)], count)
             for x, axis, count in zip(axes, self.axes, _FIRST_COUNTS, strict=True)
         ]
-        return lattice.zoom(scores, axes, windows, _COUNTS, [2 * x for x in _SPACINGS])
+        best = lattice.zoom(scores, axes, windows, _COUNTS, [2 * x for x in _SPACINGS])
+        return best, least
 
     def _fitted(self, best: Index) -> Index:
-        """Quadratics in the logs of both times, moved until their best point is inside them."""
+        """Cubics in the logs of both times, moved until their best point is inside them."""
         for _ in range(_MOST_FITS):
             grid = self._grid(best, _COUNTS, _SPACINGS)
             found = self.measure(*self._levels(grid), **_FIT_LIMITS)
             ends = grid.min(0), grid.max(0)
             dense = lattice.product([range(low, high + 1) for low, high in zip(*ends, strict=True)])
-            terms, dense_terms = (_quadratic_terms((x - best) * _STEP) for x in (grid, dense))
+            terms, dense_terms = (_cubic_terms((x - best) * _STEP) for x in (grid, dense))
             times = np.log1p(np.maximum([found.t_int, found.t_sow], 0)).T
             weights = np.linalg.lstsq(terms, times)[0]
             misfit = (np.expm1(terms @ weights) - np.expm1(times)).std(0)
-            # Thresholds that give whole numbers of samples, or never act, leave steps in the cost.
-            if np.all(misfit <= 2 * np.array([found.t_int_se.mean(), found.t_sow_se.mean()])):
+            errors = np.array([found.t_int_se.mean(), found.t_sow_se.mean()])
+            # Thresholds that give a few whole samples, or never act, leave steps in the cost.
+            if np.all(misfit <= 2 * errors + _MISFIT * np.expm1(times).mean(0)):
                 grid, times = dense, dense_terms @ weights
             scores = self.goal.score(*np.expm1(times).T)
             centre, best = best, tuple(grid[scores.argmin()].tolist())
@@ -187,6 +202,6 @@ class LevelSearch:
         return best
 
 
-def _quadratic_terms(places: np.ndarray) -> np.ndarray:
+def _cubic_terms(places: np.ndarray) -> np.ndarray:
     x, y = places.T
-    return np.column_stack([np.ones(len(x)), x, y, x * x, x * y, y * y])
+    return np.column_stack([x**i * y**j for i in range(4) for j in range(4 - i)])
