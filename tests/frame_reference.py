@@ -1,4 +1,4 @@
-"""The points of the thesis's Tables 4.1 to 4.4, with exact costs over all 2500 samples."""
+"""The points of the thesis's Tables 4.1 to 4.4 and other exact costs, over all 2500 samples."""
 
 from typing import NamedTuple
 
@@ -31,3 +31,20 @@ ROWS = [
     Row(5, 0.007, 3, 12, 0.3, 104.49, 104.34),
     Row(5, 0.01, 3, 9, 0.2, 116.84, 116.84),
 ]
+FLOORS = [
+    (5, 0.003, 65.34),
+    (0, 0.003, 92.92),
+    (-5, 0.003, 144.92),
+    (10, 0.003, 54.07),
+    (5, 0.001, 43.49),
+]
+"""The SNR, p and the least cost of any radio, from an independent backward induction."""
+
+
+def least_blind_cost(p, horizon=2500):
+    """By following P(on) a sample at a time, and transmitting wherever that costs less."""
+    on, cost = 0.0, 0.0
+    for _ in range(horizon):
+        cost += min(0.5 * on, 0.14 * (1 - on))
+        on += p * (1 - 2 * on)
+    return cost

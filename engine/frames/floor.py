@@ -73,8 +73,8 @@ def cost_floor(
         raise checks.InputError(
             "The least cost is not known here. It needs a Gaussian signal that does not fade and "
             "has no duration, in white Gaussian noise of known power, with impulses or with equal "
-            f"receivers, a guard of at most {_LONGEST_GUARD:,}, and a horizon or a 10 / (p + p_off) "
-            f"of at most {_MOST_STEPS:,}. Simulate the adaptive scheme instead."
+            f"receivers. The guard is at most {_LONGEST_GUARD:,}, and the horizon or 10 / (p + "
+            f"p_off) at most {_MOST_STEPS:,}. Simulate the adaptive scheme instead."
         )
     ages = limit if limit is not None and limit <= _MOST_AGES else None
     ratios = _ratio_law(scenario)

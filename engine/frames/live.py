@@ -92,7 +92,7 @@ class LiveSchedule:
             actions[first : first + len(sizes)] = done[: len(sizes)]
             if np.isnan(turn.odds):
                 raise checks.InputError(
-                    "A sample that the radio senses is NaN or None, or its likelihood ratio is NaN. "
+                    "A sample that the radio senses is NaN or None, or has a ratio of NaN. "
                     "Mend it and give the samples again: none of them was taken."
                 )
         self._turn = turn

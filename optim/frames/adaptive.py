@@ -12,7 +12,6 @@ from ...detectors.support import checks
 from ...engine.frames.adaptive import ScheduleCosts, schedule_costs
 from ...engine.frames.floor import CostFloor, cost_floor, has_floor
 from ...engine.frames.scenario import Switching
-from ...engine.montecarlo.driver import stopping_rule
 from ...engine.montecarlo.progress import stage
 from ...engine.montecarlo.streams import check_seed, derived_seed
 from ...engine.penalties import DEFAULT_PENALTIES, Penalties
@@ -20,7 +19,6 @@ from ..designs.sequential import log_ratio_for
 from .goal import Goal
 from .levels import LevelSearch
 
-_DEFAULT_LIMITS = {"realizations": 10**6, "precision": 0.002}
 _NEAR_FLOOR = 0.003
 _SNR_STEP = 3
 
@@ -84,13 +82,13 @@ def adaptive_search(
         thresholds, resume_thresholds: In log odds. A number holds one fixed, a list gives its
             candidates, and None leaves it free.
 
-    The other keywords are those of `joint_search`. The default precision is 0.002.
+    The other keywords are those of `joint_search`.
     """
     checks.instance("The scenario", scenario, Switching, "engine.Switching(snr_db=5)")
     goal = Goal.of(scenario, penalties, max_interfering)
     check_seed(seed)
     guard = checks.whole_number("guard", guard, 0, scenario.horizon)
-    options = _options(realizations, precision, estimator, progress)
+    options = goal.limits(realizations, precision) | {"estimator": estimator, "progress": progress}
     trial = options | {"seed": derived_seed(search_seed, 0)}
 
     def search_with(ratio: Any) -> LevelSearch:
@@ -127,16 +125,10 @@ def measure_schedule(
 ) -> AdaptiveOptimum:
     """Report on a schedule as it is, beside the floor of a scenario that may be new to it."""
     goal = Goal.of(scenario, penalties, None)
-    options = _options(realizations, precision, estimator, progress) | {"seed": seed}
+    options = goal.limits(realizations, precision) | {"estimator": estimator, "progress": progress}
+    options |= {"seed": seed}
     search = LevelSearch(schedule, scenario, goal, None, None, options)
     return _measured(schedule, search, surface, seed, _floor(schedule, scenario, penalties), None)
-
-
-def _options(realizations: Any, precision: Any, estimator: str, progress: bool) -> dict[str, Any]:
-    stopping_rule(realizations, precision)
-    limits = {"realizations": realizations, "precision": precision}
-    limits = _DEFAULT_LIMITS if realizations is None and precision is None else limits
-    return limits | {"estimator": estimator, "progress": progress}
 
 
 def _floor(schedule: Schedule, scenario: Switching, penalties: Penalties) -> CostFloor | None:

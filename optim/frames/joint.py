@@ -12,7 +12,6 @@ from ...engine.frames.costs import FramePoints
 from ...engine.frames.radio import Scheme
 from ...engine.frames.scenario import Switching
 from ...engine.methods import ESTIMATORS
-from ...engine.montecarlo.driver import stopping_rule
 from ...engine.montecarlo.streams import check_seed, derived_seed
 from ...engine.penalties import DEFAULT_PENALTIES, Penalties
 from ...engine.sequential.exact import EXACT_PRECISION
@@ -23,8 +22,6 @@ from .lattice import Index
 from .space import FrameSpace
 
 METHODS = ("zoom", "exhaustive", "alternating")
-DEFAULT_LIMITS = {"realizations": 10**6, "precision": 0.0025}
-_LIMITED_DEFAULTS = {"realizations": 50_000, "precision": 0.005}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -105,20 +102,20 @@ def joint_search(
         surface: Whether to measure the cost around the winner too, for a figure.
         seed: That of the samples that measure the winner. `search_seed` gives those that choose it.
 
-    The other keywords are those of `engine.frame_costs`. The default precision is 0.0025.
+    The other keywords are those of `engine.frame_costs`. The default precision is 0.0025, or under
+    a limit 0.005 of that limit.
     """
     checks.choice("method", method, METHODS)
     checks.choice("estimator", estimator, ESTIMATORS)
     checks.instance("two_thresholds", two_thresholds, bool, "True")
-    stopping_rule(realizations, precision)
     check_seed(seed)
     scheme = Scheme.of(detector, scenario, guard, sample_by_sample, resume)
     scheme = scheme.replace(shares_threshold=False) if two_thresholds else scheme
     goal = Goal.of(scenario, penalties, max_interfering)
     space = FrameSpace.of(scheme, t_se, t_tr, frame, thresholds, resume_thresholds)
-    limits = {"realizations": realizations, "precision": precision}
-    if realizations is None and precision is None and estimator != "exact":
-        limits = _LIMITED_DEFAULTS if goal.is_limited else DEFAULT_LIMITS
+    limits = goal.limits(realizations, precision)
+    if estimator == "exact":
+        limits = {"realizations": realizations, "precision": precision}
     options = limits | {"estimator": estimator, "progress": progress}
     options["seed"] = derived_seed(search_seed, 0)
     search = Search(space.within_a_stay() if space.allows_one_frame else space, goal, options)

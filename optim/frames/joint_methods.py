@@ -1,9 +1,9 @@
 """The ways in which a joint search moves through a `FrameSpace`."""
 
 import functools
-import itertools
 import math
 import time
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,7 @@ ROUGH = {"realizations": 1000, "precision": None, "estimator": "auto"}
 _NEARLY = ROUGH | {"realizations": 4000}
 # Steps in the logarithms of Tse, Ttr and the two thresholds.
 _ROUGH_SPACINGS = (0.25, 0.25, 0.1, 0.1)
+_LIMITED_SPACINGS = (0.1, 0.08, 0.3, 0.15)
 _FINE_SPACINGS = (0.1, 0.08, 0.04, 0.04)
 _TIE_SPACINGS = (0.05, 0.05, 0.04, 0.04)
 _TIE = 1.96
@@ -55,12 +56,12 @@ class Search:
         found.finished()
         return found, excess_se
 
-    def costs(self, indices: np.ndarray, **options: Any) -> np.ndarray:
+    def costs(self, indices: np.ndarray, is_coarse: bool = False, **options: Any) -> np.ndarray:
         fits, costs = self.space.fits(indices), np.full(len(indices), np.inf)
         if fits.any():
             found, _ = self.finished(self.space.points(indices[fits]), **options)
             self._remember(indices[fits], found)
-            costs[fits] = self.goal.scores(found)
+            costs[fits] = self.goal.guides(found) if is_coarse else self.goal.scores(found)
         return costs
 
     def exact_at(self, point: np.ndarray) -> float:
@@ -90,7 +91,9 @@ class Search:
     def locate(self) -> Index:
         """Roughly where the optimum is, by frames, which take far fewer steps than samples."""
         space = self.space.by_frames()
-        costs = functools.partial(Search(space, self.goal, self.options).costs, **ROUGH)
+        costs = functools.partial(
+            Search(space, self.goal, self.options).costs, is_coarse=True, **ROUGH
+        )
         windows = space.first_windows(space.counts(49, WIDE))
         return lattice.zoom(costs, space.axes, windows, space.counts(25, WIDE), _ROUGH_SPACINGS)
 
@@ -98,7 +101,8 @@ class Search:
         best = self.locate()
         if self.goal.is_limited or not self.is_solvable:
             counts = self.space.counts(*((9, 12) if self.is_slow else (25, WIDE)))
-            windows = [Window(*each) for each in zip(best, _ROUGH_SPACINGS, counts, strict=True)]
+            spacings = _LIMITED_SPACINGS if self.goal.is_limited else _ROUGH_SPACINGS
+            windows = [Window(*each) for each in zip(best, spacings, counts, strict=True)]
             costs = functools.partial(self.costs, **(_NEARLY if self.is_solvable else {}))
             best = lattice.zoom(costs, self.space.axes, windows, counts, _FINE_SPACINGS)
         if not self.is_solvable:
@@ -117,12 +121,9 @@ class Search:
             fits = self.space.fits(np.array([index]))[0]
             return self.exact_at(self.point(index)) if fits else math.inf
 
-        def best_at_its_timing(index: Index) -> Index:
-            return lattice.descend(cost, index, [a for a in (2, 3) if sizes[a] > 1], sizes)
-
         def best_at_its_sensing_time(index: Index) -> Index:
             while True:
-                index = best_at_its_timing(index)
+                index = lattice.descend(cost, index, [a for a in (2, 3) if sizes[a] > 1], sizes)
                 # The last partial frame makes the cost jagged in Ttr, so that axis is scanned.
                 steps = sorted(range(-_TIMING_REACH, _TIMING_REACH + 1), key=abs)
                 nearby = min((lattice.moved(index, 1, step, sizes) for step in steps), key=cost)
@@ -131,12 +132,7 @@ class Search:
                 index = nearby
 
         if self.goal.is_limited:
-            # Any step along one axis crosses the limit, so each timing needs its own thresholds.
-            steps = sorted(itertools.product((-1, 0, 1), repeat=2), key=np.count_nonzero)
-            nearby = (
-                lattice.moved(lattice.moved(best, 0, x, sizes), 1, y, sizes) for x, y in steps
-            )
-            return min(map(best_at_its_timing, nearby), key=cost)
+            return _along_limit(cost, best, sizes)
 
         best = best_at_its_sensing_time(lattice.descend(cost, best, [0], sizes))
         for direction in (1, -1):
@@ -206,3 +202,19 @@ class Search:
         best_of_timing = order[np.sort(np.unique(grid[order, :2], True, axis=0)[1])]
         excess = found.gc[best_of_timing] - found.gc[0]
         return found.take(best_of_timing[excess <= _TIE * excess_se[best_of_timing]])
+
+
+def _along_limit(cost: Callable[[Index], float], best: Index, sizes: Index) -> Index:
+    """A step along one axis crosses the limit, so the threshold to vacate follows every step."""
+
+    def at_limit(index: Index) -> Index:
+        return lattice.descend(cost, index, [2 if sizes[2] > 1 else 3], sizes)
+
+    best = at_limit(best)
+    for axis, step in ((1, 1), (0, 1), (3, 32), (1, 1), (3, 8)):
+        while True:
+            rivals = (at_limit(lattice.moved(best, axis, sign * step, sizes)) for sign in (1, -1))
+            if (better := next((x for x in rivals if cost(x) < cost(best)), None)) is None:
+                break
+            best = better
+    return best

@@ -149,9 +149,8 @@ class LevelSearch:
         def scores(grid: np.ndarray) -> np.ndarray:
             nonlocal least
             found = self.measure(*self._levels(grid), **_ROUGH)
-            values = self.goal.score(found.t_int, found.t_sow)
-            least = min(least, float(values.min()))
-            return values
+            least = min(least, float(self.goal.score(found.t_int, found.t_sow).min()))
+            return self.goal.guides(found)
 
         axes = [axis.coordinates for axis in self.axes]
         windows = [
@@ -188,7 +187,7 @@ class LevelSearch:
     def _at_limit(self, best: Index) -> Index:
         """Move one free threshold until the interference is just within its limit."""
         moving = next((n for n, axis in enumerate(self.axes) if axis.is_free), None)
-        line, stride = np.array([best]), 2
+        line, stride = np.array([best]), 1
         for _ in range(_MOST_CORRECTIONS):
             if moving is not None:
                 line = np.tile(best, (8, 1))

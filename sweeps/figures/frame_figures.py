@@ -56,13 +56,10 @@ def surface(
         return figure
     costs = np.full((len(sensing), len(sending)), np.nan)
     costs[row, column] = points.gc
-    least = None if floor is None else 0.98 * min(floor.gc, points.gc.min())
-    limits: dict[str, Any] = {"vmin": least, "vmax": np.nanquantile(costs, 0.8)}
-    mesh = axes.pcolormesh(sending, sensing, costs, cmap="cividis", **limits)
+    mesh = axes.pcolormesh(sending, sensing, costs, vmax=np.nanquantile(costs, 0.8), cmap="cividis")
     bar = figure.colorbar(mesh, extend="max")
-    bar.set_label(GC_LABEL + ("" if floor is None else "; line: floor"), fontsize=8)
-    if floor is not None:
-        bar.ax.axhline(floor.gc, color="white", linewidth=1.2)
+    # On the scale itself, the floor would leave the map with few shades.
+    bar.set_label(GC_LABEL + ("" if floor is None else f"; floor {floor.gc:.4g}"), fontsize=8)
     bar.ax.tick_params(labelsize=7)
     axes.plot(best.t_tr, best.t_se, **_STAR)
     axes.set(xlabel=_SENDING_LABEL, ylabel=_SENSING_LABEL)
@@ -128,7 +125,8 @@ def frontier(surfaces: Mapping[str, Costs], best: Costs, limit: float, title: st
 
 
 def tradeoff(results: Mapping[str, SensingTradeoff], label: str, title: str) -> Figure:
-    figure, (throughput, pfa) = panels(2, f"{title}; 95% bands")
+    is_simulated = any(found.realizations for found in results.values())
+    figure, (throughput, pfa) = panels(2, f"{title}; 95% bands" if is_simulated else title)
     for position, (name, found) in enumerate(results.items()):
         style = line_style(position, name)
         draw_series(throughput, found.t_se, found.throughput, found.throughput_se, style)

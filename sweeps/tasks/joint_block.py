@@ -22,7 +22,7 @@ from .descriptions import source_phrases
 from .roc import _detectors as block_detectors
 
 _EXAMPLE = "scheme=block scenario=band detector=energy frame=10000"
-_THROUGHPUT_LABEL = "Throughput (share of a free channel's time)"
+_THROUGHPUT_LABEL = "Throughput on a free channel"
 
 
 def run(

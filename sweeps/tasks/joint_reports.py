@@ -34,5 +34,5 @@ def goal_line(floor: CostFloor | None, gc: float, max_interfering: float | None)
         return []
     least = with_error(floor.gc, floor.gc_se)
     return [
-        f"The floor of GC for any radio is {least} bits. The best here is {gc / floor.gc:.3f} times that."
+        f"No radio's GC is under {least} bits. The best here is {gc / floor.gc:.3f} times that."
     ]

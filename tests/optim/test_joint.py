@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from frame_reference import ROWS
+from frame_reference import ROWS, least_blind_cost
 
 from quicksense import detectors, engine, optim
 
@@ -77,15 +77,6 @@ def test_the_range_of_sensing_times_at_a_fixed_frame():
 def test_impossible_frames_are_refused(held, message):
     with pytest.raises(engine.InputError, match=message):
         optim.joint_search(CUSUM, SCENARIO, **held)
-
-
-def least_blind_cost(p, horizon=2500):
-    """By following P(on) a sample at a time, and transmitting wherever that costs less."""
-    on, cost = 0.0, 0.0
-    for _ in range(horizon):
-        cost += min(0.5 * on, 0.14 * (1 - on))
-        on += p * (1 - 2 * on)
-    return cost
 
 
 @pytest.mark.parametrize(
