@@ -39,6 +39,7 @@ def test_a_long_horizon_adds_a_settled_cost_per_sample():
     assert floors[2] == pytest.approx((floors[1] - floors[0]) / 50 * 10**6, rel=1e-3)
 
 
+@slow
 def test_the_costs_are_those_of_plain_numpy():
     busy, samples = plain.channel(np.random.default_rng(0), 3000, 301, 0.01, 0.03, SNRS, 0.02)
     costs = schedule_costs(SCHEDULE, CHANNEL, [-2, -1], realizations=10_000)

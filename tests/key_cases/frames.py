@@ -29,7 +29,7 @@ ACTS = {
         "t_tr=null frame=13 robust.snr_db=[5]",
         "t_se=2..5 t_tr=null frame=13 robust.snr_db=[5] robust.tolerance=0",
         "t_se=5 two_thresholds=true",
-        "t_tr=[9,60] max_interfering=0.05",
+        "t_tr=[9,60] max_interfering=0.25",
         *(f"{_ADAPTIVE} {x}" for x in (*LIMITS, *PENALTIES[1:], "guard=2", "max_t_tr=5")),
         f"{_ADAPTIVE} thresholds=-1",
         f"{_ADAPTIVE} resume_thresholds=-4",

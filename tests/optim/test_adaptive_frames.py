@@ -72,7 +72,7 @@ def test_at_its_own_share_the_least_cost_has_the_most_throughput():
 
 def test_a_saved_schedule_acts_the_same(tmp_path):
     held = {"thresholds": -2, "resume_thresholds": -4, "realizations": 1000}
-    schedule = adaptive_search(engine.Switching(horizon=2500), guard=3, **held).schedule
+    schedule = adaptive_search(engine.Switching(), guard=3, **held).schedule
     save_schedule(tmp_path / "schedule.json", schedule)
     samples = plain.channel(np.random.default_rng(0), 1, 2000, 0.003, 0.003, [10**0.5])[1]
     done = LiveSchedule(load_schedule(tmp_path)).push(samples[:, 0, 0])

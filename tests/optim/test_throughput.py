@@ -39,6 +39,13 @@ def test_a_detector_without_a_law_is_simulated():
     assert exact[found.best] > 0.985 * by_gamma_laws(np.arange(1, 3000), 3000, 0.9).max()
 
 
+def test_the_task_finds_the_trade_off(run):
+    keys = "scenario=band scenario.snr_db=-8 detector=energy frame=900 pd=0.8 t_se=[50,200,500]"
+    (row,) = run(f"task=joint scheme=block {keys} figures=false").rows
+    assert row["t_se"] == 200
+    assert row["throughput"] == pytest.approx(by_gamma_laws(200, 900, 0.8), abs=1e-5)
+
+
 @pytest.mark.parametrize("estimator", ["auto", pytest.param("plain", marks=slow)])
 def test_throughput_and_interference_agree_with_the_exact_chain(estimator):
     point = CUSUM, CHANNEL, 3, 17, 0.82
@@ -87,6 +94,7 @@ def test_paired_differences_cover_the_exact_one():
     assert np.mean([run.behind_se[1] / np.hypot(*run.gc_se) for run in runs]) < 0.8
 
 
+@slow
 def test_unequal_terms_are_refused():
     held = {"t_se": 3, "t_tr": 17, "thresholds": 1, "estimator": "exact"}
     one = optim.joint_search(CUSUM, CHANNEL, **held)
