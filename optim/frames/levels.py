@@ -103,6 +103,10 @@ class LevelSearch:
     def run(self) -> tuple[float, float]:
         if any(axis.is_free for axis in self.axes):
             best = self._fitted(self.rough[0])
+            if not self.goal.is_limited:
+                # Where errors are large, a fit may have smoothed over a step in the cost.
+                fitted, rough = self.measure(*self._levels(np.array([best, self.rough[0]]))).gc
+                best = self.rough[0] if fitted > rough * (1 + _MISFIT) else best
         else:
             grid = lattice.product([np.arange(len(axis.levels)) for axis in self.axes])
             best = self._best_of(grid)[0] if len(grid) > 1 or self.goal.is_limited else (0, 0)
@@ -187,7 +191,7 @@ class LevelSearch:
     def _at_limit(self, best: Index) -> Index:
         """Move one free threshold until the interference is just within its limit."""
         moving = next((n for n, axis in enumerate(self.axes) if axis.is_free), None)
-        line, stride = np.array([best]), 1
+        line, stride, score = np.array([best]), 1, math.inf
         for _ in range(_MOST_CORRECTIONS):
             if moving is not None:
                 line = np.tile(best, (8, 1))

@@ -39,6 +39,12 @@ def test_simulation_and_induction_agree(keys, options):
 
 
 @slow
+def test_a_user_who_seldom_comes_is_not_worth_sensing_for():
+    best = adaptive_search(engine.Switching(p=1e-6))
+    assert best.gc < 0.5 * 1e-6 * 2500**2 / 2 + 3 * best.gc_se < 1.7
+
+
+@slow
 def test_a_ratio_that_ignores_the_impulses_costs_more():
     channel = engine.Switching(impulse_probability=0.05)
     best = adaptive_search(channel, ratio=log_ratio_for(engine.Switching()))
