@@ -196,9 +196,10 @@ class _Induction:
         """The matrix that takes a cost's mean over the next sample, once it is sensed."""
         edges = scipy.special.logit(self.nodes[1:-1]) - scipy.special.logit(self.busy)[:, None]
         place = ratios.log_ratio.searchsorted(edges)
-        below = np.pad(ratios.below, ((0, 0), (1, 0)))[:, place]
+        below = np.insert(ratios.below, 0, 0, 1)[:, place]
         free, busy = np.diff(below, prepend=0, append=1)
         busy = busy * self.busy[:, None]
         whole = busy + free * (1 - self.busy[:, None])
         upper = (busy - whole * self.nodes[:-1]) / np.diff(self.nodes)
-        return np.pad(whole - upper, ((0, 0), (0, 1))) + np.pad(upper, ((0, 0), (1, 0)))
+        none = np.zeros(len(self.nodes))
+        return np.column_stack([whole - upper, none]) + np.column_stack([none, upper])

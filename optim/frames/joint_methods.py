@@ -196,7 +196,7 @@ class Search:
         grid = lattice.product(
             [Window(*w).indices(x) for w, x in zip(windows, space.axes, strict=True)]
         )
-        grid = np.concatenate([[best], grid[space.fits(grid) & (grid != best).any(1)]])
+        grid = np.concatenate([np.array([best]), grid[space.fits(grid) & (grid != best).any(1)]])
         found, excess_se = self.measure(grid, options)
         order = np.append(0, 1 + found.gc[1:].argsort())
         best_of_timing = order[np.sort(np.unique(grid[order, :2], True, axis=0)[1])]
