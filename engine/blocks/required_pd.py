@@ -46,5 +46,6 @@ def pfa_at_pd(
     read = calibration.read_at_rates(
         grid, tails(scenario, seed), tails(scenario.absent(), derived_seed(seed, 0)), rates
     )
-    found = {name.replace("pd", "pfa"): float(values[0]) for name, values in read.items()}
+    names = "threshold", "threshold_se", "pd", "pd_se"
+    found = {name.replace("pd", "pfa"): float(read[name][0]) for name in names}
     return found, joined(runs or [exact_run(started)])

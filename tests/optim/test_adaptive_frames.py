@@ -41,7 +41,7 @@ def test_simulation_and_induction_agree(keys, options):
 @slow
 def test_a_user_who_seldom_comes_is_not_worth_sensing_for():
     best = adaptive_search(engine.Switching(p=1e-6))
-    assert best.gc < 0.5 * 1e-6 * 2500**2 / 2 + 3 * best.gc_se < 1.7
+    assert best.gc == pytest.approx(0.5 * 1e-6 * 2500**2 / 2, rel=0.01)
 
 
 @slow
