@@ -48,6 +48,7 @@ from .cooperative.relay import (
 from .cooperative.sequential import Fused, OneBitFusion as one_bit_fusion
 from .cooperative.votes import ChairVarshney as chair_varshney, Hopfield as hopfield
 from .likelihood import linear_snr, log_likelihood_ratio, saturate
+from .schedule import Schedule
 from .serial import trajectory
 from .support import fastmath
 from .support.checks import InputError
@@ -65,6 +66,7 @@ __all__ = [
     "Measured",
     "Observation",
     "SampleLaw",
+    "Schedule",
     "Solver",
     "adaptive",
     "basis_pursuit",

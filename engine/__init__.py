@@ -12,9 +12,12 @@ from .compressive.scanner import Scanner
 from .compressive.scenarios import SparseBand, Spikes
 from .compressive.snr import estimate_snr
 from .compressive.wideband import Scan, wideband_scan
+from .frames.adaptive import ScheduleCosts, schedule_costs
 from .frames.costs import FrameCosts, FramePoints, frame_costs
+from .frames.floor import CostFloor, cost_floor
+from .frames.live import Action, LiveSchedule
 from .frames.scenario import Switching
-from .frames.timeline import Timeline, frame_timeline
+from .frames.timeline import Timeline, frame_timeline, schedule_timeline
 from .measures import Measure
 from .models.parts import Channel, Draws, GaussianNoise, Noise, Signal
 from .models.scenarios import Appearance, FixedChange, Scenario, Truth, mobile_change_probability
@@ -34,12 +37,14 @@ from .sequential.snr_estimates import SnrError, snr_error
 from .sequential.sprt import SprtErrors, sprt_errors
 
 __all__ = [
+    "Action",
     "Appearance",
     "Band",
     "BlockScenario",
     "Channel",
     "Chebyshev",
     "Comparison",
+    "CostFloor",
     "DelayCurve",
     "Draws",
     "FalseAlarmTimes",
@@ -51,6 +56,7 @@ __all__ = [
     "InputError",
     "Interrupted",
     "Lanes",
+    "LiveSchedule",
     "Logistic",
     "Matrix",
     "Measure",
@@ -65,6 +71,7 @@ __all__ = [
     "Scan",
     "Scanner",
     "Scenario",
+    "ScheduleCosts",
     "Signal",
     "SnrError",
     "Source",
@@ -78,6 +85,7 @@ __all__ = [
     "band_at",
     "checkpointing",
     "coherence",
+    "cost_floor",
     "delay_curve",
     "estimate_snr",
     "exact_curve",
@@ -90,6 +98,8 @@ __all__ = [
     "recovery_errors",
     "recovery_example",
     "roc",
+    "schedule_costs",
+    "schedule_timeline",
     "sensing_matrix",
     "smoothed_penalty",
     "snr_error",

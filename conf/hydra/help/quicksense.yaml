@@ -25,6 +25,9 @@ template: |-
                     quicksense task=sprt scenario.snr_db=-5 pfa=1e-6 pmd=0.01
     joint         The best sensing time, transmission time and threshold
                     quicksense task=joint scenario.snr_db=5 scenario.p=0.003
+                    quicksense task=joint scheme=adaptive max_t_tr=20
+                    quicksense task=joint max_interfering=0.01
+                    quicksense task=joint scheme=block scenario=band detector=energy frame=10000
     roc           Detection against false alarms, for block detectors and cooperation
                     quicksense task=roc detector=energy scenario.snr_db=-10 'pfa=[0.1,1e-6]'
                     quicksense task=roc scenario=cooperative fusion=all
