@@ -41,6 +41,8 @@ class Replay(Appearance):
     occupied: RecordedNoise | None = keyword(None)
     """What is received while the primary user is on, noise included."""
 
+    has_source_noise = True
+
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.occupied is None:

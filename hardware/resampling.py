@@ -71,6 +71,10 @@ class RecordedNoise(Noise):
         real, imag = (jnp.asarray(x).at[place].get(mode="promise_in_bounds") for x in self.table)
         return jnp.exp(self.power_error / 2 * stream.normal()) * jax.lax.complex(real, imag)
 
+    def recording(self) -> np.ndarray | None:
+        real, imag = (part[: int(self.length)] for part in self.table)
+        return None if self.power_error else real + 1j * imag
+
 
 def recorded_noise(
     recording: Recording | str | os.PathLike[str],
