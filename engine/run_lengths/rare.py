@@ -31,6 +31,7 @@ _HEAVIEST, _LIGHT_ENOUGH = {"importance": 4.0, "splitting": 1.0}, 0.08
 few largest values, and larger ones may be missing. Under the second, no other setting is tried."""
 _CLIMBS_PER_NAT = (0, 0.15, 0.5)
 _HEAVIER_LATER = 2
+_FEW = 4
 _SLOW_PRECISION = 0.02
 _MOST_STEPS = {"importance": 2e10, "splitting": 5e9}
 """A run with no limits of its own stops here, after a minute or two on a CPU."""
@@ -214,8 +215,10 @@ class RareRuns:
             is_wasted = np.any(counts & hazard.drifts)
             return 0 if is_wasted else float(hazard.relative_error[counts].max(initial=0))
 
+        # Reading a threshold costs as much as several samples, and these runs are short.
+        thresholds = padded(levels, _FEW) if len(levels) <= _FEW else padded(levels)
         estimate, run = driver.run(
-            self._simulation(method, case, padded(levels), horizon),
+            self._simulation(method, case, thresholds, horizon),
             relative_error,
             progress=self.progress,
             label=f"{case.detector.name}, {method}",

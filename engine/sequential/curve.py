@@ -148,9 +148,9 @@ def check_thresholds(thresholds: Any, scale: str) -> np.ndarray:
     return checks.number_list("thresholds", thresholds, lowest, LARGEST_THRESHOLD, MOST_THRESHOLDS)
 
 
-def padded(levels: np.ndarray) -> np.ndarray:
+def padded(levels: np.ndarray, least: int = THRESHOLD_GROUP) -> np.ndarray:
     """Repeat the last threshold up to a count that shares its compiled code with other runs."""
-    size = max(THRESHOLD_GROUP, 2 ** (len(levels) - 1).bit_length())
+    size = max(least, 2 ** (len(levels) - 1).bit_length())
     # A threshold just above 0 must stay above it in float32, where a CUSUM often equals 0.
     levels = np.where(levels > 0, np.maximum(levels, np.finfo(np.float32).tiny), levels)
     return np.pad(levels, (0, size - len(levels)), mode="edge")
