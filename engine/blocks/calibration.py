@@ -1,5 +1,7 @@
 """Thresholds around the wanted false-alarm rates, from the exact law or from pilot runs."""
 
+import contextlib
+import functools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -7,15 +9,18 @@ from typing import Any
 import numpy as np
 import scipy
 
-from ...detectors.block.contract import BlockDetector
+from ...detectors.block.contract import BlockDetector, Law
 from ...detectors.support.checks import InputError, number_list
 from ..montecarlo.streams import derived_seed
+from .rare_rates import DEFAULT_MOST_BLOCKS, RareThresholds
 from .scenario import BlockScenario
+from .splitting import SplittingFailed
 from .trials import GRID, Tails, simulate
 
 MOST_RATES = 256
 _FEWEST_EVENTS, _USUAL_EVENTS, _PILOT_EVENTS = 25, 100, 10
 MAX_AUTO_REALIZATIONS = 10**7
+_LEAST_COUNTED_RATE = 1e-4
 _MOST_PILOTS = 3
 _FLOAT32_MARGIN = 4e-6
 _SMALLEST_UNIT, _REACH = 1e-30, 70.0
@@ -28,24 +33,33 @@ def check_rates(pfa: Any) -> np.ndarray:
 def exact_tails(
     detector: BlockDetector, scenario: BlockScenario, thresholds: np.ndarray
 ) -> Tails | None:
+    laws = [extreme.law() for extreme in scenario.extremes()]
+    return _tails_under(detector, laws, scenario.is_occupied, thresholds)
+
+
+def _tails_under(
+    detector: BlockDetector, laws: list[Law | None], is_occupied: bool, thresholds: np.ndarray
+) -> Tails | None:
     found = []
-    for extreme in scenario.extremes():
-        law = extreme.law()
+    for law in laws:
         if law is None or (tail := detector.tail(thresholds, law)) is None:
             return None
         found.append(Tails(np.asarray(tail), np.zeros(len(tail))))
-    return Tails.worst(found, scenario.is_occupied)
+    return Tails.worst(found, is_occupied)
 
 
 def exact_grid(
-    detector: BlockDetector, absent: BlockScenario, rates: np.ndarray
+    detector: BlockDetector, scenario: BlockScenario, rates: np.ndarray
 ) -> np.ndarray | None:
     """A close pair of thresholds around each rate's, which for a discrete statistic is a jump."""
-    if exact_tails(detector, absent, np.zeros(1)) is None:
+    # A law keeps its quadrature, so every step of the search takes the same one.
+    laws = [extreme.law() for extreme in scenario.extremes()]
+    tails_at = functools.partial(_tails_under, detector, laws, scenario.is_occupied)
+    if tails_at(np.zeros(1)) is None:
         return None
 
     def tail(thresholds: np.ndarray) -> np.ndarray:
-        tails = exact_tails(detector, absent, thresholds)
+        tails = tails_at(thresholds)
         assert tails is not None
         return tails.value
 
@@ -72,31 +86,43 @@ def _unit(tail: Callable[[np.ndarray], np.ndarray]) -> float:
     return unit
 
 
-def needed_realizations(detector: BlockDetector, rates: np.ndarray, realizations: Any) -> int:
-    """How many runs on noise should set the thresholds. Too low a rate is refused."""
+def is_countable(rate: float, realizations: int | None = None) -> bool:
+    """Whether plain simulation resolves the rate, within `realizations` or the usual limit."""
+    if realizations is None:
+        return MAX_AUTO_REALIZATIONS * rate >= _USUAL_EVENTS * (1 - 1e-9)
+    return realizations * rate >= _FEWEST_EVENTS * (1 - 1e-9)
+
+
+def is_too_rare(rate: float, realizations: int | None) -> bool:
+    """Whether splitting is the better way to a threshold."""
+    if realizations is None:
+        return rate < _LEAST_COUNTED_RATE
+    return rate < _LEAST_COUNTED_RATE and not is_countable(rate, realizations)
+
+
+def needed_realizations(
+    detector: BlockDetector, rates: np.ndarray, realizations: Any, name: str = "pfa"
+) -> int:
+    """How many plain runs should set the thresholds. Too extreme a rate is refused."""
     rarest = float(np.minimum(rates, 1 - rates).min())
     usual = math.ceil(_USUAL_EVENTS / rarest * (1 - 1e-12))
-    if (
-        (usual > MAX_AUTO_REALIZATIONS)
-        if realizations is None
-        else (realizations * rarest < _FEWEST_EVENTS * (1 - 1e-9))
-    ):
+    if not is_countable(rarest, realizations):
         raise InputError(
             f"{detector.name} has no exact law here, so simulation must resolve a probability of "
             f"{rarest:g}. Set realizations={usual:.3g} to find it within 10%, or choose a less "
-            "extreme pfa."
+            f"extreme {name}."
         )
     return usual
 
 
 def pilot_grid(
-    detector: BlockDetector, absent: BlockScenario, rates: np.ndarray, seed: int, progress: Any
+    detector: BlockDetector, scenario: BlockScenario, rates: np.ndarray, seed: int, progress: Any
 ) -> np.ndarray:
-    """Thresholds whose false-alarm rates lie closely around `rates`, on samples of their own."""
+    """Thresholds whose rates of alarm lie closely around `rates`, on samples of their own."""
 
     def pilot(grid: np.ndarray, count: float) -> tuple[Tails, int]:
         options = {"seed": derived_seed(seed, 1), "progress": progress}
-        tails, run = simulate(detector, absent, grid, realizations=math.ceil(count), **options)
+        tails, run = simulate(detector, scenario, grid, realizations=math.ceil(count), **options)
         run.finished()
         return tails, run.realizations
 
@@ -124,6 +150,13 @@ def pilot_grid(
 def threshold_at(detector: BlockDetector, absent: BlockScenario, pfa: float, seed: int) -> float:
     """Calibrate one threshold by simulation, to a rate within about 15%."""
     rates = np.array([pfa])
+    if not is_countable(pfa):
+        with contextlib.suppress(SplittingFailed):
+            rare = RareThresholds(detector, absent, rates, seed, True)
+            rare.refine(0.1, DEFAULT_MOST_BLOCKS).finished()
+            if rare.is_resolved:
+                grid, alarms = rare.tails()
+                return float(read_at_rates(grid, alarms, alarms, rates)["threshold"][0])
     grid = pilot_grid(detector, absent, rates, seed, True)
     alarms, run = simulate(
         detector, absent, grid, realizations=math.ceil(50 / pfa), seed=seed, progress=True
@@ -135,7 +168,7 @@ def threshold_at(detector: BlockDetector, absent: BlockScenario, pfa: float, see
 def read_at_rates(
     grid: np.ndarray, alarms: Tails, detections: Tails, rates: np.ndarray, ends: Any = (0, 1)
 ) -> dict[str, np.ndarray]:
-    """The true rate at the chosen threshold is uncertain, which moves Pd along the curve."""
+    """The true rate at the chosen threshold is uncertain, which moves Pd by the `shift`."""
     slack = _at_rates(alarms.value, alarms.error, rates)
 
     def with_error(values: np.ndarray, *ends: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -146,7 +179,8 @@ def read_at_rates(
 
     (threshold, threshold_se), (pd, shift) = with_error(grid), with_error(detections.value, ends)
     pd_se = np.hypot(_at_rates(alarms.value, detections.error, rates), shift)
-    return {"threshold": threshold, "threshold_se": threshold_se, "pd": pd, "pd_se": pd_se}
+    columns = {"threshold": threshold, "threshold_se": threshold_se, "pd": pd, "pd_se": pd_se}
+    return columns | {"shift": shift}
 
 
 def _at_rates(

@@ -43,6 +43,74 @@ def check_pair(detector: BlockDetector, scenario: BlockScenario) -> None:
         )
 
 
+Lane = tuple[Stream, jax.Array]
+"""One realization's stream and stratum."""
+
+
+def observed(scenario: BlockScenario, lane: Lane, needs_iq: bool, always: jax.Array) -> Any:
+    """One realization's observation. `always` is a traced truth."""
+    draw = functools.partial(scenario.draw, *lane, needs_iq)
+    return stored(draw, always) if scenario.draws_iq(needs_iq) else draw()
+
+
+def map_blocks(
+    trial: Callable[[Any], jax.Array],
+    inputs: Any,
+    scenario: BlockScenario,
+    needs_iq: bool,
+    in_lockstep: bool,
+    always: jax.Array,
+) -> jax.Array:
+    """Map `trial` over the first axis of `inputs`, and return its vectors as columns."""
+    if scenario.draws_iq(needs_iq):
+        return map_trials(trial, inputs, scenario.size, in_lockstep).T
+    mapped = map_lanes(trial, jax.tree.map(lambda x: x[0], inputs))
+    return stored(lambda: mapped(jax.tree.map(lambda x: x.T, inputs)), always)
+
+
+def _drawn_size(scenario: BlockScenario, needs_iq: bool) -> int:
+    is_short = scenario.observed != "pilots" and not scenario.draws_iq(needs_iq)
+    return 16 if is_short else scenario.size
+
+
+def numbers_per_trial(detector: BlockDetector, scenario: BlockScenario, needs_iq: bool) -> int:
+    """About how many numbers one trial keeps in memory."""
+    size, source = _drawn_size(scenario, needs_iq), source_of(scenario)
+    fading = source.receivers * clarke_scratch(source.doppler, size // source.receivers)
+    return 16 * size + detector.scratch(size) + fading
+
+
+def workload_of(detector: BlockDetector, scenario: BlockScenario, points: int, needs_iq: bool) -> Workload:
+    # A tile of blocks is mapped in parts that fit the cache, and a wider one spreads the cost
+    # of making its keys. Relay detectors keep far more than they observe.
+    parts = 1 if scenario.observed == "pilots" else 8
+    state = math.ceil(_drawn_size(scenario, needs_iq) / parts)
+    numbers = numbers_per_trial(detector, scenario, needs_iq) + (1 if is_gpu() else 8) * points
+    # Trials that run one by one would pay for a tile's spare lanes.
+    return Workload(state, 32 * parts, numbers, whole_replicate=not detector.in_lockstep)
+
+
+def blame_not_a_number(detector: str, scenario: BlockScenario) -> Exception:
+    """The error for a statistic that is NaN, unless a part of the scenario is at fault."""
+    source_of(scenario).check_parts()
+    return not_a_number(detector)
+
+
+def statistics(
+    detector: BlockDetector, scenario: BlockScenario, lanes: Lanes, needs_iq: bool
+) -> jax.Array:
+    """Two rows: each lane's statistic, and whether it was cut short."""
+    always = lanes.stratum[0] >= 0
+
+    def trial(lane: Lane) -> jax.Array:
+        observation = observed(scenario, lane, needs_iq, always)
+        statistic, is_capped = evaluate_statistic(detector, observation)
+        return jnp.stack([jnp.clip(statistic, -1e30, 1e30), is_capped])
+
+    inputs = lanes.stream, lanes.stratum
+    return map_blocks(trial, inputs, scenario, needs_iq, detector.in_lockstep, always)
+
+
 class Exceedances(Simulation):
     """Points are the thresholds, and then two more: the statistic itself, and being capped."""
 
@@ -51,19 +119,7 @@ class Exceedances(Simulation):
     thresholds: np.ndarray
 
     def workload(self) -> Workload:
-        scenario = self.scenario
-        is_short = scenario.observed != "pilots" and not scenario.draws_iq(self.detector.needs_iq)
-        size = 16 if is_short else scenario.size
-        # Trials that run one by one would pay for a tile's spare lanes.
-        is_serial = not self.detector.in_lockstep
-        # A tile of blocks is mapped in parts that fit the cache, and a wider one spreads the cost
-        # of making its keys. Relay detectors keep far more than they observe.
-        parts = 1 if scenario.observed == "pilots" else 8
-        numbers = 16 * size + (1 if is_gpu() else 8) * len(self.thresholds)
-        numbers += self.detector.scratch(size)
-        source = source_of(scenario)
-        numbers += source.receivers * clarke_scratch(source.doppler, size // source.receivers)
-        return Workload(math.ceil(size / parts), 32 * parts, numbers, whole_replicate=is_serial)
+        return workload_of(self.detector, self.scenario, len(self.thresholds), self.detector.needs_iq)
 
     @property
     def fields(self) -> tuple[str, ...]:
@@ -74,29 +130,13 @@ class Exceedances(Simulation):
         return len(self.thresholds) + 2
 
     def add_tile(self, tally: Tally, lanes: Lanes) -> Tally:
-        detector, scenario = self.detector, self.scenario
-        always, makes_iq = lanes.stratum[0] >= 0, scenario.draws_iq(detector.needs_iq)
-
-        def trial(lane: tuple[Stream, jax.Array]) -> jax.Array:
-            draw = functools.partial(scenario.draw, *lane, detector.needs_iq)
-            statistic, is_capped = evaluate_statistic(
-                detector, stored(draw, always) if makes_iq else draw()
-            )
-            return jnp.stack([jnp.clip(statistic, -1e30, 1e30), is_capped])
-
-        inputs = lanes.stream, lanes.stratum
-        if makes_iq:
-            found = map_trials(trial, inputs, scenario.size, detector.in_lockstep).T
-        else:
-            mapped = map_lanes(trial, jax.tree.map(lambda x: x[0], inputs))
-            found = stored(lambda: mapped(inputs), always)
+        found = statistics(self.detector, self.scenario, lanes, self.detector.needs_iq)
         reached = found[:1] >= jnp.asarray(self.thresholds)[:, None]
         values = jnp.concatenate([reached.astype(jnp.float32), found])
         return tally.plus({"value": values}).failing(jnp.isnan(found[0]))
 
     def retry(self) -> Self:
-        source_of(self.scenario).check_parts()
-        raise not_a_number(self.detector.name)
+        raise blame_not_a_number(self.detector.name, self.scenario)
 
 
 class Tails(NamedTuple):
@@ -108,6 +148,8 @@ class Tails(NamedTuple):
     spread: float = np.nan
     """The statistic's mean and standard deviation, roughly."""
     capped: float = 0.0
+    realizations: int = 0
+    """Those of plain simulation."""
 
     @classmethod
     def of(cls, estimate: Estimate, count: int, thresholds: int) -> "Tails":
@@ -115,7 +157,10 @@ class Tails(NamedTuple):
         spread = estimate.error("value")[-2] * count**0.5
         # A count of a few events understates its own spread.
         tails = estimate.at(slice(thresholds)).with_unseen({"value": 1}, count)
-        return cls(tails["value"].clip(0, 1), tails.error("value"), mean, spread, capped)
+        return cls(tails["value"].clip(0, 1), tails.error("value"), mean, spread, capped, count)
+
+    def at(self, places: Any) -> "Tails":
+        return self._replace(value=self.value[places], error=self.error[places])
 
     @classmethod
     def worst(cls, of: list["Tails"], is_occupied: bool) -> "Tails":
