@@ -6,7 +6,6 @@ all of a block's random numbers, g <- sqrt(1 - s^2) g + s z, or redraws a share 
 keep their law. The first suits statistics that are smooth in them, and the second the rest.
 """
 
-
 from typing import Any, NamedTuple, Self
 
 import jax
@@ -180,7 +179,9 @@ class Chains(Simulation):
             lane = stream, stratum_of(stream)
             return score(detector, observed(scenario, lane, detector.needs_iq, always))
 
-        return map_blocks(trial, tables, scenario, detector.needs_iq, detector.in_lockstep, always).T
+        return map_blocks(
+            trial, tables, scenario, detector.needs_iq, detector.in_lockstep, always
+        ).T
 
     def _moved(self, now: _Population, stream: Stream, always: jax.Array) -> _Population:
         """Copy the parents and move them. The first pass only finds the statistics."""
@@ -191,7 +192,9 @@ class Chains(Simulation):
             choices = own.derive(0)
             redraws = choices.uniform(0) < now.redraw_share
             # Steps of many sizes suit chains that are above the level for different reasons.
-            step = jnp.where(redraws, now.steps[1], now.steps[0]) * 2 ** (2 * choices.uniform(1) - 1)
+            step = jnp.where(redraws, now.steps[1], now.steps[0]) * 2 ** (
+                2 * choices.uniform(1) - 1
+            )
             step = jnp.where(is_first, 0, jnp.minimum(step, 1))
             is_redrawn = own.derive(1).uniform(index) < step**2
             new = jnp.where(redraws, is_redrawn.astype(jnp.float32), step)
@@ -211,7 +214,9 @@ class Chains(Simulation):
                 is_within = (total((sizes >= outer[None]).astype(jnp.float32)) == 0) & (
                     total((sizes >= inner[None]).astype(jnp.float32)) > 0
                 )
-                is_kept = is_first | jnp.isnan(found[:, 0]) | (is_within & _exceed(found, now.level))
+                is_kept = (
+                    is_first | jnp.isnan(found[:, 0]) | (is_within & _exceed(found, now.level))
+                )
                 is_kept &= ~jnp.isnan(scores[:, 0])
                 jump = jnp.minimum(jnp.abs(found[:, 0] - scores[:, 0]) / now.spacing, 1)
                 outcomes = jnp.stack([jnp.ones_like(jump), is_kept, is_kept * jump**2], -1)

@@ -88,7 +88,9 @@ class Crossing:
 
     def _next(self, low: Trial, high: Trial) -> float:
         """By the secant through the two nearest trials, if that is inside the bracket."""
-        clear = sorted(filter(self._is_clear, self.trials.values()), key=lambda x: abs(self._gap(x)))
+        clear = sorted(
+            filter(self._is_clear, self.trials.values()), key=lambda x: abs(self._gap(x))
+        )
         if len(clear) > 1 and (rise := self._gap(clear[1]) - self._gap(clear[0])):
             place = clear[0].place - self._gap(clear[0]) * (clear[1].place - clear[0].place) / rise
             if low.place < place < high.place:
@@ -107,7 +109,9 @@ class Crossing:
             rise = abs(_probit(partner.pd) - _probit(of.pd))
             if rise < 1 and self._is_clear(partner):
                 break
-            nearer = self.at(of.place + (partner.place - of.place) * min(max(0.6 / (rise + 1e-9), 0.2), 0.6))
+            nearer = self.at(
+                of.place + (partner.place - of.place) * min(max(0.6 / (rise + 1e-9), 0.2), 0.6)
+            )
             if abs(nearer.pd - of.pd) <= 4 * of.pd_se:
                 break
             partner = nearer

@@ -66,7 +66,9 @@ def _at_detections(
         found = _rough_tails(study, detector, present, grid, 10 * fewest)
     # Thresholds far from the targets would send the search for their rates needlessly deep.
     slack = 5 * np.sqrt(targets * (1 - targets) / (10 * fewest)) if fewest else 0
-    ends = (-found.value).searchsorted([-(targets + slack).max(), -(targets - slack).min()], "right")
+    ends = (-found.value).searchsorted(
+        [-(targets + slack).max(), -(targets - slack).min()], "right"
+    )
     near = slice(max(ends[0] - 1, 0), ends[1] + 1)
     grid, found = grid[near], found.at(near)
     watched = (-found.value).searchsorted(-targets, "right").clip(1, len(grid)) - 1
@@ -181,7 +183,9 @@ class Calibration:
                 f"and splitting goes down to {LEAST_RATE:g}. Choose a larger pfa."
             )
         with stage(0, 0.6):
-            rare = RareThresholds(self.detector, self.absent, self.rates, study.seed, study.progress)
+            rare = RareThresholds(
+                self.detector, self.absent, self.rates, study.seed, study.progress
+            )
         with stage(0.6, 0.9):
             run = rare.refine(study.rate_precision(least), study.most_blocks)
         self._rare, (self.grid, self.alarms) = rare, rare.tails()
@@ -198,7 +202,9 @@ class Calibration:
             rough = rough._replace(error=0 * rough.error)
 
         def error(found: Tails, count: int) -> float:
-            return share * (_worst(found, count) if rough is None else self._pd_error(rough, [found]))
+            return share * (
+                _worst(found, count) if rough is None else self._pd_error(rough, [found])
+            )
 
         return [
             study.tails(self.detector, case.present, self.grid, error)

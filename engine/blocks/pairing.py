@@ -21,7 +21,7 @@ class JointAlarms(Simulation):
     tests: np.ndarray
     """Of shape (detectors, 3, points): two thresholds, and the chance of taking the second."""
     share_iq: bool
-    """Whether a detector that needs no samples gets those of the others, in place of its own draw."""
+    """Whether a detector that needs no samples gets those of the others, and not its own draw."""
 
     def workload(self) -> Workload:
         any_iq = self.share_iq and any(x.needs_iq for x in self.detectors)

@@ -59,7 +59,9 @@ class Requirement(Result):
         unused = ["snr_db_se"]
         if self.solved == "snr_db":
             unused = ["samples", "samples_se", "wall_db", "wall_db_se"]
-        return {x: value for x, value in vars(self).items() if x not in (*unused, "trials", "notes")}
+        return {
+            x: value for x, value in vars(self).items() if x not in (*unused, "trials", "notes")
+        }
 
 
 class _Found(NamedTuple):
@@ -155,7 +157,9 @@ def _required(
 
     trials, points = itertools.count(), list(itertools.product(rates, targets, snrs))
     found, interrupted = until_interrupted(points, solve, lambda _: study, progress)
-    columns: dict[str, Any] = dict(zip(("pfa", "pd", "snr_db"), np.transpose(points[: len(found)]), strict=True))
+    columns: dict[str, Any] = dict(
+        zip(("pfa", "pd", "snr_db"), np.transpose(points[: len(found)]), strict=True)
+    )
     zeros = np.zeros(len(found))
     columns |= {"snr_db_se": zeros, "samples_se": zeros}
     columns["samples"] = zeros + getattr(scenario, "samples", np.nan)

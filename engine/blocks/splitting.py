@@ -87,11 +87,15 @@ class Splitting:
         self.detector, self.absent, self.least = detector, absent, least
         self.seed, self.progress = derived_seed(seed, _SEED_LABEL), progress
         is_long = absent.draws_iq(detector.needs_iq) and absent.size > _MOST_ENTRIES
-        self._directories = [] if is_long else [directory_of(detector, x) for x in absent.extremes()]
+        self._directories = (
+            [] if is_long else [directory_of(detector, x) for x in absent.extremes()]
+        )
         entries = max((x.entries for x in self._directories), default=absent.size)
         if entries > _MOST_ENTRIES:
             raise self.failure(f"a block has {entries:,} random numbers, and it takes 131,072")
-        self.population = next((n for n in (1000, 500) if n * entries < _ENTRIES_PER_POPULATION), 200)
+        self.population = next(
+            (n for n in (1000, 500) if n * entries < _ENTRIES_PER_POPULATION), 200
+        )
         self._moves = _MOVES[0]
         self.grid = np.zeros(0)
         self._classes: list[_Class] = []
@@ -124,7 +128,9 @@ class Splitting:
         for number, each in enumerate(parts(self._classes, self.progress)):
             self._runs.append(self._run(each, _FIRST_POPULATIONS, number).finished())
 
-    def refine(self, watch: Callable[[Tails], Watched], precision: float | None, most: float) -> Run:
+    def refine(
+        self, watch: Callable[[Tails], Watched], precision: float | None, most: float
+    ) -> Run:
         """Add populations until the relative `precision`, or until `most` blocks are evaluated.
 
         Populations that disagree too much start again with more moves, or else raise an error.
@@ -167,7 +173,9 @@ class Splitting:
     @property
     def unseen(self) -> float:
         """The error of a rate beyond the highest value that any chain reached."""
-        return max(x.mean[-1] * unseen_error(x.populations * self.population) for x in self._classes)
+        return max(
+            x.mean[-1] * unseen_error(x.populations * self.population) for x in self._classes
+        )
 
     def _chains(self, extreme: int, low: float, high: float) -> Chains:
         return Chains(
@@ -208,7 +216,11 @@ class Splitting:
 
 
 def _allocation(
-    variances: np.ndarray, counts: np.ndarray, costs: np.ndarray, precision: float | None, most: float
+    variances: np.ndarray,
+    counts: np.ndarray,
+    costs: np.ndarray,
+    precision: float | None,
+    most: float,
 ) -> np.ndarray:
     """How many more populations each class needs, by Neyman's rule at the neediest threshold."""
     if not variances.any():

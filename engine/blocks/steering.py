@@ -104,7 +104,9 @@ class Directory(NamedTuple):
 
         def read(stream: Stream, index: jax.Array) -> Split:
             method = "compare_all" if keys.shape[1] <= 256 else "scan_unrolled"
-            row = jnp.minimum(jnp.searchsorted(keys[0], stream.first, method=method), len(starts) - 1)
+            row = jnp.minimum(
+                jnp.searchsorted(keys[0], stream.first, method=method), len(starts) - 1
+            )
             is_known = (keys[0][row] == stream.first) & (keys[1][row] == stream.second)
             place = jnp.int32(-1)
             for column in range(starts.shape[1]):

@@ -90,7 +90,7 @@ class Study:
         return (error[value > 0] / value[value > 0] if self.is_relative else error).max(initial=0)
 
     def rate_precision(self, rate: float) -> float | None:
-        """The relative error of a false-alarm rate that costs Pd about half its allowed variance."""
+        """The relative error of Pfa that costs Pd about half its allowed variance."""
         if self.precision is None:
             return None
         # The steepest that Pd is against ln(Pfa), for a shift of a normal statistic.
@@ -159,7 +159,9 @@ class Study:
         if counted is None:
             return found
         is_better = found.error < counted.error
-        return Tails(*(np.where(is_better, x, y) for x, y in zip(found[:2], counted[:2], strict=True)))
+        return Tails(
+            *(np.where(is_better, x, y) for x, y in zip(found[:2], counted[:2], strict=True))
+        )
 
     def splits(self, rates: np.ndarray) -> bool:
         """Whether splitting should set the thresholds of a statistic that has no exact law."""

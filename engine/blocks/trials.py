@@ -80,7 +80,9 @@ def numbers_per_trial(detector: BlockDetector, scenario: BlockScenario, needs_iq
     return 16 * size + detector.scratch(size) + fading
 
 
-def workload_of(detector: BlockDetector, scenario: BlockScenario, points: int, needs_iq: bool) -> Workload:
+def workload_of(
+    detector: BlockDetector, scenario: BlockScenario, points: int, needs_iq: bool
+) -> Workload:
     # A tile of blocks is mapped in parts that fit the cache, and a wider one spreads the cost
     # of making its keys. Relay detectors keep far more than they observe.
     parts = 1 if scenario.observed == "pilots" else 8
@@ -119,7 +121,9 @@ class Exceedances(Simulation):
     thresholds: np.ndarray
 
     def workload(self) -> Workload:
-        return workload_of(self.detector, self.scenario, len(self.thresholds), self.detector.needs_iq)
+        return workload_of(
+            self.detector, self.scenario, len(self.thresholds), self.detector.needs_iq
+        )
 
     @property
     def fields(self) -> tuple[str, ...]:

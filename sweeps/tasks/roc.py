@@ -8,21 +8,25 @@ import numpy as np
 from ... import engine
 from ...detectors import BlockDetector, InputError
 from ...detectors.support import checks
+from ...engine.blocks.comparison import RocComparison, compare_roc
+from ...engine.blocks.requirement import required_samples, required_snr
+from ...engine.blocks.roc import Design
 from ...engine.blocks.trials import check_pair
 from ...engine.models.source import source_of
 from ..cli.building import build_each, build_fused, build_scenario
 from ..cli.requested import refuse_unused
 from ..runs.outcome import (
     Outcome,
-    aligned,
     for_each,
     headline,
     in_brackets,
-    result_rows,
+    rows_by_detector,
+    rows_of,
     with_error,
 )
 from ..runs.storage import Row
 from .descriptions import source_phrases
+from .requirement import MOST_LISTED, listing, requirement_outcome
 
 _WHOLE_CURVE = (
     0.01,
@@ -42,13 +46,14 @@ _WHOLE_CURVE = (
     0.8,
     0.9,
 )
-_MOST_LISTED = 40
 
 
 def run(
     detector: Any,
     scenario: Any,
     pfa: Any,
+    pd: Any,
+    solve: str | None,
     thresholds: Any,
     own_thresholds: bool,
     snr_db: Any,
@@ -63,7 +68,9 @@ def run(
 ) -> Outcome:
     scenario = build_scenario(scenario, engine.BlockScenario, "band")
     checks.instance("own_thresholds", own_thresholds, bool, "true")
-    if pfa is None and thresholds is None:
+    if solve is not None:
+        _check_solving(checks.choice("solve", solve, ("snr_db", "samples")), pd, pfa)
+    if pfa is None and thresholds is None and pd is None:
         pfa = _WHOLE_CURVE if snr_db is None else 0.1
     options: dict[str, Any] = {
         "worst_case": worst_case,
@@ -72,41 +79,68 @@ def run(
         "max_se": max_se,
         "realizations": realizations,
         "precision": precision,
+        "seed": seed,
     }
 
     @functools.cache
-    def designed_at(snr_db: float) -> dict[str, BlockDetector]:
-        return _detectors(detector, fusion, scenario.replace(snr_db=snr_db))
+    def designed_at(snr_db: float, samples: int | None = None) -> dict[str, BlockDetector]:
+        at = scenario.replace(snr_db=snr_db, **({"samples": samples} if samples else {}))
+        return _detectors(detector, fusion, at)
 
-    def evaluate(label: str) -> engine.Roc:
-        is_own = own_thresholds and designed_at(first_snr)[label].own_threshold is not None
-        return engine.roc(
-            lambda at: designed_at(at.snr_db)[label],
-            scenario,
-            None if is_own else pfa,
-            thresholds=None if is_own else thresholds,
-            snr_db=snrs,
-            seed=seed,
-            **options,
-        )
+    def design(label: str) -> Design:
+        if solve == "samples":
+            return lambda at: designed_at(at.snr_db, at.samples)[label]
+        return lambda at: designed_at(at.snr_db)[label]
 
     snrs = checks.number_list(
         "snr_db", scenario.snr_db if snr_db is None else snr_db, *checks.SNR_LIMITS_DB, 1024
     )
-    first_snr = float(snrs[0])
+    designs = designed_at(float(snrs[0]))
     if snr_db is not None:
         refuse_unused("scenario.snr_db", reason="snr_db takes its place", depends_on=["snr_db"])
     if "exact" in (method, estimator):
         deciding = ["method", "estimator"]
         refuse_unused("precision", "max_se", reason="the answer is exact", depends_on=deciding)
+    shown_snr = float(snrs[0]) if len(snrs) == 1 and solve != "snr_db" else None
+    title = _describe(scenario, shown_snr, solve) + (", worst case" if worst_case else "")
+    if solve != "snr_db":
+        options["snr_db"] = snrs
+    if solve is not None:
+        required = required_snr if solve == "snr_db" else required_samples
+        found, interrupted = for_each(
+            {x: design(x) for x in designs},
+            lambda each: required(each, scenario, pd, pfa, **options),
+            lambda each: each,
+        )
+        return requirement_outcome(found, title, interrupted)
     if own_thresholds:
-        _refuse_unused_thresholds(designed_at(first_snr))
-    results, interrupted = for_each(
-        {x: x for x in designed_at(first_snr)}, evaluate, lambda roc: roc
-    )
-    rows = [row for label, roc in results.items() for row in result_rows(roc, detector=label)]
-    title = _describe(scenario, first_snr if len(snrs) == 1 else None)
-    title += ", worst case" if worst_case else ""
+        _refuse_unused_thresholds(designs)
+    own = [x for x in designs if own_thresholds and designs[x].own_threshold is not None]
+    compared = [x for x in designs if x not in own]
+    if len(compared) < 2 or pd is not None or thresholds is not None:
+        compared = []
+
+    def evaluate(labels: list[str]) -> engine.Roc | RocComparison:
+        if len(labels) > 1:
+            return compare_roc({x: design(x) for x in labels}, scenario, pfa, **options)
+        targets = {} if labels[0] in own else {"pfa": pfa, "pd": pd, "thresholds": thresholds}
+        return engine.roc(design(labels[0]), scenario, **targets, **options)
+
+    jobs = {x: [x] for x in designs if x not in compared} | {x: compared for x in compared[:1]}
+    found, interrupted = for_each(jobs, evaluate, lambda each: each)
+    comparison = next((x for x in found.values() if isinstance(x, RocComparison)), None)
+    rocs = found | (comparison.rocs if comparison else {})
+    results: dict[str, Any] = {label: rocs[label] for label in designs if label in rocs}
+    return _outcome(results, comparison, title, interrupted)
+
+
+def _outcome(
+    results: dict[str, engine.Roc], comparison: RocComparison | None, title: str, interrupted: bool
+) -> Outcome:
+    rows = rows_by_detector(results)
+    ranking = [] if comparison is None else rows_of(comparison.to_table())
+    ranking.sort(key=lambda row: (row["snr_db"], row["pfa"], row["rank"]))
+    shown = "pfa" if all(x.given == "pd" for x in results.values()) else "pd"
 
     def draw() -> dict[str, Any]:
         from ..figures.roc_figures import roc_figures
@@ -119,29 +153,46 @@ def run(
         if roc.capped
     ]
     return Outcome(
-        text="\n".join([title, "", _table(rows), *notes]),
+        text="\n".join([title, "", _table(rows), *notes, *_ranking(ranking)]),
         rows=rows,
         answer={
-            "points": rows[:_MOST_LISTED],
+            "points": rows[:MOST_LISTED],
             "capped": {label: x.capped for label, x in results.items()},
+            "estimators": {label: x.estimator for label, x in results.items()},
         },
         headline=headline(
-            "Pd at the first point",
-            {label: (x.pd.flat[0], x.pd_se.flat[0]) for label, x in results.items()},
+            f"{shown.title()} at the first point",
+            {
+                label: (getattr(x, shown).flat[0], getattr(x, f"{shown}_se").flat[0])
+                for label, x in results.items()
+            },
         ),
         draw=draw,
         interrupted=interrupted,
+        tables={"comparison": ranking} if ranking else {},
     )
 
 
+def _check_solving(solve: str, pd: Any, pfa: Any) -> None:
+    if pd is None or pfa is None:
+        raise InputError(f"solve={solve} needs both targets. Set them, as in pd=0.9 pfa=1e-6.")
+    reason = f"solve={solve} sets the threshold by pfa"
+    refuse_unused("thresholds", "own_thresholds", reason=reason, depends_on=["solve"])
+    if solve == "snr_db":
+        reason = "solve=snr_db finds the SNR"
+        refuse_unused("snr_db", "scenario.snr_db", reason=reason, depends_on=["solve"])
+
+
 def _refuse_unused_thresholds(detectors: dict[str, BlockDetector]) -> None:
-    """With `own_thresholds`, `pfa` and `thresholds` serve the detectors that have none."""
+    """With `own_thresholds`, `pfa`, `pd` and `thresholds` serve the detectors that have none."""
     names, depends_on = ", ".join(detectors), ["detector", "fusion", "own_thresholds"]
     have_one = [each.own_threshold is not None for each in detectors.values()]
     if all(have_one):
         reason = f"own_thresholds=true makes {names} decide at its own threshold"
         remedy = "drop own_thresholds"
-        refuse_unused("pfa", "thresholds", reason=reason, remedy=remedy, depends_on=depends_on)
+        refuse_unused(
+            "pfa", "pd", "thresholds", reason=reason, remedy=remedy, depends_on=depends_on
+        )
     elif not any(have_one):
         reason = f"{names} has no threshold of its own"
         refuse_unused("own_thresholds", reason=reason, depends_on=depends_on)
@@ -159,11 +210,11 @@ def _detectors(node: Any, fusion: Any, scenario: Any) -> dict[str, BlockDetector
     return found
 
 
-def _describe(scenario: Any, snr_db: float | None) -> str:
+def _describe(scenario: Any, snr_db: float | None, solved: str | None) -> str:
     source = source_of(scenario)
     phrases = source_phrases(source, snr_db)
     for name in ("samples", "length", "spikes", "relays", "antennas", "pilots"):
-        if count := getattr(scenario, name, None):
+        if name != solved and (count := getattr(scenario, name, None)):
             phrases.append(
                 f"{count} {name.replace('length', 'bins')}{in_brackets(count, source.rate)}"
             )
@@ -184,9 +235,24 @@ def _table(rows: list[Row]) -> str:
             "" if np.isnan(row["pd_theory"]) else f"{row['pd_theory']:.5g}",
             cell(row, "pe"),
         ]
-        for row in rows[:_MOST_LISTED]
+        for row in rows[:MOST_LISTED]
     ]
     header = ["detector", "SNR (dB)", "Pfa", "threshold", "Pd", "Pd in theory", "error probability"]
-    return aligned(header, lines) + f"\nand {len(rows) - len(lines)} more" * (
-        len(rows) > len(lines)
+    return listing(header, lines, len(rows))
+
+
+def _ranking(rows: list[Row]) -> list[str]:
+    lines = [
+        [
+            f"{row['snr_db']:.4g}",
+            f"{row['pfa']:.6g}",
+            str(row["rank"]),
+            row["detector"],
+            with_error(row["behind"], row["behind_se"]) if row["rank"] > 1 else "",
+        ]
+        for row in rows[:MOST_LISTED]
+    ]
+    header = ["SNR (dB)", "Pfa", "rank", "detector", "Pd behind the best"]
+    return (
+        ["", "At equal Pfa, on shared samples:", listing(header, lines, len(rows))] if rows else []
     )
