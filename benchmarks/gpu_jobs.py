@@ -112,9 +112,16 @@ def _block_jobs() -> dict[str, Job]:
         "covariance": Job(roc(d.covariance(), psk, [1.3, 1.4, 1.5]), 2 * 10**6),
         "eigenvalue": Job(roc(d.eigenvalue(), psk, [1.4, 1.5, 1.7]), 2 * 10**6),
         "cyclostationary": Job(roc(d.cyclostationary(), ofdm, [2, 4, 6]), 2 * 10**6),
+        "splitting": Job(
+            lambda n: e.roc(
+                d.covariance(4), psk.replace(samples=16, snr_db=3), 0.01, estimator="splitting",
+                realizations=n, **QUIET,
+            ),
+            10**8,
+        ),
         "relay": Job(roc(d.laplace(), e.RelayNetwork(), [-1, 0, 1]), 10**6),
         "compressed": Job(roc(optim.compressed_for(sparse), sparse, [270, 300]), 10**6),
-    }
+    }  # fmt: skip
 
 
 def _sparse_jobs() -> dict[str, Job]:

@@ -150,7 +150,8 @@ def pilot_grid(
 def threshold_at(detector: BlockDetector, absent: BlockScenario, pfa: float, seed: int) -> float:
     """Calibrate one threshold by simulation, to a rate within about 15%."""
     rates = np.array([pfa])
-    if not is_countable(pfa):
+    # Recorded noise often defeats splitting, so it is tried only where counting is far dearer.
+    if not is_countable(10 * pfa):
         with contextlib.suppress(SplittingFailed):
             rare = RareThresholds(detector, absent, rates, seed, True)
             rare.refine(0.1, DEFAULT_MOST_BLOCKS).finished()

@@ -135,7 +135,7 @@ class Chains(Simulation):
         raise blame_not_a_number(self.detector.name, self.scenario)
 
     def _climb(self, stream: Stream, always: jax.Array) -> jax.Array:
-        chains, (low, high) = jnp.arange(self.population), self.rarities
+        chains, (low, high) = jnp.arange(self.population, dtype=jnp.int32), self.rarities
         first = _Population(
             tables=jax.vmap(self._first_table)(stream.fork(0, chains)),
             scores=jnp.zeros((self.population, 3), jnp.float32),

@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -104,14 +104,13 @@ def compare_roc(
         rows = sorted(found[-1][1])
         table = [[points[row] for _, points in found] for row in rows]
         covariance = np.array([_diagonal([x.columns["pd_se"] for x in row]) ** 2 for row in table])
+        correlation = functools.cache(_threshold_correlation)
         try:
             with stage(0.6, 1):
                 for number in parts(range(0 if interrupted else len(rows)), progress):
-                    covariance[number] = _pair(table[number])
+                    covariance[number] = _pair(table[number], correlation)
         except KeyboardInterrupt:
             interrupted = True
-        finally:
-            _threshold_correlation.cache_clear()
 
     rocs = {}
     for name, (study, points) in zip(groups, found, strict=False):
@@ -157,11 +156,11 @@ def _named_groups(detectors: Any, *where: Any) -> dict[str, list[list[Case]]]:
     return dict(zip(labels, groups, strict=True))
 
 
-def _pair(points: list[_Point]) -> np.ndarray:
+def _pair(points: list[_Point], correlate: Callable[..., np.ndarray]) -> np.ndarray:
     """Measure the simulated Pds again on one set of samples, and return the covariance of all."""
     shifts = np.transpose([x.columns["shift"] for x in points])
     with stage(0, 0.5):
-        correlation = _threshold_correlation(*(x.calibration for x in points))
+        correlation = correlate(*(x.calibration for x in points))
     covariance = shifts[:, :, None] * correlation * shifts[:, None]
     detections = [x.calibration.detections[x.case.row] for x in points]
     simulated = [n for n, each in enumerate(detections) if each.realizations]
@@ -177,7 +176,6 @@ def _pair(points: list[_Point]) -> np.ndarray:
     return covariance
 
 
-@functools.lru_cache(1)
 def _threshold_correlation(*calibrations: Calibration) -> np.ndarray:
     """Thresholds that were counted on the same noise err together, as their alarms there do."""
     counts = np.array([x.alarms.realizations if x.alarms else 0 for x in calibrations])

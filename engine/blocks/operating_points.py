@@ -63,9 +63,9 @@ def _at_detections(
             study.refuse_if_exact(detector)
             fewest = calibration.needed_realizations(detector, targets, study.realizations, "pd")
             grid = calibration.pilot_grid(detector, present, targets, study.seed, study.progress)
-        found = _rough_tails(study, detector, present, grid, 10 * fewest)
+        found = _rough_tails(study, detector, present, grid, fewest)
     # Thresholds far from the targets would send the search for their rates needlessly deep.
-    slack = 5 * np.sqrt(targets * (1 - targets) / (10 * fewest)) if fewest else 0
+    slack = 5 * np.sqrt(targets * (1 - targets) / fewest) if fewest else 0
     ends = (-found.value).searchsorted(
         [-(targets + slack).max(), -(targets - slack).min()], "right"
     )
@@ -201,10 +201,10 @@ class Calibration:
             )
             rough = rough._replace(error=0 * rough.error)
 
-        def error(found: Tails, count: int) -> float:
-            return share * (
-                _worst(found, count) if rough is None else self._pd_error(rough, [found])
-            )
+        def error(found: Tails, _: int) -> float:
+            if rough is None:
+                return share * study.error(found.value, found.error)
+            return share * self._pd_error(rough, [found])
 
         return [
             study.tails(self.detector, case.present, self.grid, error)
@@ -226,16 +226,18 @@ class Calibration:
         self, rare: RareThresholds, cases: list[Case], detections: list[Tails]
     ) -> list[Tails]:
         """Pd may be steeper against Pfa than the first precision allowed for."""
-        study, precision = self.study, self.study.rate_precision(self.rates.min())
+        study = self.study
         for _ in range(_MOST_REFINEMENTS):
             assert self.alarms is not None
             rare.check_resolved(self.alarms, detections)
             certain = [found._replace(error=0 * found.error) for found in detections]
-            if precision is None or study.precision is None or study.interrupted:
+            if study.precision is None or study.interrupted:
                 break
             if self._pd_error(self.alarms, detections) <= study.precision:
                 break
             excess = self._pd_error(self.alarms, certain) * math.sqrt(2) / study.precision
+            if excess <= 1:
+                break
             reached = np.interp(self.rates, self.alarms.value[::-1], self.alarms.error[::-1])
             run = rare.refine(0.9 * (reached / self.rates).min() / excess, study.most_blocks)
             self.grid, self.alarms = rare.tails()

@@ -61,15 +61,18 @@ class RareThresholds:
 
     @property
     def is_resolved(self) -> bool:
-        """False if the chains ended early, at the statistic's largest value or on a flat step."""
-        return self.splitting.unseen <= 0.1 * self.rates.min()
+        """False if the chains ended short of the rates, at the highest value that they found."""
+        tails = self.splitting.tails()
+        return bool(tails.value[_cells(tails, self.rates) + 1].all())
 
     def check_resolved(self, alarms: Tails, detections: list[Tails]) -> None:
-        """Refuse if the chains met a flat step of the statistic, and the signal goes beyond it."""
+        """That value may be the statistic's largest, unless the signal takes it further."""
         goes_beyond = any(found.value[alarms.value == 0].any() for found in detections)
         if goes_beyond and not self.is_resolved:
+            rate = alarms.value[alarms.value > 0].min(initial=1)
             raise self.splitting.failure(
-                "the statistic rises in steps, and nothing leads the chains from one to the next"
+                f"its chains find nothing rarer than {rate:.2g}. A recording of the noise may be "
+                "too short, or the statistic may rise in steps that are too steep"
             )
 
     def _start(self, grid: np.ndarray) -> None:

@@ -24,7 +24,7 @@ from .operating_points import Calibration
 from .roc import Design, case_at, check_detections, check_snrs, noise_key
 from .scenario import MOST_SAMPLES, BlockScenario
 from .splitting import SplittingFailed
-from .study import DEFAULT_MAX_SE, Study
+from .study import Study
 
 _MOST_DRAWN_SAMPLES = 2**16
 _SHORTEST_AT_WALL = 256
@@ -130,7 +130,7 @@ def _required(
         )
     study = Study.of(method, estimator, realizations, precision, max_se, seed, progress)
     if not study.is_limited:
-        study.precision = min(DEFAULT_MAX_SE, 0.05 * np.minimum(targets, 1 - targets).min())
+        study.finest_tail = np.minimum(targets, 1 - targets).min()
     name = case_at(0, detector, scenario, worst_case).detector.name
     calibrations: dict[tuple[str, float], Calibration] = {}
 

@@ -166,12 +166,12 @@ class Splitting:
             value = np.minimum.accumulate(sum(x.mean[:size] for x in classes)).clip(0, 1)
             variance = sum(x.variance[:size] / x.populations for x in classes)
             capped = max(x.mean[FINE_GRID + SUMMARIES.index("capped")] for x in classes)
-            error = np.sqrt(variance + with_unseen * self.unseen**2)
+            error = np.sqrt(variance + with_unseen * self._unseen**2)
             found.append(Tails(value, error, capped=capped))
         return Tails.worst(found, is_occupied=False)
 
     @property
-    def unseen(self) -> float:
+    def _unseen(self) -> float:
         """The error of a rate beyond the highest value that any chain reached."""
         return max(
             x.mean[-1] * unseen_error(x.populations * self.population) for x in self._classes

@@ -25,6 +25,7 @@ from .trials import Tails, simulate
 DEFAULT_MAX_SE = 0.005
 DEFAULT_RATE_PRECISION = 0.1
 _DEFAULT_MOST_REALIZATIONS = 10**6
+_COARSE_TAIL = 0.1
 # Counting gives way to splitting if this many blocks show fewer alarms than this.
 _PROBED_BLOCKS, _PROBED_EVENTS = 10**5, 10
 
@@ -51,6 +52,8 @@ class Study:
     is_limited: bool
     seed: int
     progress: bool | Report
+    finest_tail: float = _COARSE_TAIL
+    """An error counts for more as Pd comes nearer to 0 or 1, until it is this near."""
     runs: list[Run] = dataclasses.field(default_factory=list)
     capped: float = 0.0
     interrupted: bool = False
@@ -87,7 +90,10 @@ class Study:
 
     def error(self, value: np.ndarray, error: np.ndarray) -> float:
         """What `precision` bounds. A rate too low to have been seen has no relative error."""
-        return (error[value > 0] / value[value > 0] if self.is_relative else error).max(initial=0)
+        if self.is_relative:
+            return (error[value > 0] / value[value > 0]).max(initial=0)
+        tail = np.maximum(np.minimum(value, 1 - value), self.finest_tail)
+        return (error * np.maximum(_COARSE_TAIL / tail, 1)).max(initial=0)
 
     def rate_precision(self, rate: float) -> float | None:
         """The relative error of Pfa that costs Pd about half its allowed variance."""

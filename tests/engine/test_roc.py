@@ -224,7 +224,11 @@ def test_the_relay_network(detector, missed):
 @pytest.mark.parametrize(
     ("arguments", "options", "message"),
     [
-        ((detectors.covariance(), engine.Band(), 1e-8), {}, r"Set realizations=1e\+10"),
+        ((detectors.covariance(), engine.Band(), 1e-8), {"estimator": "plain"}, r"ns=1e\+10"),
+        ((detectors.covariance(), engine.Band(), 1e-13), {}, "goes down to 1e-12"),
+        ((detectors.covariance(), engine.Band(samples=10**6), 1e-8), {}, "1,000,000 random"),
+        ((ENERGY, engine.Band(), 0.1), {"pd": 0.9}, "pfa and pd are both set"),
+        ((ENERGY, engine.Band()), {"pd": 0.9, "max_se": 0.1}, "Set precision"),
         ((detectors.covariance(), engine.Band(), 1e-3), {"realizations": 1000}, r"=1e\+05"),
         ((detectors.covariance(), engine.Band(), 0.1), {"method": "exact"}, "no exact law"),
         ((detectors.covariance(), engine.Band(samples=5), 0.1), {}, "lags is 10, more than"),
