@@ -170,7 +170,7 @@ def _pair(points: list[_Point], correlate: Callable[..., np.ndarray]) -> np.ndar
     tests = [(points[n].calibration, points[n].case.present) for n in simulated]
     with stage(0.5, 1):
         pd, shared = joint_rates(tests, max(x.realizations for x in detections), share_iq=True)
-    covariance[np.ix_(range(len(pd)), simulated, simulated)] += shared
+    covariance[np.ix_(np.arange(len(pd)), simulated, simulated)] += shared
     for place, n in enumerate(simulated):
         points[n].columns.update(pd=pd[:, place], pd_se=np.sqrt(covariance[:, n, n]))
     return covariance
@@ -188,7 +188,7 @@ def _threshold_correlation(*calibrations: Calibration) -> np.ndarray:
     # A longer run shares only its start with a shorter one.
     overlap = np.sqrt(np.minimum.outer(counts, counts) / np.maximum.outer(counts, counts))
     found = covariance / sizes[:, :, None] / sizes[:, None] * overlap
-    correlation[np.ix_(range(len(found)), counted, counted)] = found
+    correlation[np.ix_(np.arange(len(found)), counted, counted)] = found
     return correlation
 
 

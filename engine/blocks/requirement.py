@@ -165,9 +165,9 @@ def _required(
     columns["samples"] = zeros + getattr(scenario, "samples", np.nan)
     columns[solved], columns[f"{solved}_se"] = np.transpose([x[:2] for x in found])
     columns["wall_db"], columns["wall_db_se"] = np.transpose([x.wall for x in found])
-    run = joined(study.runs or [exact_run(started)], interrupted, started)
+    columns |= vars(joined(study.runs or [exact_run(started)], interrupted, started))
+    columns["seed"] = study.seed
     return Requirement(
-        **vars(run) | {"seed": study.seed},
         **columns,
         detector=name,
         solved=solved,

@@ -189,8 +189,9 @@ def roc_of(
     fields.pop("shift", None)
     prior = np.array([[case.present.prior] for case in cases])
     fields |= vars(joined(study.runs or [exact_run(started)], study.interrupted, started))
+    fields["seed"] = study.seed
     return Roc(
-        **fields | {"seed": study.seed},
+        **fields,
         detector=cases[0].detector.name,
         given=given,
         snr_db=np.array([case.present.snr_db for case in cases]),

@@ -135,6 +135,7 @@ class Splitting:
 
         Populations that disagree too much start again with more moves, or else raise an error.
         """
+        is_met = False
         for turn in itertools.count():
             places, rates = watch(self.tails(with_unseen=False))
             variances = np.array([x.variance[places] / rates**2 for x in self._classes])

@@ -164,10 +164,8 @@ class Study:
         self.record(found, run)
         if counted is None:
             return found
-        is_better = found.error < counted.error
-        return Tails(
-            *(np.where(is_better, x, y) for x, y in zip(found[:2], counted[:2], strict=True))
-        )
+        value = np.where(found.error < counted.error, found.value, counted.value)
+        return Tails(value, np.minimum(found.error, counted.error))
 
     def splits(self, rates: np.ndarray) -> bool:
         """Whether splitting should set the thresholds of a statistic that has no exact law."""
