@@ -112,9 +112,10 @@ def _block_jobs() -> dict[str, Job]:
         "covariance": Job(roc(d.covariance(), psk, [1.3, 1.4, 1.5]), 2 * 10**6),
         "eigenvalue": Job(roc(d.eigenvalue(), psk, [1.4, 1.5, 1.7]), 2 * 10**6),
         "cyclostationary": Job(roc(d.cyclostationary(), ofdm, [2, 4, 6]), 2 * 10**6),
+        # After many levels, one rounding that differs between processors changes every chain.
         "splitting": Job(
             lambda n: e.roc(
-                d.covariance(4), psk.replace(samples=16, snr_db=3), 0.01, estimator="splitting",
+                d.covariance(4), psk.replace(samples=16, snr_db=3), 0.2, estimator="splitting",
                 realizations=n, **QUIET,
             ),
             10**8,

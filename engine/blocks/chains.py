@@ -83,7 +83,7 @@ class _Population(NamedTuple):
     """About how far the next level will be from this one."""
     tails: jax.Array
     summary: jax.Array
-    count: jax.Array
+    climbed: jax.Array
     goes_on: jax.Array
 
 
@@ -147,7 +147,7 @@ class Chains(Simulation):
             spacing=jnp.float32(1),
             tails=jnp.zeros(len(self.thresholds), jnp.float32),
             summary=jnp.zeros(3, jnp.float32),
-            count=jnp.int32(0),
+            climbed=jnp.int32(0),
             goes_on=jnp.bool(True),
         )
 
@@ -185,7 +185,7 @@ class Chains(Simulation):
 
     def _moved(self, now: _Population, stream: Stream, always: jax.Array) -> _Population:
         """Copy the parents and move them. The first pass only finds the statistics."""
-        is_first, index = now.count == 0, jnp.arange(self.directory.entries)
+        is_first, index = now.climbed == 0, jnp.arange(self.directory.entries)
         outer, inner = self._size_at(self.rarities[0]), self._size_at(self.rarities[1])
 
         def propose(table: Split, own: Stream) -> tuple[jax.Array, ...]:
@@ -232,7 +232,7 @@ class Chains(Simulation):
             totals = jnp.zeros((len(parents), 3, 2), jnp.float32)
             return repeat(jnp.where(is_first, 1, self.moves), move, (*copies, totals))
 
-        streams = stream.fork(now.count + 1, jnp.arange(self.population))
+        streams = stream.fork(now.climbed + 1, jnp.arange(self.population))
         parts = jax.tree.map(lambda x: x.reshape(-1, self._together), (now.parents, streams))
         tables, scores, totals = jax.tree.map(
             lambda x: x.reshape(-1, *x.shape[2:]), lax.map(move_part, parts)
@@ -269,15 +269,15 @@ class Chains(Simulation):
         level = jnp.stack([ranked[place], guides[place]])
         survive = _exceed(now.scores, level)
         survivors = survive.sum()
-        turn = (stream.fork(now.count + 1, count).bits(0) >> 1).astype(jnp.int32)
+        turn = (stream.fork(now.climbed + 1, count).bits(0) >> 1).astype(jnp.int32)
         wanted = (chains + turn % jnp.maximum(survivors, 1)) % jnp.maximum(survivors, 1)
         parents = jnp.searchsorted(survive.cumsum(), wanted + 1, method="scan_unrolled")
 
-        mean, is_first = ranked.mean(), now.count == 0
+        mean, is_first = ranked.mean(), now.climbed == 0
         spread = jnp.abs(ranked - mean).mean()
         summary = jnp.where(is_first, jnp.stack([mean, spread, 0]), now.summary)
         goes_on = (survivors > 0) & (now.weight > self.least_weight) & (level[0] < thresholds[-1])
-        goes_on &= (now.count < _MOST_LEVELS) & ~jnp.isnan(mean)
+        goes_on &= (now.climbed < _MOST_LEVELS) & ~jnp.isnan(mean)
         return now._replace(
             parents=jnp.minimum(parents, count - 1).astype(jnp.int32),
             level=level,
@@ -285,7 +285,7 @@ class Chains(Simulation):
             spacing=jnp.maximum(ranked[count * 7 // 8] - ranked[middle], 1e-30),
             tails=jnp.where(jnp.isnan(mean), jnp.nan, tails),
             summary=summary.at[2].max(now.scores[:, 2].mean()),
-            count=now.count + 1,
+            climbed=now.climbed + 1,
             goes_on=goes_on,
         )
 

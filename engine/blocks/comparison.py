@@ -163,7 +163,7 @@ def _pair(points: list[_Point], correlate: Callable[..., np.ndarray]) -> np.ndar
         correlation = correlate(*(x.calibration for x in points))
     covariance = shifts[:, :, None] * correlation * shifts[:, None]
     detections = [x.calibration.detections[x.case.row] for x in points]
-    simulated = [n for n, each in enumerate(detections) if each.realizations]
+    simulated = np.flatnonzero([each.realizations for each in detections])
     if len(simulated) < 2:
         own = [x.columns["pd_se"] ** 2 - x.columns["shift"] ** 2 for x in points]
         return covariance + _diagonal(own)

@@ -134,7 +134,7 @@ def test_votes_with_steep_steps():
 def test_a_short_recording_is_refused():
     samples = np.random.default_rng(0).standard_normal((300, 2)).view(complex)[:, 0]
     band = BAND.replace(noise=hardware.RecordedNoise.of(samples))
-    with pytest.raises(engine.InputError, match="nothing rarer than 0.00"):
+    with pytest.raises(engine.InputError, match=r"nothing rarer than 0.00"):
         engine.roc(Energy(), band, 1e-5, estimator="splitting")
 
 
@@ -149,7 +149,7 @@ class Hashed(engine.BlockScenario):
 
 @slow
 def test_chains_that_cannot_mix_are_found_out():
-    with pytest.raises(engine.InputError, match="stop mixing.*estimator=plain"):
+    with pytest.raises(engine.InputError, match=r"stop mixing.*estimator=plain"):
         engine.roc(Energy(), Hashed(), 1e-7)
 
 
