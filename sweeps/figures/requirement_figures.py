@@ -90,4 +90,7 @@ def _answers(results: dict[str, Requirement], title: str, varying: list[str]) ->
         if any(np.isfinite(each.samples).any() for each in results.values()):
             axes.set_yscale("log")
     add_legend(axes)
+    if along == "snr_db" and (legend := axes.get_legend()):
+        # The answers fall with the SNR, and a wall stands to their left.
+        legend.set_loc("upper right")
     return figure
