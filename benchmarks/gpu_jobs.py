@@ -9,6 +9,9 @@ import numpy as np
 from workloads import DETECTORS, Workload
 
 from quicksense import detectors as d, engine as e, hardware, optim
+from quicksense.engine.run_lengths.memory import Memory
+from quicksense.engine.run_lengths.rare import RareRuns
+from quicksense.engine.sequential.noise_cases import NoiseCase
 
 AIR = e.Appearance()
 CHANNEL = e.Switching()
@@ -54,6 +57,20 @@ def frames(detector: d.Detector, t_se: Any, t_tr: Any, levels: Any, **options: A
     return lambda n: e.frame_costs(detector, CHANNEL, t_se, t_tr, levels, realizations=n, **options)
 
 
+def rare_run_length(method: str) -> Any:
+    """Without the test of the detector's memory, whose small kernel would come first."""
+
+    def run(count: int) -> e.FalseAlarmTimes:
+        runs = RareRuns(NoiseCase(d.cusum(0), AIR), method, 0, False, None)
+        runs.memory, levels = Memory(64, has_tail=False), np.array([10.0, 12.0])
+        runs.horizons[method], runs.settings[method], runs.piloted[method] = 256, 1, 0
+        runs.settings["importance"] = 0
+        mean, error, _, run = runs.measure(method, levels, count)
+        return e.FalseAlarmTimes(*vars(run).values(), "cusum", method, levels, mean, mean * error)
+
+    return run
+
+
 def _curve_jobs() -> dict[str, Job]:
     large = dict(zip(DETECTORS, (10**8, 10**8, 2 * 10**7, 10**7, 10**6), strict=True))
     limits = {"cusum": 16, "shiryaev": 16, "m_shiryaev": 16, "glr_cusum": 40}
@@ -76,6 +93,9 @@ def _curve_jobs() -> dict[str, Job]:
             ),
             10**7,
         ),
+        "importance": Job(rare_run_length("importance"), 10**7),
+        "population": Job(rare_run_length("splitting"), 10**6),
+        "measure": Job(curve(d.cusum(0), AIR, [2, 5], penalties=lambda t, k: abs(t - k)), 10**8),
         "snr_error": Job(
             lambda n: e.snr_error(d.glr_cusum(), change, realizations=n, **QUIET), 10**6
         ),
@@ -93,10 +113,16 @@ def _curve_jobs() -> dict[str, Job]:
 def _frame_jobs() -> dict[str, Job]:
     surface = range(1, 16), range(5, 45), np.geomspace(0.1, 6, 32)
     by_sample = {"sample_by_sample": True, "resume_thresholds": 8}
+    impulses = CHANNEL.replace(impulse_probability=0.01)
+    schedule = d.Schedule(optim.log_ratio_for(impulses), 0.003, 0.003, -2.5, -3.8, max_t_tr=20)
     return {
         "surface": Job(frames(d.cusum(5), *surface), 50_000),
         "frames": Job(frames(d.shiryaev(5, 0.003), [2, 3], [15, 18], [2, 20]), 300_000),
         "by_sample": Job(frames(d.cusum(5), 3, [20, 24], 0.5, **by_sample), 50_000),
+        "schedule": Job(
+            lambda n: e.schedule_costs(schedule, impulses, [-2.5, -2], realizations=n, **QUIET),
+            50_000,
+        ),
     }
 
 
@@ -135,7 +161,7 @@ def _sparse_jobs() -> dict[str, Job]:
 
 
 JOBS = {
-    name: job._replace(fuses=name not in ("lc_glr_shiryaev", "snr_error"))
+    name: job._replace(fuses=name not in ("lc_glr_shiryaev", "snr_error", "population"))
     for name, job in (_curve_jobs() | _frame_jobs()).items()
 }
 JOBS |= _block_jobs() | _sparse_jobs()

@@ -1,7 +1,9 @@
 """Scenarios, the Monte Carlo driver and its estimators."""
 
 from ..detectors.support.checks import InputError
+from .blocks.comparison import RocComparison, compare_roc
 from .blocks.relay import RelayNetwork
+from .blocks.requirement import Requirement, required_samples, required_snr
 from .blocks.roc import Roc, roc
 from .blocks.scenario import Band, BlockScenario
 from .blocks.site import band_at
@@ -66,8 +68,10 @@ __all__ = [
     "Quadratic",
     "RecoveryErrors",
     "RelayNetwork",
+    "Requirement",
     "Result",
     "Roc",
+    "RocComparison",
     "Scan",
     "Scanner",
     "Scenario",
@@ -85,6 +89,7 @@ __all__ = [
     "band_at",
     "checkpointing",
     "coherence",
+    "compare_roc",
     "cost_floor",
     "delay_curve",
     "estimate_snr",
@@ -97,6 +102,8 @@ __all__ = [
     "mobile_change_probability",
     "recovery_errors",
     "recovery_example",
+    "required_samples",
+    "required_snr",
     "roc",
     "schedule_costs",
     "schedule_timeline",

@@ -1,6 +1,5 @@
 """Names for the several detectors that one call compares."""
 
-import collections
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
@@ -21,9 +20,11 @@ def labelled(detectors: Any, check: Callable[[Any], None]) -> dict[str, Any]:
         check(detector)
     if isinstance(detectors, Mapping):
         return {str(label): detector for label, detector in detectors.items()}
-    names = [detector.name for detector in listed]
-    counts = collections.Counter(names)
-    return {
-        name if counts[name] == 1 else f"{name}_{names[: place + 1].count(name)}": listed[place]
+    return dict(zip(numbered([detector.name for detector in listed]), listed, strict=True))
+
+
+def numbered(names: list[str]) -> list[str]:
+    return [
+        f"{name} {names[: place + 1].count(name)}" if names.count(name) > 1 else name
         for place, name in enumerate(names)
-    }
+    ]

@@ -10,6 +10,7 @@ import numpy as np
 
 from ...detectors.block.contract import BlockDetector
 from ...detectors.support import checks
+from ...detectors.support.labels import numbered
 from ..montecarlo.progress import Report, parts, stage
 from ..montecarlo.runs import joined, until_interrupted
 from ..result import Result
@@ -149,11 +150,7 @@ def _named_groups(detectors: Any, *where: Any) -> dict[str, list[list[Case]]]:
         )
     groups = [grouped_cases(x, *where) for x in (detectors.values() if is_named else detectors)]
     names = [str(x) for x in detectors] if is_named else [x[0][0].detector.name for x in groups]
-    labels = (
-        f"{name} {names[: n + 1].count(name)}" if names.count(name) > 1 else name
-        for n, name in enumerate(names)
-    )
-    return dict(zip(labels, groups, strict=True))
+    return dict(zip(numbered(names), groups, strict=True))
 
 
 def _pair(points: list[_Point], correlate: Callable[..., np.ndarray]) -> np.ndarray:

@@ -1,8 +1,9 @@
 """A stream whose random numbers are read from a table, so that a Markov chain can move them.
 
 Every number that a realization reads, at one index of one stream, is an entry of the table: a
-circular Gaussian number g of power 1. The exponential number there is |g|^2 and the uniform one
-exp(-|g|^2). Both change smoothly with g, and neither ends where 32 bits would.
+circular Gaussian number g of power 1. The exponential number there is |g|^2. The uniform one lies
+exp(-|g|^2) / 2 from 0 or from 1, by the sign of g's real part, so a large g reaches both its tails.
+Neither ends where 32 bits would.
 """
 
 from collections import defaultdict
@@ -51,7 +52,9 @@ def reading_stream(root: Stream, read: Reader) -> Stream:
             return squared_size(self.entry(index))
 
         def uniform(self, index: ArrayLike) -> jax.Array:
-            return jnp.exp(-self.exponential(index))
+            entry = self.entry(index)
+            tail = jnp.exp(-squared_size(entry)) / 2
+            return jnp.where(entry.real > 0, tail, 1 - tail)
 
         def complex_normal(self, index: ArrayLike) -> jax.Array:
             return self.entry(index).joined()

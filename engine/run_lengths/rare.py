@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy
 
+from ..models.source import source_of
 from ..montecarlo import driver
 from ..montecarlo.moments import Estimate, student_widening
 from ..montecarlo.progress import Report
@@ -32,6 +33,7 @@ few largest values, and larger ones may be missing. Under the second, no other s
 _CLIMBS_PER_NAT = (0, 0.15, 0.5)
 _HEAVIER_LATER = 2
 _FEW = 4
+_RAREST_SPLIT_IMPULSE = 1e-4
 _SLOW_PRECISION = 0.02
 _MOST_STEPS = {"importance": 2e10, "splitting": 5e9}
 """A run with no limits of its own stops here, after a minute or two on a CPU."""
@@ -94,6 +96,9 @@ class RareRuns:
             methods = METHODS[::-1]
         else:
             methods = METHODS
+        if 0 < source_of(self.case.scenario).impulse_probability < _RAREST_SPLIT_IMPULSE:
+            self.failure = "its impulses are too rare for splitting to meet them"
+            methods = [name for name in methods if name != "splitting"]
         return [name for name in methods if self.estimator in ("auto", name)]
 
     def plain_reach(self, method: str) -> float:

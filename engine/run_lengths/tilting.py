@@ -24,6 +24,8 @@ from ..sequential.estimators import PROPOSAL_SNRS
 _STRONGEST_SNR = 25.0
 _FALLEN_POWER = 0.3
 _IMPULSE_GAINS = np.array([1.6, 2.5, 4.5, 9, 20])
+_FEWEST_IMPULSES = 0.02
+"""However rare impulses are, one alone may set the detector off, so they must be drawn."""
 _STRATA = REPLICATE // PROPOSAL_SNRS
 
 
@@ -78,7 +80,7 @@ class Tilted(Receivers, Scenario):
         steady = power * np.append(_FALLEN_POWER, rises)
         # An exponential tilt of the energy makes impulses both louder and more frequent.
         quiet = 1 / (1 / power - (1 - 1 / gains) / usual.loud)
-        struck = usual.chance * gains
+        struck = np.maximum(usual.chance * gains, _FEWEST_IMPULSES)
         tilted = NoiseLaw(
             np.append(steady, quiet),
             np.append(steady - power + usual.loud, gains * usual.loud),

@@ -162,7 +162,7 @@ class _Trials:
             raise checks.InputError(f"{detector.name} has no exact law here. Use estimator=auto.")
         count = 0
         if not (may_be_exact and has_laws):
-            count = calibration.needed_realizations(detector, rates, self.realizations)
+            count = calibration.needed_realizations(detector, rates, self.realizations, "pd")
         row, self.runs[t_se] = pfa_at_pd(
             detector,
             band,

@@ -19,7 +19,7 @@ from ..runs.outcome import (
     with_error,
 )
 from .descriptions import source_phrases
-from .roc import _detectors as block_detectors
+from .roc import block_detectors
 
 _EXAMPLE = "scheme=block scenario=band detector=energy frame=10000"
 _THROUGHPUT_LABEL = "Throughput on a free channel"

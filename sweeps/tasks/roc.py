@@ -85,7 +85,7 @@ def run(
     @functools.cache
     def designed_at(snr_db: float, samples: int | None = None) -> dict[str, BlockDetector]:
         at = scenario.replace(snr_db=snr_db, **({"samples": samples} if samples else {}))
-        return _detectors(detector, fusion, at)
+        return block_detectors(detector, fusion, at)
 
     def design(label: str) -> Design:
         if solve == "samples":
@@ -198,7 +198,7 @@ def _refuse_unused_thresholds(detectors: dict[str, BlockDetector]) -> None:
         refuse_unused("own_thresholds", reason=reason, depends_on=depends_on)
 
 
-def _detectors(node: Any, fusion: Any, scenario: Any) -> dict[str, BlockDetector]:
+def block_detectors(node: Any, fusion: Any, scenario: Any) -> dict[str, BlockDetector]:
     """Each detector, under each fusion rule if there are any."""
     found = build_each(node, "detector", BlockDetector, "energy", scenario=scenario)
     if fusion is not None:

@@ -75,11 +75,12 @@ def test_a_detector_that_decides_once_in_a_block_has_its_exact_time(block, thres
 
 
 @slow
-def test_impulses_match_their_chain():
+@pytest.mark.parametrize(("chance", "threshold"), [(0.01, 85), (1e-9, 2.6)])
+def test_impulses_match_their_chain(chance, threshold):
     found = times(
-        Average(), 85, scenario=engine.Appearance(impulse_probability=0.01), precision=0.04
+        Average(), threshold, scenario=engine.Appearance(impulse_probability=chance), precision=0.04
     )
-    truth = average_run_length(85, powers=(1, 101), shares=(0.99, 0.01))
+    truth = average_run_length(threshold, powers=(1, 101), shares=(1 - chance, chance))
     assert truth > 1e8 and found.estimator == "importance" and agrees(found, truth)
 
 

@@ -110,12 +110,21 @@ def test_rare_rates_at_a_threshold_or_a_pd():
     assert np.all(found.pfa_se < 0.11 * found.pfa)
 
 
+class TopTail(engine.GaussianNoise):
+    def power(self, stream, index):
+        return jnp.where(stream.uniform(index) > 1 - 2.0**-21, 1001, 1)
+
+
 @slow
-def test_an_impulse_that_no_gradual_climb_finds():
-    # It strikes one block in ten million. Without it the threshold would be 37.
-    band = BAND.replace(impulse_probability=1.25e-8, impulse_db=30)
-    level = engine.roc(Energy(), band, 1e-8).threshold.item()
-    rate = 1e-7 * np.exp(-level / 1001) * (1 - 1 / 1001) ** -(SAMPLES - 1)
+@pytest.mark.parametrize(
+    ("noise", "chance"),
+    [({"impulse_probability": 1.25e-8, "impulse_db": 30}, 1.25e-8), ({"noise": TopTail()}, 4.5e-7)],
+    ids=["built in", "in the upper tail"],
+)
+def test_an_impulse_that_no_gradual_climb_finds(noise, chance):
+    # Without it the threshold would be 37.
+    level = engine.roc(Energy(), BAND.replace(**noise), 1e-8).threshold.item()
+    rate = SAMPLES * chance * np.exp(-level / 1001) * (1 - 1 / 1001) ** -(SAMPLES - 1)
     assert rate == pytest.approx(1e-8, 0.2)
 
 

@@ -101,6 +101,6 @@ def test_detectors_are_ranked_at_their_best_or_at_an_equal_rate():
 
 def test_a_list_labels_repeated_names_and_needs_a_threshold_for_each():
     found = optim.compare([CUSUM, CUSUM], SHORT, [3, 3], realizations=1000)
-    assert found.detectors.tolist() == ["cusum_1", "cusum_2"] and found.excess[1] == 0
+    assert found.detectors.tolist() == ["cusum 1", "cusum 2"] and found.excess[1] == 0
     with pytest.raises(engine.InputError, match="one value for each of the 2"):
         optim.compare([CUSUM, CUSUM], SHORT, 3)

@@ -31,6 +31,7 @@ template: |-
     roc           Detection against false alarms, for block detectors and cooperation
                     quicksense task=roc detector=energy scenario.snr_db=-10 'pfa=[0.1,1e-6]'
                     quicksense task=roc scenario=cooperative fusion=all
+                    quicksense task=roc pd=0.9 pfa=1e-6 solve=snr_db
     recovery      Sparse recovery against the number of measurements
                     quicksense task=recovery solver=omp matrix=toeplitz
     scan          The occupied channels of a wide band, compressed and at the Nyquist rate
