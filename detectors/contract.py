@@ -3,7 +3,7 @@
 import contextlib
 import math
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import jax
@@ -78,6 +78,8 @@ class Detector(Named):
     """The fields that `optim.tune` varies beside the threshold, unless it is told otherwise."""
     positive: ClassVar[tuple[str, ...]] = ()
     """Fields that must stay above 0, which tuning therefore changes by factors."""
+    bounds: ClassVar[Mapping[str, tuple[float, float]]] = {}
+    """The range that tuning keeps a field strictly inside, such as {"memory": (0, 1)}."""
 
     shortcuts: ClassVar = {"chain": unknown, "mirror": unknown}
 

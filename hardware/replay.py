@@ -89,9 +89,9 @@ class Replay(Appearance):
 
 def recorded_parts(recording: Recording, noise: Any, signal: Any) -> list[np.ndarray]:
     """The samples of the noise, and of the signal if there is one, in units of the noise."""
-    parts = [noise_samples(recording, noise)]
+    noises = estimate_noise(recording, noise)
+    parts = [noise_samples(noises)]
     if signal is not None:
-        noises = estimate_noise(recording, noise)
         stretches = thinned(recording.stretches("signal", signal))
         parts.append(
             np.concatenate([noises[x.segment].normalised(recording.read(*x)) for x in stretches])

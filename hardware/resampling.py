@@ -3,7 +3,7 @@
 import dataclasses
 import math
 import os
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -13,8 +13,10 @@ from ..detectors.support import checks
 from ..detectors.support.processor import kept
 from ..engine.models.parts import Draws, Noise
 from .formats.readers import open_recording
-from .noise import estimate_noise
+from .noise import Noise as MeasuredNoise, estimate_noise
 from .recording import Recording
+
+Tree = TypeVar("Tree")
 
 BLOCK = 32
 """The fewest samples that are replayed in their recorded order, which keeps impulses and colour."""
@@ -64,6 +66,22 @@ class RecordedNoise(Noise):
             (np.resize(scaled.real, size), np.resize(scaled.imag, size)), len(samples), block
         )
 
+    def split(self, held_out: float) -> tuple[Self, Self]:
+        """The recording's first part and its last share, in the units of the whole."""
+        length = round(self.length)
+        samples, cut = (self.table[0] + 1j * self.table[1])[:length], round(length * (1 - held_out))
+        if min(cut, length - cut) < 2 * BLOCK:
+            raise checks.InputError(
+                f"held_out = {held_out:g} leaves under {2 * BLOCK} of the {length:,} recorded "
+                "samples on one side. Give a longer recording, or change held_out."
+            )
+
+        def part(samples: np.ndarray) -> Self:
+            own = self.scaled(samples, self.block, 1)
+            return self.replace(table=own.table, length=own.length)
+
+        return part(samples[:cut]), part(samples[cut:])
+
     def sample(self, stream: Draws, index: jax.Array) -> jax.Array:
         number, offset = jnp.divmod(index.astype(jnp.uint32), np.uint32(self.block))
         start = jnp.minimum(stream.uniform(number) * self.length, self.length - 1)
@@ -88,12 +106,21 @@ def recorded_noise(
         raise checks.InputError(
             f"{', '.join(opening)} applies to a path, not to an open recording."
         )
-    return RecordedNoise.of(noise_samples(recording, noise), block)
+    return RecordedNoise.of(noise_samples(estimate_noise(recording, noise)), block)
 
 
-def noise_samples(recording: Recording, noise: Any) -> np.ndarray:
+def split_recordings(scenario: Tree, held_out: float) -> tuple[Tree, Tree] | None:
+    """The scenario on the first part of each of its recordings, and on the rest, if it has any."""
+    leaves, structure = jax.tree.flatten(scenario, lambda x: isinstance(x, RecordedNoise))
+    if not any(isinstance(leaf, RecordedNoise) for leaf in leaves):
+        return None
+    pairs = [x.split(held_out) if isinstance(x, RecordedNoise) else (x, x) for x in leaves]
+    first, last = zip(*pairs, strict=True)
+    return structure.unflatten(first), structure.unflatten(last)
+
+
+def noise_samples(noises: list[MeasuredNoise]) -> np.ndarray:
     """Without DC, in units of the noise."""
-    noises = estimate_noise(recording, noise)
     used = [each for each in noises if each.is_given] or noises
     return np.concatenate([each.samples for each in dict.fromkeys(used)])
 

@@ -13,7 +13,7 @@ from .frames.joint import JointOptimum, joint_search
 from .frames.sensing_times import SensingTimes, sensing_times
 from .saving import Saved, load_detector, restore_detector, save_detector
 from .thresholds.exact_search import exact_threshold
-from .thresholds.gradient import tune
+from .training.gradient import tune
 from .thresholds.grid import best_threshold
 from .thresholds.optimum import Optimum, TrainingStep
 from .thresholds.studies import (

@@ -20,7 +20,8 @@ class Pytree:
     Fields annotated `int`, `bool` or `str`, or declared with
     `dataclasses.field(metadata={"static": True})`, are static instead: they may set shapes and
     choose branches, and a new value compiles again. What `__post_init__` sets is kept likewise.
-    A field that is `{"static": "if text"}` may hold a name or a pytree.
+    A field that is `{"static": "if text"}` may hold a name or a pytree. Functions inside a field,
+    such as the activations of a neural network, are static too.
     """
 
     _derived: ClassVar[tuple[tuple[str, bool], ...]] = ()
@@ -59,7 +60,7 @@ class Pytree:
         def flatten(tree: Self) -> tuple[list[tuple[Any, Any]], tuple[Any, ...]]:
             texts = tuple(name for name in either if isinstance(getattr(tree, name), str))
             fixed, traced = split(tree._derived, texts)
-            keyed = [(jax.tree_util.GetAttrKey(name), getattr(tree, name)) for name in traced]
+            keyed = [(jax.tree_util.GetAttrKey(x), shielded(getattr(tree, x))) for x in traced]
             settings = tree._derived, texts, tree._fingerprint
             return keyed, (*settings, *(getattr(tree, x) for x in fixed))
 
@@ -68,7 +69,8 @@ class Pytree:
             derived, texts, *others = static_values
             tree, (fixed, traced) = object.__new__(cls), split(derived, texts)
             order = "_derived", "_fingerprint", *fixed, *traced
-            vars(tree).update(zip(order, (derived, *others, *leaf_values), strict=True))
+            values = derived, *others, *map(unshielded, leaf_values)
+            vars(tree).update(zip(order, values, strict=True))
             return tree
 
         as_dataclass.__init__ = init
@@ -89,6 +91,34 @@ class Pytree:
         value = getattr(self, field)
         if not is_traced(value):
             object.__setattr__(self, field, checked(value))
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class _Shielded:
+    """A pytree with functions among its leaves, as one whose leaves are only its numbers."""
+
+    numbers: list[Any]
+    functions: tuple[Any, ...] = dataclasses.field(metadata={"static": True})
+    structure: Any = dataclasses.field(metadata={"static": True})
+
+
+def shielded(value: Any) -> Any:
+    """`value` in a form that has no function as a leaf, unless it is one itself."""
+    if isinstance(value, float | Pytree) or hasattr(value, "dtype"):
+        return value
+    leaves, structure = jax.tree.flatten(value)
+    if not any(callable(leaf) and leaf is not value for leaf in leaves):
+        return value
+    functions = tuple(leaf if callable(leaf) else None for leaf in leaves)
+    return _Shielded([None if callable(leaf) else leaf for leaf in leaves], functions, structure)
+
+
+def unshielded(value: Any) -> Any:
+    if not isinstance(value, _Shielded):
+        return value
+    pairs = zip(value.numbers, value.functions, strict=True)
+    return value.structure.unflatten(x if function is None else function for x, function in pairs)
 
 
 def _is_static(value: Any) -> bool:

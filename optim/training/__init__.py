@@ -1,0 +1,1 @@
+"""Gradient tuning of a detector's parameters and threshold."""

@@ -1,0 +1,200 @@
+"""Two ways down the objective. Each goes for a round, and says how much that round gained."""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from ...detectors.support import checks
+from ...engine.sequential.smoothed import MOST_FORWARD
+from .objective import Evaluation, Objective
+
+TOLERANCE = 0.001
+"""A round that lowers the penalty by less than this share has gained nothing."""
+
+Note = Callable[[Objective, np.ndarray, Evaluation], None]
+"""Hears of the point in hand, once for each gradient."""
+
+
+class Level(NamedTuple):
+    """How finely a round works. Tuning moves to the next level when a round gains too little."""
+
+    band: float
+    effort: int
+    """A factor on the realizations of a step."""
+    least_gain: float
+    rate: float = 1.0
+    """A factor on an optimizer's updates."""
+
+
+class QuasiNewton:
+    """BFGS on one set of samples for each round, whose gain is thus a test on fresh ones.
+
+    A parameter mostly shifts the statistic, which makes the penalty a narrow valley. So the
+    threshold goes along with each parameter as far as keeps the detector equally strict.
+    """
+
+    levels = (Level(2, 1, 0.03), Level(1, 4, 0.01), Level(0.6, 16, 0.004), Level(0.6, 64, 0.004))
+    first_final = 2
+    """The first level that is fine enough to end at."""
+    usual_steps = 400
+
+    def __init__(self, realizations: int | None) -> None:
+        self.realizations = realizations or 2000
+
+    def round(
+        self,
+        objective: Objective,
+        start: np.ndarray,
+        level: Level,
+        steps: int,
+        seeds: Iterator[int],
+        note: Note,
+    ) -> tuple[np.ndarray, float]:
+        count, seed = self.realizations * level.effort, next(seeds)
+        first = here = objective(start, count, seed)
+        note(objective, start, here)
+        axes, point = _axes(objective, start, first), start
+        # Too long a first step costs one more try, and too short a one would end the round.
+        inverse = np.diag(np.append(np.full(len(start) - 1, 100.0), 8.0))
+        reach, failures = 1.0, 0
+        for _ in range(steps - 1):
+            slope = here.gradient @ axes
+            step = -inverse @ slope
+            step *= min(1, reach / max(np.linalg.norm(step), 1e-30))
+            promised = -slope @ step
+            if promised < TOLERANCE / 10 or failures > _MOST_FAILURES:
+                break
+            try:
+                there = objective(point + axes @ step, count, seed)
+            except checks.InputError:
+                there = None
+            if there is not None and there.loss < here.loss:
+                inverse = _updated(inverse, step, there.gradient @ axes - slope)
+                point, here, failures = point + axes @ step, there, 0
+                reach = min(max(reach, 2 * np.linalg.norm(step)), _LONGEST_STEP)
+            else:
+                rise = math.inf if there is None else there.loss - here.loss
+                reach = np.linalg.norm(step) * max(promised / (2 * (promised + rise)), 0.25)
+                failures += 1
+                if there is not None and rise < _NEARBY:
+                    inverse = _updated(inverse, step, there.gradient @ axes - slope)
+            note(objective, point, here)
+        else:
+            return point, math.inf
+        return point, first.loss - here.loss
+
+
+_MOST_FAILURES, _LONGEST_STEP, _NEARBY = 4, 4.0, 0.05
+
+
+def _axes(objective: Objective, point: np.ndarray, found: Evaluation) -> np.ndarray:
+    """As columns, a fair step in each parameter, whatever its unit, and one in the threshold."""
+    shifts, own = found.strictness[1:-1], found.strictness[-1]
+    sizes = np.minimum(objective.free.usual_steps(point[:-1]), 3 / np.maximum(abs(shifts), 1e-300))
+    axes = np.diag(np.append(sizes, objective.nat))
+    axes[-1, :-1] = -sizes * shifts / max(own, 0.2 / objective.nat)
+    return axes
+
+
+def _updated(inverse: np.ndarray, step: np.ndarray, change: np.ndarray) -> np.ndarray:
+    """The inverse Hessian after the gradient has changed so along a step."""
+    if (curvature := step @ change) <= 0:
+        return 2 * inverse
+    projection = np.eye(len(step)) - np.outer(step, change) / curvature
+    return projection @ inverse @ projection.T + np.outer(step, step) / curvature
+
+
+class Stochastic:
+    """An optax optimizer on fresh samples at each step. A round ends at the mean of its last half.
+
+    Its gain is measured between its two ends, on one more set of samples.
+    """
+
+    levels = (
+        Level(2, 1, 0.004),
+        Level(1.5, 1, 0.002, rate=0.5),
+        Level(1, 1, TOLERANCE, rate=0.25),
+        Level(0.8, 2, TOLERANCE, rate=0.1),
+    )
+    first_final = 3
+    usual_steps = 1200
+    _ROUND, _TEST_EFFORT = 60, 30
+
+    def __init__(self, optimizer: Any, realizations: int | None, steps: int) -> None:
+        import optax
+
+        checks.instance("optimizer", optimizer, optax.GradientTransformation, "optax.adam(0.01)")
+        self.optimizer = optax.with_extra_args_support(optimizer)
+        self.update, self.state = jax.jit(self.optimizer.update), None
+        self.realizations = realizations or 1000
+        self.length = min(self._ROUND, math.ceil(steps / len(self.levels)))
+
+    def check(self, size: int) -> None:
+        """Refuse an optimizer that needs more than a loss and its gradient."""
+        point = jnp.zeros(size, jnp.float32)
+        try:
+            jax.eval_shape(lambda: self._updates(point, 0.0, self.optimizer.init(point), point))
+        except (TypeError, ValueError, AttributeError) as error:
+            first_line = str(error).partition("\n")[0]
+            raise checks.InputError(
+                "The optimizer must work from a vector's loss and gradient alone, as each step has "
+                f"new samples, but it raised: {first_line.rstrip('.')}. Turn any line search off, "
+                "as in optax.lbfgs(0.1, linesearch=None), or leave optimizer out, which runs BFGS "
+                "for a few parameters."
+            ) from error
+
+    def round(
+        self,
+        objective: Objective,
+        start: np.ndarray,
+        level: Level,
+        steps: int,
+        seeds: Iterator[int],
+        note: Note,
+    ) -> tuple[np.ndarray, float]:
+        if self.state is None:
+            self.state = jax.jit(self.optimizer.init)(start.astype(np.float32))
+        steps, point, total = min(steps, self.length), start, np.zeros_like(start)
+        for step in range(steps):
+            here = objective(point, self.realizations * level.effort, next(seeds))
+            note(objective, point, here)
+            gradient, now = here.gradient.astype(np.float32), point.astype(np.float32)
+            change, self.state = self._updates(gradient, here.loss, self.state, now)
+            point = point + level.rate * np.asarray(change)
+            try:
+                objective.detector(point)
+            except checks.InputError as error:
+                remedy = "Lower learning_rate, or declare bounds in the detector's class."
+                raise checks.InputError(f"Tuning diverged: {error} {remedy}") from error
+            total += point * (step >= steps // 2)
+        end = total / (steps - steps // 2)
+        if steps < self._ROUND:
+            # So short a round would gain little even far from the end.
+            return end, math.inf
+        test = self.realizations * self._TEST_EFFORT, next(seeds)
+        before, after = (objective(x, *test, slopes=False).loss for x in (start, end))
+        return end, before - after
+
+    def _updates(self, gradient: Any, loss: float, state: Any, point: Any) -> Any:
+        return self.update(gradient, state, point, value=np.float32(loss), grad=gradient)
+
+
+def usual_optimizer(scale: str, numbers: int, learning_rate: float | None) -> Any:
+    """Adam, with a step that suits this many parameters."""
+    import optax
+
+    is_network = numbers > MOST_FORWARD
+    usual = min(0.03, 0.3 / math.sqrt(numbers + 1)) if is_network else _LEARNING_RATE[scale]
+    rate = usual if learning_rate is None else learning_rate
+    rate = checks.number("learning_rate", rate, 1e-9, 1e6)
+    # Clipping and short memories, as the slope shrinks a hundredfold after a poor start.
+    if is_network:
+        return optax.chain(optax.clip_by_global_norm(1.0), optax.adam(rate, b1=0.8, b2=0.95))
+    return optax.chain(optax.clip(0.1), optax.adam(rate, b1=0.5, b2=0.85, eps=1e-20))
+
+
+_LEARNING_RATE = {"log": 0.2, "linear": 0.35}

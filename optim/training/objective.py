@@ -1,0 +1,151 @@
+"""What gradient tuning minimises, as a function of one vector.
+
+The vector holds the parameters, and last the logarithm of the threshold's height over the
+statistic's least value. Every quantity is an array of its value and then its slopes in the vector.
+"""
+
+import contextvars
+import dataclasses
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy
+
+from ...detectors.contract import Detector
+from ...detectors.support import checks
+from ...detectors.wrappers import Standardised
+from ...engine.models.scenarios import Scenario
+from ...engine.montecarlo import checkpoints, driver
+from ...engine.montecarlo.moments import Estimate
+from ...engine.sequential.curve import LARGEST_THRESHOLD
+from ...engine.sequential.smoothed import SmoothedPassage
+from .constraint import Constraint, Probe, logarithm
+from .parameters import Parameters
+
+STRICTNESS = {"dd": (2.0, 0.05), "pfa": (-0.6, 0.003)}
+"""A sum of weight * ln(field + offset), which rises by about 1 for each nat of a threshold."""
+_SOFTNESS_PER_NAT = 0.005
+"""Scenarios this near to the worst share the gradient, for a band of one nat."""
+
+
+class Evaluation(NamedTuple):
+    loss: float
+    """The logarithm of the smoothed penalty, or of the delay plus the price of its constraint."""
+    gradient: np.ndarray
+    strictness: np.ndarray
+    """Rises as false alarms get rarer. Under a constraint it is 0 where that is just met."""
+    penalty: float
+    penalty_se: float
+    realizations: int
+
+
+@dataclasses.dataclass(frozen=True)
+class Objective:
+    free: Parameters
+    scenarios: Sequence[Scenario]
+    over: str
+    constraint: Constraint | None
+    estimator: str
+    penalties: Any
+    measures_strictness: bool
+
+    origin: float = 0.0
+    unit: float = 1.0
+    """The threshold is origin + unit * exp(the vector's last number)."""
+    nat: float = 1.0
+    """The change in that number which makes false alarms about e times rarer."""
+    band: float = 1.0
+    """How many nats the threshold is spread over, either way."""
+    price: float = 0.0
+    """The constraint's Lagrange multiplier."""
+
+    @property
+    def smoothing(self) -> float:
+        return max(self.nat * self.band, 1e-4)
+
+    def threshold(self, vector: np.ndarray) -> float:
+        return self.origin + self.unit * math.exp(np.clip(vector[-1], -60, 200))
+
+    def detector(self, vector: np.ndarray) -> Detector:
+        """Raises `InputError` where the vector gives no valid detector and threshold."""
+        checks.number("the threshold", self.threshold(vector), -LARGEST_THRESHOLD, LARGEST_THRESHOLD)
+        return self.free.detector_at(vector[:-1])
+
+    def __call__(
+        self, vector: np.ndarray, realizations: int, seed: int, slopes: bool = True
+    ) -> Evaluation:
+        detector = self.detector(vector)
+
+        def run(probe: Probe) -> Estimate:
+            count = math.ceil(probe.effort * realizations)
+            return self._run(probe, probe.detector is not detector, vector, count, seed, slopes)
+
+        measured = ("gp", *STRICTNESS) if self.measures_strictness else ("gp",)
+        measured = measured if self.constraint is None else ("dd", "reached")
+        found = [run(Probe(detector, x, self.estimator, measured, 1)) for x in self.scenarios]
+        losses = np.array([logarithm(each[measured[0]]) for each in found])
+        if self.constraint is not None:
+            losses -= [logarithm(each["reached"]) for each in found]
+        loss, shares = self._worst(losses) if self.over == "worst" else _mean(losses)
+        errors = [each.error(measured[0])[0] / max(each[measured[0]][0], 1e-30) for each in found]
+        penalty = math.exp(loss[0])
+
+        strictness = np.zeros_like(loss)
+        if self.constraint is not None:
+            probes = self.constraint.probes(detector, self.scenarios)
+            excess, _ = self._worst(np.array([self.constraint.excess(x, run(x)) for x in probes]))
+            # An augmented Lagrangian, whose square term keeps the descent near the constraint.
+            strictness, loss = -excess, loss + self.price * (1 + excess[0]) * excess
+            loss[0] -= self.price * excess[0] ** 2 / 2
+        elif self.measures_strictness:
+            for name, (weight, offset) in STRICTNESS.items():
+                strictness += weight * shares @ [logarithm(each[name], offset) for each in found]
+        error = penalty * float(shares @ errors)
+        return Evaluation(loss[0], loss[1:], strictness, penalty, error, realizations * len(found))
+
+    def _worst(self, losses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """A soft maximum, and each row's share in it."""
+        softness = _SOFTNESS_PER_NAT * self.band**2
+        shares = scipy.special.softmax(losses[:, 0] / softness)
+        value = softness * np.logaddexp.reduce(losses[:, 0] / softness)
+        return np.append(value, shares @ losses[:, 1:]), shares
+
+    def _run(
+        self, probe: Probe, is_wrapped: bool, vector: np.ndarray, count: int, seed: int, slopes: bool
+    ) -> Estimate:
+        # With the threshold at 1, the slope in it is that in the vector's last number.
+        standard = Standardised(probe.detector, self.origin, self.threshold(vector) - self.origin)
+        simulation = SmoothedPassage(
+            standard,
+            probe.scenario,
+            probe.estimator,
+            1.0,
+            self.smoothing,
+            self.penalties,
+            probe.measured,
+        )
+        if slopes:
+            positions = self.free.positions(simulation, 1 + is_wrapped)
+            simulation = simulation.varying(positions, probe.scenario.horizon)
+        context = contextvars.copy_context()
+        if simulation.levels:
+            # A checkpoint would keep every step's gradient.
+            context.run(checkpoints.active.set, None)
+        found, run = context.run(
+            driver.run, simulation, realizations=count, seed=seed, progress=False
+        )
+        run.finished()
+        if not slopes:
+            return found
+        factors = np.concatenate([[1], self.free.derivatives(vector[:-1]), [1]])
+        self.free.check_finite(found.mean[1:].sum(1))
+        return dataclasses.replace(found, mean=found.mean * factors[:, None])
+
+
+def _mean(losses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The logarithm of the mean, from logarithms, and each row's share in it."""
+    shares = scipy.special.softmax(losses[:, 0])
+    value = np.logaddexp.reduce(losses[:, 0]) - math.log(len(losses))
+    return np.append(value, shares @ losses[:, 1:]), shares

@@ -1,0 +1,144 @@
+"""The course of tuning: rounds of descent that get finer until one of them gains nothing."""
+
+import dataclasses
+import itertools
+import time
+from typing import Any
+
+import numpy as np
+
+from ...detectors.contract import Detector
+from ...detectors.support.checks import InputError
+from ...engine.montecarlo.progress import Progress, Report
+from ...engine.montecarlo.streams import derived_seed
+from ..thresholds.optimum import TrainingStep
+from ..thresholds.survey import Survey, survey
+from . import framing
+from .constraint import Constraint
+from .descents import TOLERANCE, Level, QuasiNewton, Stochastic
+from .objective import Evaluation, Objective
+
+_FIRST_STEP_SEED = 100
+_ROUGH_PRECISION = 0.1
+_OFF_THE_LIMIT = Constraint("pfa", 0.3)
+
+
+class Course:
+    """Where tuning stands. It stays valid after Ctrl-C."""
+
+    def __init__(
+        self, objective: Objective, descent: QuasiNewton | Stochastic, steps: int, seed: int
+    ) -> None:
+        self.objective, self.descent, self.steps, self.seed = objective, descent, steps, seed
+        self.seeds = (derived_seed(seed, n) for n in itertools.count(_FIRST_STEP_SEED))
+        self.vector = np.append(objective.free.start(), 0)
+        self.history: list[TrainingStep] = []
+        self.level, self.converged = 0, False
+        self.has_slope = np.zeros(len(self.vector), bool)
+        self.realizations, self.started = 0, time.perf_counter()
+        self.pilots = self._survey()
+
+    @property
+    def detector(self) -> Detector:
+        return self.objective.free.detector_at(self.vector[:-1])
+
+    @property
+    def threshold(self) -> float:
+        return self.objective.threshold(self.vector)
+
+    def begin(self, start: float | None) -> None:
+        if self.objective.constraint is not None:
+            start = self._roughly_met(self.objective.constraint)
+        self._frame(framing.first_threshold(self.pilots) if start is None else start)
+
+    def descend(self, report: Report) -> None:
+        self.report, levels = report, self.descent.levels
+        is_free = self.objective.constraint is None
+        if is_free and len(self.objective.free) and framing.is_at_limit(self.pilots):
+            self._leave_limit()
+        while len(self.history) < self.steps and not self.converged:
+            if isinstance(self.descent, Stochastic):
+                # The steps must have shrunk by the time that they run out.
+                self.level = max(self.level, len(levels) * len(self.history) // self.steps)
+            gain = self._round(levels[self.level])
+            self._check_slopes()
+            self.converged = self.level >= self.descent.first_final and gain < TOLERANCE
+            if gain < levels[self.level].least_gain:
+                self.level = min(self.level + 1, len(levels) - 1)
+            if len(self.objective.free):
+                self.pilots = self._survey()
+                if is_free and framing.is_at_limit(self.pilots) and self.level:
+                    self.converged = True
+                    return
+                threshold = self.threshold
+                is_kept = self.converged or not is_free
+                self._frame(threshold if is_kept else framing.rescued(threshold, self.pilots))
+            else:
+                self._frame(self.threshold)
+
+    def _round(self, level: Level) -> float:
+        self.objective = dataclasses.replace(self.objective, band=level.band)
+        if self.objective.constraint is not None:
+            count = self.descent.realizations * min(max(level.effort, 2), 4)
+            self.objective = framing.on_constraint(self.objective, self.vector, count, self.seeds)
+        steps = self.steps - len(self.history)
+        self.vector, gain = self.descent.round(
+            self.objective, self.vector, level, steps, self.seeds, self._note
+        )
+        return gain
+
+    def _leave_limit(self) -> None:
+        """Poor parameters may lose to alarming at once, where no slope leads to better ones.
+
+        So the first round holds the false alarms at a moderate rate, if any threshold gives it.
+        """
+        objective, vector = self.objective, self.vector
+        try:
+            self.objective = dataclasses.replace(objective, constraint=_OFF_THE_LIMIT)
+            self._frame(self._roughly_met(_OFF_THE_LIMIT))
+            self._round(self.descent.levels[0])
+            self.objective = dataclasses.replace(self.objective, constraint=None)
+            self.pilots = self._survey()
+            self._frame(framing.first_threshold(self.pilots))
+        except InputError:
+            self.objective, self.vector = objective, vector
+
+    def _roughly_met(self, constraint: Constraint) -> float:
+        options = {"precision": _ROUGH_PRECISION, "seed": next(self.seeds), "progress": False}
+        return constraint.met(self.detector, self.objective.scenarios, **options).threshold
+
+    def _frame(self, threshold: float) -> None:
+        self.objective = framing.framed(self.objective, self.vector, threshold, self.pilots)
+
+    def _survey(self) -> list[Survey]:
+        of = self.objective
+        options: dict[str, Any] = {"estimator": of.estimator, "penalties": of.penalties}
+        pilots = []
+        for scenario in of.scenarios:
+            pilots.append(survey(self.detector, scenario, self.seed, options | {"progress": False}))
+            pilots[-1].curve.finished()
+        return pilots
+
+    def _note(self, objective: Objective, vector: np.ndarray, found: Evaluation) -> None:
+        self.vector = vector
+        step = TrainingStep(
+            len(self.history),
+            self.threshold,
+            objective.smoothing,
+            found.penalty,
+            found.penalty_se,
+            objective.free.shown(vector[:-1]),
+        )
+        self.history.append(step)
+        self.has_slope |= found.gradient != 0
+        self.realizations += found.realizations
+        share = max(len(self.history) / self.steps, (self.level + 0.5) / len(self.descent.levels))
+        planned, seconds = round(self.realizations / share), time.perf_counter() - self.started
+        self.report(Progress(self.realizations, planned, seconds, step.row()))
+
+    def _check_slopes(self) -> None:
+        if not self.has_slope[-1]:
+            raise framing.flat_penalty(self.history[0].threshold)
+        # A parameter may begin to act only once the others have moved.
+        if self.level or len(self.history) >= self.steps:
+            self.objective.free.check_used(self.has_slope[:-1])
