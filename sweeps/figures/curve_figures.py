@@ -30,7 +30,7 @@ def delay_against_false_alarms(optima: dict[str, Optimum], title: str) -> Figure
             alpha=0.25,
             linewidth=0,
         )
-        _mark(axes, curve.dfa[optimum.index], curve.dd[optimum.index], style["color"])
+        mark(axes, curve.dfa[optimum.index], curve.dd[optimum.index], style["color"])
     axes.set_xlabel("False-alarm duration DFA (samples)")
     axes.set_ylabel("Detection delay DD (samples)")
     axes.set_ylim(bottom=0)
@@ -54,7 +54,7 @@ def penalty_against_threshold(
         curve, style = optimum.curve, line_style(position, label)
         axes = row[scales.index(optimum.detector.scale)]
         draw_ascending(axes, curve.thresholds, curve.gp, curve.gp_se, style)
-        _mark(axes, optimum.threshold, optimum.gp, style["color"])
+        mark(axes, optimum.threshold, optimum.gp, style["color"])
     for axes, scale in zip(row, scales, strict=True):
         if floor is not None:
             axes.axhline(floor, color="0.4", linewidth=0.6, label="Least of any rule", zorder=1)
@@ -65,26 +65,7 @@ def penalty_against_threshold(
     return figure
 
 
-def convergence(optima: dict[str, Optimum], title: str) -> Figure:
-    """The course of gradient tuning, and the true penalty at its end."""
-    figure, (left, right) = panels(2, title)
-    for position, (label, optimum) in enumerate(optima.items()):
-        style, (step, threshold, _, gp, gp_se) = (
-            line_style(position, label),
-            zip(*optimum.history, strict=True),
-        )
-        draw_series(left, step, gp, gp_se, style)
-        _mark(left, len(step), optimum.gp, style["color"])
-        right.plot(step, threshold, **style)
-        _mark(right, len(step), optimum.threshold, style["color"])
-    left.set(xlabel="Step (dot: unsmoothed, on fresh samples)", ylabel="Smoothed GP (bits)")
-    is_positive = all(step.threshold > 0 for each in optima.values() for step in each.history)
-    right.set(xlabel="Step", ylabel="Threshold", yscale="log" if is_positive else "linear")
-    add_legend(left)
-    return figure
-
-
-def _mark(axes: Axes, x: float, y: float, colour: str) -> None:
+def mark(axes: Axes, x: float, y: float, colour: str) -> None:
     axes.plot(
         x,
         y,
