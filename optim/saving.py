@@ -66,7 +66,12 @@ def load_detector(path: str | os.PathLike[str], like: Detector | None = None) ->
         ) from error
 
 
-def restore_detector(format_version: int, threshold: float | None, saved: dict[str, Any], like: Detector | None = None) -> Saved:
+def restore_detector(
+    format_version: int,
+    threshold: float | None,
+    saved: dict[str, Any],
+    like: Detector | None = None,
+) -> Saved:
     """Rebuild a detector from the keys of its file."""
     check_format(format_version)
     return Saved(_decode(saved, like), threshold)
@@ -98,7 +103,9 @@ def _decode(value: Any, like: Any) -> Any:
     match value:
         case {"class": name, "parameters": parameters}:
             kind = _detector_class(name)
-            return kind(**{x: _decode(each, _like(kind, like, x)) for x, each in parameters.items()})
+            return kind(
+                **{x: _decode(each, _like(kind, like, x)) for x, each in parameters.items()}
+            )
         case {"array": numbers}:
             return np.array(numbers)
         case {"module": form, "numbers": numbers}:

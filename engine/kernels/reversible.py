@@ -41,7 +41,9 @@ def reversible_while(
 
     def run(tested: list[Any], constants: list[Any], carry: list[Any]) -> tuple[Any, ...]:
         def is_running(now: tuple[Any, ...]) -> jax.Array:
-            return (now[0] < KEPT_TURNS) & jaxprs.evaluate(condition, now[1], jaxprs.bind, tested)[0]
+            return (now[0] < KEPT_TURNS) & jaxprs.evaluate(condition, now[1], jaxprs.bind, tested)[
+                0
+            ]
 
         def keep_and_turn(now: tuple[Any, ...]) -> tuple[Any, ...]:
             count, carry, kept = now

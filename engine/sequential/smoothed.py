@@ -18,12 +18,19 @@ from jax.extend import core
 from jax.flatten_util import ravel_pytree
 from jax.typing import ArrayLike
 
-from ...detectors.contract import Detector, advance, check_detector, example_observation, initial_state
+from ...detectors.contract import (
+    Detector,
+    advance,
+    check_detector,
+    example_observation,
+    initial_state,
+)
 from ...detectors.support import checks, fastmath
 from ...detectors.support.processor import tracing_for
 from ...detectors.support.pytree import is_traced
 from ..kernels.reversible import KEPT_TURNS, levels_for, reversible_while
 from ..kernels.threads import map_each_lane
+from ..measures import Cost, measure_of
 from ..models.scenarios import LONGEST_HORIZON, Scenario
 from ..models.source import receivers_of
 from ..montecarlo.batch import replicate_sums
@@ -60,7 +67,7 @@ class SmoothedPassage(Watch):
 
     threshold: Any
     smoothing: Any
-    penalties: Penalties
+    penalties: Any
     measured: tuple[str, ...] = dataclasses.field(default=("gp",), metadata={"static": True})
     """Any of "gp", "dd", "dfa", "pfa" and "reached"."""
     varied: tuple[int, ...] = dataclasses.field(default=(), metadata={"static": True})
@@ -75,6 +82,7 @@ class SmoothedPassage(Watch):
             "threshold", lambda x: checks.number("threshold", x, smallest, 1 / smallest, hint)
         )
         self.check("smoothing", lambda x: checks.number("smoothing", x, 1e-4, 10))
+        object.__setattr__(self, "penalties", measure_of(self.penalties) or self.penalties)
 
     def varying(self, positions: tuple[int, ...], horizon: int) -> Self:
         """With derivatives in these leaves, in the mode that suits them."""
@@ -193,8 +201,10 @@ def _smoothed_fields(of: SmoothedPassage, lanes: Lanes) -> tuple[Outcomes, jax.A
         record = jax.tree.map(lambda values: values[None], now.record)
         stop = jnp.minimum(stop, walk.horizon)[None, None]
         new = walk.estimator.outcomes(record, stop, jnp.float32(1))
-        if "gp" in old.fields:
+        if "gp" in old.fields and isinstance(of.penalties, Penalties):
             new["gp"] = of.penalties.total(new["dd"], new["dfa"])
+        elif "gp" in old.fields:
+            new["gp"] = of.penalties.costs(stop, walk.truth.change[None])
         # Reaching the horizon ends a run, but is no alarm.
         shares = {x: old.surviving - (unreached if x == "pfa" else surviving) for x in old.fields}
         return _Gathered(surviving, {x: old.fields[x] + shares[x] * new[x][0] for x in shares})
@@ -223,13 +233,14 @@ def smoothed_penalty(
     realizations: int | float = 10_000,
     seed: int | jax.Array = 0,
     estimator: str = "auto",
-    penalties: Penalties = DEFAULT_PENALTIES,
+    penalties: Cost = DEFAULT_PENALTIES,
 ) -> jax.Array:
     """The global penalty as a JAX scalar that `jax.grad` and `jax.jit` accept.
 
     It is differentiable in the positive `threshold` and in every parameter of the detector, in
     reverse mode if they are many. The threshold is spread over a factor of exp(`smoothing`)
     either way. `seed` may be traced. The result is NaN if the detector's statistic is.
+    `penalties` may be a function of `(stop, change)`, whose mean is then the result.
     """
     check_detector(detector)
     smoothing = FINE_SMOOTHING[detector.scale] if smoothing is None else smoothing
@@ -275,7 +286,9 @@ def _penalty(replicates: int, horizon: int, simulation: SmoothedPassage, root: S
 
 
 @functools.partial(_penalty.defjvp, symbolic_zeros=True)
-def _penalty_jvp(replicates: int, horizon: int, primals: Any, tangents: Any) -> tuple[jax.Array, jax.Array]:
+def _penalty_jvp(
+    replicates: int, horizon: int, primals: Any, tangents: Any
+) -> tuple[jax.Array, jax.Array]:
     """Linear in the tangents and outside every loop, so that reverse mode can transpose it."""
     (simulation, root), changes = primals, tangents[0]
     if any(not isinstance(leaf, SymbolicZero) for leaf in jax.tree.leaves(changes.scenario)):

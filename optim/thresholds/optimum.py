@@ -48,6 +48,8 @@ class Optimum:
     """Set if the penalty is least at the statistic's least value, or when it never alarms."""
     history: tuple[TrainingStep, ...] = ()
     """The steps of gradient tuning, if that is how it was found."""
+    parameters: Mapping[str, float] = dataclasses.field(default_factory=dict)
+    """What gradient tuning ended at, as in a `TrainingStep`."""
     converged: bool = True
     """False if gradient tuning ran out of steps before it passed its own test."""
     constraint: "TargetThreshold | None" = None

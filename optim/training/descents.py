@@ -1,5 +1,8 @@
 """Two ways down the objective. Each goes for a round, and says how much that round gained."""
 
+import contextlib
+import functools
+import itertools
 import math
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
@@ -14,6 +17,10 @@ from .objective import Evaluation, Objective
 
 TOLERANCE = 0.001
 """A round that lowers the penalty by less than this share has gained nothing."""
+_MOST_FAILURES, _MOST_STEPS_PER_NUMBER, _LONGEST_STEP = 4, 10, 4.0
+_NEARBY = 0.05
+"""A step that fails by more than this says little about the curvature where it began."""
+_LEARNING_RATE = {"log": 0.2, "linear": 0.35}
 
 Note = Callable[[Objective, np.ndarray, Evaluation], None]
 """Hears of the point in hand, once for each gradient."""
@@ -55,40 +62,61 @@ class QuasiNewton:
         note: Note,
     ) -> tuple[np.ndarray, float]:
         count, seed = self.realizations * level.effort, next(seeds)
-        first = here = objective(start, count, seed)
-        note(objective, start, here)
-        axes, point = _axes(objective, start, first), start
-        # Too long a first step costs one more try, and too short a one would end the round.
-        inverse = np.diag(np.append(np.full(len(start) - 1, 100.0), 8.0))
-        reach, failures = 1.0, 0
-        for _ in range(steps - 1):
-            slope = here.gradient @ axes
-            step = -inverse @ slope
-            step *= min(1, reach / max(np.linalg.norm(step), 1e-30))
-            promised = -slope @ step
-            if promised < TOLERANCE / 10 or failures > _MOST_FAILURES:
-                break
-            try:
-                there = objective(point + axes @ step, count, seed)
-            except checks.InputError:
-                there = None
-            if there is not None and there.loss < here.loss:
-                inverse = _updated(inverse, step, there.gradient @ axes - slope)
-                point, here, failures = point + axes @ step, there, 0
-                reach = min(max(reach, 2 * np.linalg.norm(step)), _LONGEST_STEP)
-            else:
-                rise = math.inf if there is None else there.loss - here.loss
-                reach = np.linalg.norm(step) * max(promised / (2 * (promised + rise)), 0.25)
-                failures += 1
-                if there is not None and rise < _NEARBY:
-                    inverse = _updated(inverse, step, there.gradient @ axes - slope)
-            note(objective, point, here)
+        evaluate = functools.partial(objective, realizations=count, seed=seed)
+        best = first = _Point(start, evaluate(start))
+
+        def descend(origin: _Point) -> None:
+            nonlocal best, steps
+            most = min(steps, _MOST_STEPS_PER_NUMBER * len(start))
+            for point in itertools.islice(_bfgs(objective, evaluate, origin), most):
+                best, steps = min(best, point, key=lambda each: each.found.loss), steps - 1
+                note(objective, *best)
+
+        descend(first)
+        # Beside a bound, the slope is too small to lead back from it.
+        inside = objective.free.off_bounds(best.vector[:-1], best.found.gradient[:-1])
+        if steps and inside is not None:
+            vector = np.append(inside, best.vector[-1])
+            with contextlib.suppress(checks.InputError):
+                descend(_Point(vector, evaluate(vector)))
+        return best.vector, first.found.loss - best.found.loss if steps else math.inf
+
+
+class _Point(NamedTuple):
+    vector: np.ndarray
+    found: Evaluation
+
+
+def _bfgs(
+    objective: Objective, evaluate: Callable[[np.ndarray], Evaluation], here: _Point
+) -> Iterator[_Point]:
+    """Yield the best point after each evaluation. Steps stay within a reach that success widens."""
+    yield here
+    axes = _axes(objective, *here)
+    # Too long a first step costs one more try, and too short a one would end the round.
+    inverse = np.diag(np.append(np.full(len(axes) - 1, 100.0), 8.0))
+    reach, failures = 1.0, 0
+    while failures <= _MOST_FAILURES:
+        slope = here.found.gradient @ axes
+        step = -inverse @ slope
+        step *= min(1, reach / max(np.linalg.norm(step), 1e-30))
+        if (promised := -slope @ step) < TOLERANCE / 10:
+            return
+        try:
+            there = _Point(vector := here.vector + axes @ step, evaluate(vector))
+            rise = there.found.loss - here.found.loss
+        except checks.InputError:
+            there, rise = here, math.inf
+        if rise < _NEARBY:
+            inverse = _updated(inverse, step, there.found.gradient @ axes - slope)
+        if rise < 0:
+            here, failures = there, 0
+            reach = min(max(reach, 2 * np.linalg.norm(step)), _LONGEST_STEP)
         else:
-            return point, math.inf
-        return point, first.loss - here.loss
-
-
-_MOST_FAILURES, _LONGEST_STEP, _NEARBY = 4, 4.0, 0.05
+            # To the least of a parabola through both values.
+            reach = np.linalg.norm(step) * max(promised / (2 * (promised + rise)), 0.25)
+            failures += 1
+        yield here
 
 
 def _axes(objective: Objective, point: np.ndarray, found: Evaluation) -> np.ndarray:
@@ -195,6 +223,3 @@ def usual_optimizer(scale: str, numbers: int, learning_rate: float | None) -> An
     if is_network:
         return optax.chain(optax.clip_by_global_norm(1.0), optax.adam(rate, b1=0.8, b2=0.95))
     return optax.chain(optax.clip(0.1), optax.adam(rate, b1=0.5, b2=0.85, eps=1e-20))
-
-
-_LEARNING_RATE = {"log": 0.2, "linear": 0.35}

@@ -34,7 +34,8 @@ def is_at_limit(pilots: Sequence[Survey]) -> bool:
 def sloped_best(pilot: Survey) -> float:
     """The best threshold at which the penalty has a slope."""
     curve = pilot.curve
-    has_slope = (pilot.distances(pilot.lowest) > _SLOPED * curve.gp.min()) & (curve.censored < 0.99)
+    unit = curve.gp.min() if curve.measure is None else 1
+    has_slope = (pilot.distances(pilot.lowest) > _SLOPED * unit) & (curve.censored < 0.99)
     has_slope[: pilot.lowest + 1] = False
     if not has_slope.any():
         raise flat_penalty(curve.thresholds[curve.gp.argmin()])
@@ -51,7 +52,7 @@ def rescued(threshold: float, pilots: Sequence[Survey]) -> float:
     for pilot in pilots:
         curve = pilot.curve
         own, other = np.interp([threshold, best], curve.thresholds, curve.gp)
-        if own < (1 + _CLEARLY_WORSE) * other and threshold > _floor(pilots):
+        if own - other < _CLEARLY_WORSE * abs(other) and threshold > _floor(pilots):
             return threshold
     return best
 
@@ -61,13 +62,15 @@ def framed(
 ) -> Objective:
     """The objective in which `vector` has this threshold, with the origin and the nat there."""
     floor = _floor(pilots)
-    origin = 0.0 if 0 <= floor < first_threshold(pilots) / 2 else floor
+    origin = 0.0 if 0 <= floor < threshold / 2 else floor
     if threshold <= origin:
         raise flat_penalty(threshold)
     nats = [_nat(pilot, origin, threshold) for pilot in pilots]
     nat = min(*nats, _WIDEST_NAT[objective.free.detector.scale])
     unit = (threshold - origin) / math.exp(vector[-1])
-    return dataclasses.replace(objective, origin=origin, unit=unit, nat=nat)
+    is_relative = pilots[0].curve.measure is None or objective.constraint is not None
+    spread = None if is_relative else float(np.mean([_spread(pilot) for pilot in pilots]))
+    return dataclasses.replace(objective, origin=origin, unit=unit, nat=nat, spread=spread)
 
 
 def on_constraint(
@@ -94,6 +97,13 @@ def on_constraint(
 
 def _floor(pilots: Sequence[Survey]) -> float:
     return float(min(pilot.curve.thresholds[pilot.floor] for pilot in pilots))
+
+
+def _spread(pilot: Survey) -> float:
+    """The size of a measure's least value, held near what that gains over the ends of its curve."""
+    gp = pilot.curve.gp
+    gained = min(gp[0], gp[-1]) - gp.min() or abs(gp[0]) or np.ptp(gp)
+    return np.clip(abs(gp.min()), gained / 10, 2 * gained)
 
 
 def _nat(pilot: Survey, origin: float, threshold: float) -> float:

@@ -8,10 +8,11 @@ import numpy as np
 
 from ...detectors.contract import Detector, check_detector
 from ...detectors.support import checks
+from ...engine.measures import Cost
 from ...engine.models.scenarios import Scenario, check_scenario
 from ...engine.montecarlo import driver
 from ...engine.montecarlo.progress import Report, reporting, stage
-from ...engine.penalties import DEFAULT_PENALTIES, Penalties
+from ...engine.penalties import DEFAULT_PENALTIES
 from ...engine.sequential.curve import LARGEST_THRESHOLD, THRESHOLD_GROUP
 from ...hardware.resampling import split_recordings
 from ..thresholds.grid import best_threshold
@@ -54,7 +55,7 @@ def tune(
     precision: float | None = None,
     seed: int = 0,
     estimator: str = "auto",
-    penalties: Penalties = DEFAULT_PENALTIES,
+    penalties: Cost = DEFAULT_PENALTIES,
     progress: bool | Report = True,
 ) -> Optimum:
     """Descend the smoothed penalty until that gains nothing, then measure the true one afresh.
@@ -73,6 +74,7 @@ def tune(
         step_realizations: The realizations of the first steps. Later ones take more.
         learning_rate: Adam's first step size. By default, up to six parameters get BFGS instead.
         optimizer: An optax optimizer to use in place of either. It gets the gradient of ln GP.
+        penalties: The weights of GP, or a function of `(stop, change)` whose mean replaces it.
 
     The other keywords are those of `engine.delay_curve`, and apply to the final measurement.
     No slope leads to alarming at once or never. If one of those is best, the answer is that of
@@ -131,11 +133,10 @@ def tune(
         tuned,
         curve,
         index,
-        history=tuple(course.history),
-        converged=course.converged,
         constraint=met,
         curves=tuple(curves) if len(curves) > 1 else (),
         training_curve=training_curve,
+        **course.account(),
     )
 
 
@@ -206,7 +207,7 @@ def _at_limit(course: Course, judge: Judge, scenarios: list[Scenario]) -> Optimu
         curves = judge.curves(detector, scenarios, [each.threshold for each in found])
         index = int((curve := judge.combined(curves)).gp.argmin())
         best = Optimum(detector, curve, index, found[index].limit, curves=tuple(curves))
-    return dataclasses.replace(best, history=tuple(course.history))
+    return dataclasses.replace(best, **course.account())
 
 
 def _around(objective: Objective, threshold: float) -> tuple[np.ndarray, int]:

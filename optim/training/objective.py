@@ -26,6 +26,7 @@ from .parameters import Parameters
 
 STRICTNESS = {"dd": (2.0, 0.05), "pfa": (-0.6, 0.003)}
 """A sum of weight * ln(field + offset), which rises by about 1 for each nat of a threshold."""
+_STIFFNESS = 0.3
 _SOFTNESS_PER_NAT = 0.005
 """Scenarios this near to the worst share the gradient, for a band of one nat."""
 
@@ -60,6 +61,8 @@ class Objective:
     """How many nats the threshold is spread over, either way."""
     price: float = 0.0
     """The constraint's Lagrange multiplier."""
+    spread: float | None = None
+    """A user's measure may have any sign, so its loss is the measure over this, not its log."""
 
     @property
     def smoothing(self) -> float:
@@ -70,7 +73,9 @@ class Objective:
 
     def detector(self, vector: np.ndarray) -> Detector:
         """Raises `InputError` where the vector gives no valid detector and threshold."""
-        checks.number("the threshold", self.threshold(vector), -LARGEST_THRESHOLD, LARGEST_THRESHOLD)
+        checks.number(
+            "the threshold", self.threshold(vector), -LARGEST_THRESHOLD, LARGEST_THRESHOLD
+        )
         return self.free.detector_at(vector[:-1])
 
     def __call__(
@@ -85,35 +90,50 @@ class Objective:
         measured = ("gp", *STRICTNESS) if self.measures_strictness else ("gp",)
         measured = measured if self.constraint is None else ("dd", "reached")
         found = [run(Probe(detector, x, self.estimator, measured, 1)) for x in self.scenarios]
-        losses = np.array([logarithm(each[measured[0]]) for each in found])
+        costs = np.array([each[measured[0]] for each in found])
+        errors = np.array([each.error(measured[0])[0] for each in found])
         if self.constraint is not None:
-            losses -= [logarithm(each["reached"]) for each in found]
-        loss, shares = self._worst(losses) if self.over == "worst" else _mean(losses)
-        errors = [each.error(measured[0])[0] / max(each[measured[0]][0], 1e-30) for each in found]
-        penalty = math.exp(loss[0])
+            costs = np.array([_ratio(each["dd"], each["reached"]) for each in found])
+            errors /= [max(each["reached"][0], 1e-30) for each in found]
+        cost, shares = costs.mean(0), np.full(len(found), 1 / len(found))
+        if self.over == "worst":
+            cost, shares = self._worst(costs, self.spread)
+        loss = logarithm(cost) if self.spread is None else cost / self.spread
 
         strictness = np.zeros_like(loss)
         if self.constraint is not None:
             probes = self.constraint.probes(detector, self.scenarios)
-            excess, _ = self._worst(np.array([self.constraint.excess(x, run(x)) for x in probes]))
+            excess, _ = self._worst(
+                np.array([self.constraint.excess(x, run(x)) for x in probes]), 1
+            )
             # An augmented Lagrangian, whose square term keeps the descent near the constraint.
-            strictness, loss = -excess, loss + self.price * (1 + excess[0]) * excess
-            loss[0] -= self.price * excess[0] ** 2 / 2
+            strictness = -excess
+            loss += (self.price + _STIFFNESS * excess[0]) * excess
+            loss[0] -= _STIFFNESS * excess[0] ** 2 / 2
         elif self.measures_strictness:
             for name, (weight, offset) in STRICTNESS.items():
                 strictness += weight * shares @ [logarithm(each[name], offset) for each in found]
-        error = penalty * float(shares @ errors)
-        return Evaluation(loss[0], loss[1:], strictness, penalty, error, realizations * len(found))
+        error, count = float(shares @ errors), realizations * len(found)
+        return Evaluation(loss[0], loss[1:], strictness, float(cost[0]), error, count)
 
-    def _worst(self, losses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """A soft maximum, and each row's share in it."""
-        softness = _SOFTNESS_PER_NAT * self.band**2
-        shares = scipy.special.softmax(losses[:, 0] / softness)
-        value = softness * np.logaddexp.reduce(losses[:, 0] / softness)
-        return np.append(value, shares @ losses[:, 1:]), shares
+    def _worst(self, rows: np.ndarray, unit: float | None) -> tuple[np.ndarray, np.ndarray]:
+        """A soft maximum, and each row's share in it. With no `unit`, it is that of logarithms."""
+        if unit is None:
+            worst, shares = self._worst(np.array([logarithm(row) for row in rows]), 1)
+            return math.exp(worst[0]) * np.append(1, worst[1:]), shares
+        softness = unit * _SOFTNESS_PER_NAT * self.band**2
+        shares = scipy.special.softmax(rows[:, 0] / softness)
+        value = softness * np.logaddexp.reduce(rows[:, 0] / softness)
+        return np.append(value, shares @ rows[:, 1:]), shares
 
     def _run(
-        self, probe: Probe, is_wrapped: bool, vector: np.ndarray, count: int, seed: int, slopes: bool
+        self,
+        probe: Probe,
+        is_wrapped: bool,
+        vector: np.ndarray,
+        count: int,
+        seed: int,
+        slopes: bool,
     ) -> Estimate:
         # With the threshold at 1, the slope in it is that in the vector's last number.
         standard = Standardised(probe.detector, self.origin, self.threshold(vector) - self.origin)
@@ -144,8 +164,6 @@ class Objective:
         return dataclasses.replace(found, mean=found.mean * factors[:, None])
 
 
-def _mean(losses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The logarithm of the mean, from logarithms, and each row's share in it."""
-    shares = scipy.special.softmax(losses[:, 0])
-    value = np.logaddexp.reduce(losses[:, 0]) - math.log(len(losses))
-    return np.append(value, shares @ losses[:, 1:]), shares
+def _ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:
+    difference = logarithm(above) - logarithm(below)
+    return math.exp(difference[0]) * np.append(1, difference[1:])

@@ -17,6 +17,7 @@ from ...engine.sequential.smoothed import SmoothedPassage
 
 _LARGEST_LOGIT = 12
 """Any nearer to a bound, float32 could not tell a parameter from it."""
+_NEAR_BOUND = 3.5
 _OFF_THE_BOUND = 0.01
 _MOST_SHOWN = 12
 
@@ -109,6 +110,22 @@ class Parameters:
         """A change in each number that is large, but not absurd."""
         is_logarithm = self.is_bounded & ~self.is_between
         return np.where(is_logarithm, 1, np.maximum(np.abs(vector), 1)) / 2
+
+    def off_bounds(self, vector: np.ndarray, slopes: np.ndarray) -> np.ndarray | None:
+        """The vector with the numbers that lean away from a near bound moved off it, if any do."""
+        centre = np.where(self.is_between, 0, self.start())
+        offset = vector - centre
+        is_near = np.where(self.is_between, abs(offset), -offset) > _NEAR_BOUND + 1
+        leans_away = self.is_bounded & is_near & (offset * slopes > 0)
+        moved = np.where(leans_away, centre + np.sign(offset) * _NEAR_BOUND, vector)
+        return moved if leans_away.any() else None
+
+    def alternatives(self, vector: np.ndarray, place: int) -> np.ndarray:
+        """As rows, the vector with one of its parameters up to 64 times as small or as large."""
+        factors = 2.0 ** np.array([-6, -4, -3, -2, -1, 1, 2, 4, 6])
+        rows, own = np.tile(vector, (len(factors), 1)), vector[place]
+        rows[:, place] = own + np.log(factors) if self.is_bounded[place] else (own or 1) * factors
+        return rows
 
     def check_finite(self, slopes: np.ndarray) -> None:
         for name in np.append(self.owners, "the threshold")[~np.isfinite(slopes)]:

@@ -1,5 +1,6 @@
 """The course of tuning: rounds of descent that get finer until one of them gains nothing."""
 
+import contextlib
 import dataclasses
 import itertools
 import time
@@ -20,6 +21,7 @@ from .objective import Evaluation, Objective
 
 _FIRST_STEP_SEED = 100
 _ROUGH_PRECISION = 0.1
+_CLEAR_GAIN, _PINNED = 0.02, 0.002
 _OFF_THE_LIMIT = Constraint("pfa", 0.3)
 
 
@@ -36,6 +38,7 @@ class Course:
         self.level, self.converged = 0, False
         self.has_slope = np.zeros(len(self.vector), bool)
         self.realizations, self.started = 0, time.perf_counter()
+        self.is_idle = np.zeros(len(objective.free), bool)
         self.pilots = self._survey()
 
     @property
@@ -45,6 +48,14 @@ class Course:
     @property
     def threshold(self) -> float:
         return self.objective.threshold(self.vector)
+
+    def account(self) -> dict[str, Any]:
+        """The fields of an `Optimum` that tell of the descent."""
+        return {
+            "history": tuple(self.history),
+            "parameters": self.objective.free.shown(self.vector[:-1]),
+            "converged": self.converged or not self.history,
+        }
 
     def begin(self, start: float | None) -> None:
         if self.objective.constraint is not None:
@@ -61,20 +72,25 @@ class Course:
                 # The steps must have shrunk by the time that they run out.
                 self.level = max(self.level, len(levels) * len(self.history) // self.steps)
             gain = self._round(levels[self.level])
-            self._check_slopes()
+            if not self.has_slope[-1]:
+                raise framing.flat_penalty(self.history[0].threshold)
             self.converged = self.level >= self.descent.first_final and gain < TOLERANCE
             if gain < levels[self.level].least_gain:
                 self.level = min(self.level + 1, len(levels) - 1)
+            threshold = self.threshold
             if len(self.objective.free):
                 self.pilots = self._survey()
                 if is_free and framing.is_at_limit(self.pilots) and self.level:
                     self.converged = True
                     return
-                threshold = self.threshold
-                is_kept = self.converged or not is_free
-                self._frame(threshold if is_kept else framing.rescued(threshold, self.pilots))
-            else:
-                self._frame(self.threshold)
+                if is_free and not self.converged:
+                    threshold = framing.rescued(threshold, self.pilots)
+                if isinstance(self.descent, QuasiNewton) and self._revive():
+                    self.level, self.converged = 0, False
+                    self.begin(None)
+                    continue
+            self._frame(threshold)
+            self._check_used()
 
     def _round(self, level: Level) -> float:
         self.objective = dataclasses.replace(self.objective, band=level.band)
@@ -103,6 +119,28 @@ class Course:
         except InputError:
             self.objective, self.vector = objective, vector
 
+    def _revive(self) -> bool:
+        """Try far values of each number that has no slope here, such as a clip that is too high.
+
+        All are tried if the threshold is pinned against the statistic's greatest value.
+        """
+        combine = np.max if self.objective.over == "worst" else np.mean
+
+        def least(pilots: list[Survey]) -> float:
+            return float(combine([pilot.curve.gp.min() for pilot in pilots]))
+
+        vector, best = self.vector, least(self.pilots)
+        best -= _CLEAR_GAIN * abs(best)
+        for place in np.flatnonzero(self.is_idle | (self.objective.nat < _PINNED)):
+            for other in self.objective.free.alternatives(self.vector[:-1], place):
+                with contextlib.suppress(InputError):
+                    pilots = self._survey(self.objective.free.detector_at(other))
+                    if least(pilots) < best:
+                        best, self.pilots = least(pilots), pilots
+                        vector = np.append(other, vector[-1])
+        has_moved, self.vector = vector is not self.vector, vector
+        return has_moved
+
     def _roughly_met(self, constraint: Constraint) -> float:
         options = {"precision": _ROUGH_PRECISION, "seed": next(self.seeds), "progress": False}
         return constraint.met(self.detector, self.objective.scenarios, **options).threshold
@@ -110,12 +148,12 @@ class Course:
     def _frame(self, threshold: float) -> None:
         self.objective = framing.framed(self.objective, self.vector, threshold, self.pilots)
 
-    def _survey(self) -> list[Survey]:
-        of = self.objective
+    def _survey(self, detector: Detector | None = None) -> list[Survey]:
+        of, detector = self.objective, detector or self.detector
         options: dict[str, Any] = {"estimator": of.estimator, "penalties": of.penalties}
         pilots = []
         for scenario in of.scenarios:
-            pilots.append(survey(self.detector, scenario, self.seed, options | {"progress": False}))
+            pilots.append(survey(detector, scenario, self.seed, options | {"progress": False}))
             pilots[-1].curve.finished()
         return pilots
 
@@ -131,14 +169,13 @@ class Course:
         )
         self.history.append(step)
         self.has_slope |= found.gradient != 0
+        self.is_idle = found.gradient[:-1] == 0
         self.realizations += found.realizations
         share = max(len(self.history) / self.steps, (self.level + 0.5) / len(self.descent.levels))
         planned, seconds = round(self.realizations / share), time.perf_counter() - self.started
         self.report(Progress(self.realizations, planned, seconds, step.row()))
 
-    def _check_slopes(self) -> None:
-        if not self.has_slope[-1]:
-            raise framing.flat_penalty(self.history[0].threshold)
+    def _check_used(self) -> None:
         # A parameter may begin to act only once the others have moved.
         if self.level or len(self.history) >= self.steps:
             self.objective.free.check_used(self.has_slope[:-1])

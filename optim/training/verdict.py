@@ -69,9 +69,9 @@ class Judge:
         def beats_the_end(other: DelayCurve, point: int) -> bool:
             own, own_error = self._at(other, point)
             noise = 3 * math.hypot(error, own_error)
-            return value - own > noise + _ALLOWED_REGRET[self.column] * own
+            return value - own > noise + _ALLOWED_REGRET[self.column] * abs(own)
 
-        name = "GP" if self.column == "gp" else "a delay"
+        name = "a penalty" if self.column == "gp" else "a delay"
         ended = f"{name} of {value:.4g} at the threshold {curve.thresholds[index]:.4g}"
         if beats_the_end(at_start, 0):
             raise checks.InputError(

@@ -1,5 +1,6 @@
-"""task=tune: the threshold of least penalty, or the one that meets a target."""
+"""task=tune: the threshold of least penalty, or the one that meets a target, and any parameters."""
 
+import functools
 import re
 from pathlib import Path
 from typing import Any
@@ -27,6 +28,7 @@ from ..runs.outcome import (
 )
 from .descriptions import describe
 from .optima import optima_answer, optima_headline, optimum_table, penalty_floor
+from .training import Span, answer, delay_headline, notes, tables
 
 _USER_DETECTORS = Path("configs", "detector")
 
@@ -37,18 +39,21 @@ def run(
     penalties: Any,
     method: str,
     target: Any,
+    across: Any,
     save_as: str | None,
     start: float | None,
     parameters: list[str] | None,
     steps: int | None,
     step_realizations: int | None,
     learning_rate: float | None,
+    held_out: float | None,
     estimator: str,
     realizations: int | None,
     precision: float | None,
     seed: int,
     fusion: Any = None,
 ) -> Outcome:
+    span = call(functools.partial(Span.of, scenario), across, "across.")
     scenario, penalties = build_scenario(scenario), build(penalties, "penalties")
     detectors = build_detectors(detector, scenario.horizon, fusion, scenario)
     checks.choice("method", method, ("auto", "grid", "gradient", "exact"))
@@ -72,26 +77,27 @@ def run(
         steps=steps,
         step_realizations=step_realizations,
         learning_rate=learning_rate,
+        held_out=held_out,
+        across=span,
     )
-    if target and (descent or method == "gradient"):
-        raise checks.InputError("A target needs no gradient. Use method=auto, exact or grid.")
     if descent and method in ("grid", "exact"):
         raise checks.InputError(f"{', '.join(descent)} applies only to method=gradient.")
     named_file = None if save_as is None else _file_for(str(save_as), len(detectors))
+    method = "gradient" if descent else method
     _refuse_unused(scenario, method, estimator, target)
     # As in task=roc, a key that only a simulation can honour makes `auto` simulate.
     may_be_exact = realizations is None and estimator == "auto"
 
-    if target:
+    if target and method != "gradient":
         how = "grid" if method == "auto" and not may_be_exact and "mtfa" not in target else method
         outcome = _meet(detectors, scenario, how, options | target)
     else:
         outcome = _minimise(
             detectors,
             scenario,
-            "gradient" if descent else method,
+            method,
             options | {"penalties": penalties},
-            descent,
+            descent | target,
             may_be_exact,
         )
     if named_file is not None and not outcome.interrupted:
@@ -112,7 +118,12 @@ def _refuse_unused(scenario: Any, method: str, estimator: str, target: dict[str,
     if target:
         reason = "a target takes the place of the penalty"
         refuse_unused("penalties", "penalties.*", reason=reason, depends_on=targets)
-    if "mtfa" in target:
+    if "dfa" in target and method == "gradient":
+        raise checks.InputError(
+            "method=gradient takes target.pfa or target.mtfa, not target.dfa. Set one of those, or "
+            "method=auto to find the threshold alone."
+        )
+    if "mtfa" in target and method != "gradient":
         refuse_beyond_noise(scenario, targets)
 
 
@@ -151,7 +162,12 @@ def _minimise(
     descent: dict[str, Any],
     may_be_exact: bool,
 ) -> Outcome:
+    span: Span | None = descent.pop("across", None)
+    title = describe(scenario) + ("" if span is None else f"\n{span}")
+
     def evaluate(each: Detector) -> optim.Optimum:
+        if span is not None:
+            return optim.tune(each, span.scenarios, over=span.over, **options, **descent)
         if method == "gradient" or (method == "auto" and each.tuned):
             return optim.tune(each, scenario, **options, **descent)
         is_solvable = may_be_exact and each.chain() and has_fixed_snr(scenario)
@@ -161,28 +177,26 @@ def _minimise(
         return optim.best_threshold(each, scenario, **options)
 
     def draw() -> dict[str, Any]:
-        from ..figures.curve_figures import convergence, penalty_against_threshold
+        from ..figures.curve_figures import penalty_against_threshold
+        from ..figures.training_figures import convergence
 
-        title = f"{describe(scenario)}; 95% bands"
-        figures = {"gp_against_threshold": penalty_against_threshold(optima, title, floor)}
-        return figures | ({"convergence": convergence(trained, title)} if trained else {})
+        heading = f"{title}; 95% bands"
+        figures = {"gp_against_threshold": penalty_against_threshold(optima, heading, floor)}
+        return figures | ({"convergence": convergence(trained, heading)} if trained else {})
 
     optima, interrupted = for_each(detectors, evaluate, lambda optimum: optimum.curve)
     trained = {label: optimum for label, optimum in optima.items() if optimum.history}
-    history = [
-        {"detector": label} | step._asdict() for label in trained for step in trained[label].history
-    ]
-    floor = penalty_floor(scenario, options["penalties"])
+    floor = None if span else penalty_floor(scenario, options["penalties"])
     note = "" if floor is None else f"\n\nNo rule can have a GP under {floor:.5g}."
     return Outcome(
-        text=f"{describe(scenario)}\n\n{optimum_table(optima, source_of(scenario))}{note}",
+        text=f"{title}\n\n{optimum_table(optima, source_of(scenario))}{notes(trained, span)}{note}",
         rows=[result_rows(o.curve, detector=label)[o.index] for label, o in optima.items()],
-        answer=optima_answer(optima) | {"least_gp_of_any_rule": floor},
-        headline=optima_headline(optima),
+        answer=optima_answer(optima) | {"least_gp_of_any_rule": floor} | answer(trained),
+        headline=delay_headline(trained) or optima_headline(optima),
         draw=draw,
         interrupted=interrupted,
         rate=source_of(scenario).rate,
-        tables={"convergence": history} if history else {},
+        tables=tables(trained, span),
         detectors=_files({label: Saved(o.detector, o.threshold) for label, o in optima.items()}),
     )
 

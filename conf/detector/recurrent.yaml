@@ -1,0 +1,3 @@
+_target_: quicksense.detectors.change.recurrent.Recurrent
+units: 8
+memories: 2
