@@ -21,9 +21,9 @@ class Recurrent(Detector):
     With x = ln(1 + mean energy), a state s of `memories` numbers, and `units` hidden values:
 
         h = f(input x + bias + feedback' s / 4), where f(z) = z / (1 + |z|)
-        s <- ln(1 + exp(keep s + direct x + drift + output' h))
+        s <- ln(1 + exp(sigmoid(keep) s + direct x + drift + output' h))
 
-    The statistic is readout . s, on the log scale. With keep = 1, a memory is ln(1 + R) of a
+    The statistic is readout . s, on the log scale. With a large keep, a memory is ln(1 + R) of a
     Shiryaev chart whose ln L is learned. `weights` holds the arrays by these names. They start as
     plain sums of x that know neither the SNR nor the noise, so train them with `optim.tune`.
     """
@@ -45,7 +45,7 @@ class Recurrent(Detector):
             "input": np.full(units, 2.0),
             "bias": -2 * _LOUDEST_CENTRE * ((np.arange(units) + 1) / units) ** 1.5,
             "feedback": np.zeros((memories, units)),
-            "keep": np.ones(memories),
+            "keep": np.linspace(5, 3, memories),
             "direct": np.ones(memories),
             "drift": -np.linspace(0.75, 1.25, memories),
             "output": np.zeros((units, memories)),
@@ -72,7 +72,8 @@ class Recurrent(Detector):
         w, x = self.weights, fastmath.log(1 + observation.energy / observation.samples)
         drive = w["input"] * x + w["bias"] + _weighted(w["feedback"], _STATE_SCALE * state)
         hidden = drive / (1 + jnp.abs(drive))
-        total = w["keep"] * state + w["direct"] * x + w["drift"] + _weighted(w["output"], hidden)
+        evidence = w["direct"] * x + w["drift"] + _weighted(w["output"], hidden)
+        total = jax.nn.sigmoid(w["keep"]) * state + evidence
         state = jnp.maximum(total, 0) + fastmath.log(1 + fastmath.exp(-jnp.abs(total)))
         return state, (w["readout"] * state).sum()
 

@@ -211,7 +211,14 @@ def _smoothed_fields(of: SmoothedPassage, lanes: Lanes) -> tuple[Outcomes, jax.A
 
     def turn(carry: tuple[Paths, _Gathered]) -> tuple[Paths, _Gathered]:
         paths, gathered = walk.advance_block(*carry, gather)
-        return paths._replace(record=lax.stop_gradient(paths.record)), gathered
+
+        # A state that overflowed after its lane's end would turn the slope of 0 into NaN.
+        def held(new: jax.Array, old: jax.Array, one_lane: jax.Array) -> jax.Array:
+            has_ended = jnp.broadcast_to(paths.peak >= top, (*one_lane.shape, len(paths.peak)))
+            return jnp.where(has_ended, old, new) if new.ndim > one_lane.ndim else new
+
+        state = jax.tree.map(held, paths.state, carry[0].state, walk.first_state)
+        return paths._replace(state=state, record=lax.stop_gradient(paths.record)), gathered
 
     ones = jnp.ones(lanes.stratum.shape, jnp.float32)
     first = _Gathered(ones, dict.fromkeys(of.fields + of.controls, 0 * ones))

@@ -143,9 +143,9 @@ class Stochastic:
     """
 
     levels = (
-        Level(2, 1, 0.004),
-        Level(1.5, 1, 0.002, rate=0.5),
-        Level(1, 1, TOLERANCE, rate=0.25),
+        Level(2, 1, 0.015),
+        Level(1.5, 1, 0.006, rate=0.5),
+        Level(1, 1, 0.003, rate=0.25),
         Level(0.8, 2, TOLERANCE, rate=0.1),
     )
     first_final = 3
@@ -216,7 +216,7 @@ def usual_optimizer(scale: str, numbers: int, learning_rate: float | None) -> An
     import optax
 
     is_network = numbers > MOST_FORWARD
-    usual = min(0.03, 0.3 / math.sqrt(numbers + 1)) if is_network else _LEARNING_RATE[scale]
+    usual = min(0.05, 0.4 / math.sqrt(numbers + 1)) if is_network else _LEARNING_RATE[scale]
     rate = usual if learning_rate is None else learning_rate
     rate = checks.number("learning_rate", rate, 1e-9, 1e6)
     # Clipping and short memories, as the slope shrinks a hundredfold after a poor start.

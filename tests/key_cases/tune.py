@@ -2,7 +2,9 @@
 
 from .common import DELAYS, FUSION, LINK, PENALTIES, UNUSED_LINK
 
-GRADIENT = "method=gradient steps=30 scenario.p=0.05"
+GRADIENT = "method=gradient scenario.p=0.05"
+TUNED = f"{GRADIENT} parameters=[snr_db]"
+ACROSS = f"{GRADIENT} across.values=[1,3]"
 COMMANDS = {
     "tune": "precision=0.05",
 }
@@ -26,9 +28,15 @@ ACTS = {
         "target.mtfa=100 scenario.noise_uncertainty_db=1",
         f"{GRADIENT} start=0.7",
         f"{GRADIENT} parameters=[snr_db]",
-        f"{GRADIENT} steps=31",
+        f"{GRADIENT} steps=3",
         f"{GRADIENT} step_realizations=1000",
-        f"{GRADIENT} learning_rate=0.1",
+        f"{GRADIENT} steps=30 learning_rate=0.1",
+        f"{TUNED} target.pfa=0.1",
+        f"{TUNED} target.mtfa=100",
+        f"{TUNED} scenario.noise=a.npy held_out=0.5",
+        ACROSS,
+        f"{ACROSS} across.key=noise_db",
+        f"{ACROSS} across.over=worst",
     ],
 }
 REFUSED = {
@@ -38,6 +46,13 @@ REFUSED = {
         "method=exact estimator=plain",
         "method=exact realizations=1000",
         "method=grid steps=3",
+        f"{GRADIENT} held_out=0.5",
+        f"{TUNED} target.dfa=1",
+        f"{TUNED} target.mtfa=1e13",
+        "across.key=p",
+        "across.over=worst",
+        "across.values=3",
+        "across.values=[1,3] across.key=bogus",
         *(f"target.pfa=0.1 {case}" for case in PENALTIES),
         *(
             f"target.mtfa=100 {case}"

@@ -79,7 +79,7 @@ def test_a_users_parameters_reach_the_best_cusum():
     tuned = optim.tune(Leaky({"offset": 4.0}), QUICK, parameters=["gains"], start=5)
     assert tuned.gp < find("cusum", 5, p=0.05).best_gp + 3 * tuned.gp_se
     assert 1.2 < tuned.detector.gains["offset"] < 2.4
-    assert tuned.history[0].smoothing > 5 * tuned.history[-1].smoothing
+    assert tuned.history[0].smoothing > 2 * tuned.history[-1].smoothing
 
 
 @pytest.mark.parametrize(
@@ -91,6 +91,14 @@ def test_a_users_parameters_reach_the_best_cusum():
         (detectors.cusum(5), {"optimizer": optax.sgd(-0.3), "start": 4, "steps": 8}, "diverged"),
         (detectors.cusum(5), {"learning_rate": 1e5, "start": 0.5}, "diverged"),
         (detectors.cusum(5), {"learning_rate": 1e-4, "start": 20}, "stopped short"),
+        (detectors.cusum(5), {"optimizer": optax.lbfgs()}, "linesearch=None"),
+        (detectors.cusum(5), {"optimizer": optax.adam}, "such as optax.adam"),
+        (detectors.cusum(5), {"optimizer": optax.adam(1), "learning_rate": 1}, "drop learning_r"),
+        (detectors.cusum(5), {"held_out": 0.2}, "holds no recording"),
+        (detectors.cusum(5), {"pfa": 0.1}, "nothing else to tune"),
+        (detectors.cusum(5), {"pfa": 0.1, "parameters": ["snr_db"]}, "drop start"),
+        (detectors.cusum(5), {"pfa": 0.1, "mtfa": 100}, "not both"),
+        (detectors.cusum(5), {"mtfa": 1e13}, "mtfa must be"),
     ],
 )
 def test_a_failed_tuning_is_an_error(detector, options, message):
