@@ -13,7 +13,6 @@ from .frames.joint import JointOptimum, joint_search
 from .frames.sensing_times import SensingTimes, sensing_times
 from .saving import Saved, load_detector, restore_detector, save_detector
 from .thresholds.exact_search import exact_threshold
-from .training.gradient import tune
 from .thresholds.grid import best_threshold
 from .thresholds.optimum import Optimum, TrainingStep
 from .thresholds.studies import (
@@ -26,6 +25,7 @@ from .thresholds.studies import (
 )
 from .thresholds.target import threshold_for
 from .thresholds.target_search import TargetThreshold
+from .training.gradient import tune
 
 __all__ = [
     "JointOptimum",

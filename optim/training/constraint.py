@@ -68,8 +68,9 @@ class Constraint(NamedTuple):
         """The log of how much too frequent the alarms are, then its slopes."""
         alarms = logarithm(found["pfa"])
         if self.name == "pfa":
-            alarms[0] -= math.log(self.target)
-            return alarms
+            # Odds have no ceiling, so that alarming at once cannot buy its delay of 1.
+            alarms[0] -= math.log(self.target / (1 - self.target))
+            return alarms - logarithm(-found["pfa"], 1 + 1e-6)
         watched = -found["dfa"] if "dfa" in found.fields else np.zeros_like(alarms)
         watched[0] += probe.scenario.horizon
         alarms[0] += math.log(self.target)

@@ -12,7 +12,6 @@ import jax.numpy as jnp
 import numpy as np
 
 from ...detectors.support import checks
-from ...engine.sequential.smoothed import MOST_FORWARD
 from .objective import Evaluation, Objective
 
 TOLERANCE = 0.001
@@ -20,7 +19,6 @@ TOLERANCE = 0.001
 _MOST_FAILURES, _MOST_STEPS_PER_NUMBER, _LONGEST_STEP = 4, 10, 4.0
 _NEARBY = 0.05
 """A step that fails by more than this says little about the curvature where it began."""
-_LEARNING_RATE = {"log": 0.2, "linear": 0.35}
 
 Note = Callable[[Objective, np.ndarray, Evaluation], None]
 """Hears of the point in hand, once for each gradient."""
@@ -79,7 +77,7 @@ class QuasiNewton:
             vector = np.append(inside, best.vector[-1])
             with contextlib.suppress(checks.InputError):
                 descend(_Point(vector, evaluate(vector)))
-        return best.vector, first.found.loss - best.found.loss if steps else math.inf
+        return best.vector, first.found.merit - best.found.merit if steps else math.inf
 
 
 class _Point(NamedTuple):
@@ -150,7 +148,7 @@ class Stochastic:
     )
     first_final = 3
     usual_steps = 1200
-    _ROUND, _TEST_EFFORT = 60, 30
+    _ROUND, _TEST_EFFORT = 50, 30
 
     def __init__(self, optimizer: Any, realizations: int | None, steps: int) -> None:
         import optax
@@ -204,22 +202,8 @@ class Stochastic:
             # So short a round would gain little even far from the end.
             return end, math.inf
         test = self.realizations * self._TEST_EFFORT, next(seeds)
-        before, after = (objective(x, *test, slopes=False).loss for x in (start, end))
+        before, after = (objective(x, *test, slopes=False).merit for x in (start, end))
         return end, before - after
 
     def _updates(self, gradient: Any, loss: float, state: Any, point: Any) -> Any:
         return self.update(gradient, state, point, value=np.float32(loss), grad=gradient)
-
-
-def usual_optimizer(scale: str, numbers: int, learning_rate: float | None) -> Any:
-    """Adam, with a step that suits this many parameters."""
-    import optax
-
-    is_network = numbers > MOST_FORWARD
-    usual = min(0.05, 0.4 / math.sqrt(numbers + 1)) if is_network else _LEARNING_RATE[scale]
-    rate = usual if learning_rate is None else learning_rate
-    rate = checks.number("learning_rate", rate, 1e-9, 1e6)
-    # Clipping and short memories, as the slope shrinks a hundredfold after a poor start.
-    if is_network:
-        return optax.chain(optax.clip_by_global_norm(1.0), optax.adam(rate, b1=0.8, b2=0.95))
-    return optax.chain(optax.clip(0.1), optax.adam(rate, b1=0.5, b2=0.85, eps=1e-20))

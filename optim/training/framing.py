@@ -11,7 +11,7 @@ import numpy as np
 
 from ...detectors.support import checks
 from ..thresholds.survey import Survey
-from .objective import STRICTNESS, Objective
+from .objective import STIFFNESS, STRICTNESS, Objective
 
 _WIDEST_NAT = {"log": 0.25, "linear": 0.75}
 _SLOPED = 0.01
@@ -86,8 +86,9 @@ def on_constraint(
         is_settled = abs(margin) < 0.5 and 0.6 < nat / objective.nat < 1.6
         unit = objective.unit * math.exp(-np.clip(margin, -4, 4) * nat)
         objective = dataclasses.replace(objective, unit=unit, nat=nat)
-        if is_settled and slope > 0 and found.gradient[-1] > 0:
-            return dataclasses.replace(objective, price=found.gradient[-1] / slope)
+        delay_slope = found.gradient[-1] - STIFFNESS * margin * slope
+        if is_settled and slope > 0 and delay_slope > 0:
+            return dataclasses.replace(objective, price=delay_slope / slope)
     raise checks.InputError(
         f"Tuning found no slope along the constraint, near the threshold "
         f"{objective.threshold(vector):.4g}. Raise step_realizations, or start from better "

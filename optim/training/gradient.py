@@ -19,9 +19,10 @@ from ..thresholds.grid import best_threshold
 from ..thresholds.optimum import Optimum
 from ..thresholds.spacing import LOWEST_LINEAR
 from .constraint import Constraint
-from .descents import QuasiNewton, Stochastic, usual_optimizer
+from .descents import QuasiNewton, Stochastic
 from .framing import is_at_limit
 from .objective import Objective
+from .optimizers import usual_optimizer
 from .parameters import Parameters
 from .rounds import Course
 from .verdict import Judge

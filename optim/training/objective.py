@@ -20,13 +20,14 @@ from ...engine.models.scenarios import Scenario
 from ...engine.montecarlo import checkpoints, driver
 from ...engine.montecarlo.moments import Estimate
 from ...engine.sequential.curve import LARGEST_THRESHOLD
-from ...engine.sequential.smoothed import SmoothedPassage
+from ...engine.sequential.smoothed_passage import SmoothedPassage
 from .constraint import Constraint, Probe, logarithm
 from .parameters import Parameters
 
 STRICTNESS = {"dd": (2.0, 0.05), "pfa": (-0.6, 0.003)}
 """A sum of weight * ln(field + offset), which rises by about 1 for each nat of a threshold."""
-_STIFFNESS = 0.3
+STIFFNESS = 0.5
+"""The loss gains half of this times the square of a constraint's excess."""
 _SOFTNESS_PER_NAT = 0.005
 """Scenarios this near to the worst share the gradient, for a band of one nat."""
 
@@ -34,6 +35,8 @@ _SOFTNESS_PER_NAT = 0.005
 class Evaluation(NamedTuple):
     loss: float
     """The logarithm of the smoothed penalty, or of the delay plus the price of its constraint."""
+    merit: float
+    """The loss without its square term, which every new set of samples upsets."""
     gradient: np.ndarray
     strictness: np.ndarray
     """Rises as false alarms get rarer. Under a constraint it is 0 where that is just met."""
@@ -100,21 +103,21 @@ class Objective:
             cost, shares = self._worst(costs, self.spread)
         loss = logarithm(cost) if self.spread is None else cost / self.spread
 
-        strictness = np.zeros_like(loss)
+        strictness, merit = np.zeros_like(loss), loss[0]
         if self.constraint is not None:
             probes = self.constraint.probes(detector, self.scenarios)
             excess, _ = self._worst(
                 np.array([self.constraint.excess(x, run(x)) for x in probes]), 1
             )
             # An augmented Lagrangian, whose square term keeps the descent near the constraint.
-            strictness = -excess
-            loss += (self.price + _STIFFNESS * excess[0]) * excess
-            loss[0] -= _STIFFNESS * excess[0] ** 2 / 2
+            strictness, merit = -excess, merit + self.price * excess[0]
+            loss += (self.price + STIFFNESS * excess[0]) * excess
+            loss[0] -= STIFFNESS * excess[0] ** 2 / 2
         elif self.measures_strictness:
             for name, (weight, offset) in STRICTNESS.items():
                 strictness += weight * shares @ [logarithm(each[name], offset) for each in found]
         error, count = float(shares @ errors), realizations * len(found)
-        return Evaluation(loss[0], loss[1:], strictness, float(cost[0]), error, count)
+        return Evaluation(loss[0], merit, loss[1:], strictness, float(cost[0]), error, count)
 
     def _worst(self, rows: np.ndarray, unit: float | None) -> tuple[np.ndarray, np.ndarray]:
         """A soft maximum, and each row's share in it. With no `unit`, it is that of logarithms."""

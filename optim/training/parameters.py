@@ -13,7 +13,7 @@ import scipy
 from ...detectors.contract import Detector, Named
 from ...detectors.support import checks
 from ...detectors.support.pytree import derived_leaves, unshielded
-from ...engine.sequential.smoothed import SmoothedPassage
+from ...engine.sequential.smoothed_passage import SmoothedPassage
 
 _LARGEST_LOGIT = 12
 """Any nearer to a bound, float32 could not tell a parameter from it."""

@@ -22,7 +22,7 @@ from .objective import Evaluation, Objective
 _FIRST_STEP_SEED = 100
 _ROUGH_PRECISION = 0.1
 _CLEAR_GAIN, _PINNED = 0.02, 0.002
-_OFF_THE_LIMIT = Constraint("pfa", 0.3)
+_MODERATE = Constraint("pfa", 0.3)
 
 
 class Course:
@@ -66,7 +66,7 @@ class Course:
         self.report, levels = report, self.descent.levels
         is_free = self.objective.constraint is None
         if is_free and len(self.objective.free) and framing.is_at_limit(self.pilots):
-            self._leave_limit()
+            self._learn_to_detect()
         while len(self.history) < self.steps and not self.converged:
             if isinstance(self.descent, Stochastic):
                 # The steps must have shrunk by the time that they run out.
@@ -103,15 +103,15 @@ class Course:
         )
         return gain
 
-    def _leave_limit(self) -> None:
-        """Poor parameters may lose to alarming at once, where no slope leads to better ones.
+    def _learn_to_detect(self) -> None:
+        """Poor parameters do best by alarming early on a guess, from which no slope leads away.
 
         So the first round holds the false alarms at a moderate rate, if any threshold gives it.
         """
         objective, vector = self.objective, self.vector
         try:
-            self.objective = dataclasses.replace(objective, constraint=_OFF_THE_LIMIT)
-            self._frame(self._roughly_met(_OFF_THE_LIMIT))
+            self.objective = dataclasses.replace(objective, constraint=_MODERATE)
+            self._frame(self._roughly_met(_MODERATE))
             self._round(self.descent.levels[0])
             self.objective = dataclasses.replace(self.objective, constraint=None)
             self.pilots = self._survey()

@@ -7,7 +7,7 @@ from quicksense import detectors, engine
 from quicksense.detectors.change.recurrent import Recurrent
 from quicksense.engine.kernels import reversible
 from quicksense.engine.montecarlo import driver
-from quicksense.engine.sequential.smoothed import SmoothedPassage
+from quicksense.engine.sequential.smoothed_passage import SmoothedPassage
 
 SCENARIO = engine.Appearance(snr_db=0)
 

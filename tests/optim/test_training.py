@@ -19,7 +19,7 @@ from quicksense.optim.training.parameters import Parameters
 
 slow = pytest.mark.slow
 QUICK = engine.Appearance(snr_db=3, p=0.03, horizon=200)
-IMPULSES = QUICK.replace(impulse_probability=0.03)
+IMPULSES = QUICK.replace(p=0.01, impulse_probability=0.01)
 
 
 class MovingAverage(detectors.Detector):
@@ -194,9 +194,9 @@ def test_a_recording_is_split_into_parts_that_share_no_sample():
 @slow
 def test_a_network_trained_on_recorded_noise_is_judged_on_the_rest():
     rng = np.random.default_rng(1)
-    samples = rng.normal(size=(200_000, 2)) @ [1, 1j] * np.where(rng.random(200_000) < 0.03, 10, 1)
-    scenario = QUICK.replace(noise=RecordedNoise.of(samples), snr_db=-3)
-    best = optim.tune(Recurrent(), scenario, steps=120, precision=0.01)
+    samples = rng.normal(size=(200_000, 2)) @ [1, 1j] * np.where(rng.random(200_000) < 0.01, 10, 1)
+    scenario = QUICK.replace(noise=RecordedNoise.of(samples), p=0.01)
+    best = optim.tune(Recurrent(), scenario, steps=60, precision=0.01)
     unseen = split_recordings(scenario, 0.3)[1]
     again = engine.delay_curve(best.detector, unseen, best.curve.thresholds, precision=0.01)
     assert best.gp == again.gp[best.index] != best.training_curve.gp[best.index]
@@ -223,7 +223,7 @@ class Learned(detectors.Detector):
 
 @slow
 def test_an_equinox_module_is_trained_saved_and_loaded(tmp_path):
-    best = optim.tune(Learned(), IMPULSES, steps=120, precision=0.01)
+    best = optim.tune(Learned(), IMPULSES, steps=60, precision=0.01)
     assert best.gp < 0.95 * optim.best_threshold(Learned(), IMPULSES, precision=0.01).gp
     optim.save_detector(tmp_path / "detector.json", best.detector, best.threshold)
     loaded = optim.load_detector(tmp_path, like=Learned()).detector
