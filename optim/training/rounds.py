@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import itertools
+import math
 import time
 from typing import Any
 
@@ -39,6 +40,7 @@ class Course:
         self.has_slope = np.zeros(len(self.vector), bool)
         self.realizations, self.started = 0, time.perf_counter()
         self.is_idle = np.zeros(len(objective.free), bool)
+        self.was_revived = False
         self.pilots = self._survey()
 
     @property
@@ -129,16 +131,19 @@ class Course:
         def least(pilots: list[Survey]) -> float:
             return float(combine([pilot.curve.gp.min() for pilot in pilots]))
 
-        vector, best = self.vector, least(self.pilots)
-        best -= _CLEAR_GAIN * abs(best)
+        vector, own = self.vector, least(self.pilots)
+        # One that has never had a slope gets one chance at any value that acts.
+        is_forced = not (self.has_slope.all() or self.was_revived)
+        best = math.inf if is_forced else own - _CLEAR_GAIN * abs(own)
         for place in np.flatnonzero(self.is_idle | (self.objective.nat < _PINNED)):
             for other in self.objective.free.alternatives(self.vector[:-1], place):
                 with contextlib.suppress(InputError):
                     pilots = self._survey(self.objective.free.detector_at(other))
-                    if least(pilots) < best:
+                    if least(pilots) < best and abs(least(pilots) - own) > TOLERANCE * abs(own):
                         best, self.pilots = least(pilots), pilots
                         vector = np.append(other, vector[-1])
         has_moved, self.vector = vector is not self.vector, vector
+        self.was_revived |= has_moved
         return has_moved
 
     def _roughly_met(self, constraint: Constraint) -> float:

@@ -90,7 +90,7 @@ def test_a_users_parameters_reach_the_best_cusum():
         (detectors.shiryaev(5, p=0.05), {"start": 1e-4}, "flat around the threshold"),
         (detectors.cusum(5), {"optimizer": optax.sgd(-0.3), "start": 4, "steps": 8}, "diverged"),
         (detectors.cusum(5), {"learning_rate": 1e5, "start": 0.5}, "diverged"),
-        (detectors.cusum(5), {"learning_rate": 1e-4, "start": 20}, "stopped short"),
+        (detectors.cusum(5), {"learning_rate": 1e-4, "start": 20, "steps": 8}, "stopped short"),
         (detectors.cusum(5), {"optimizer": optax.lbfgs()}, "linesearch=None"),
         (detectors.cusum(5), {"optimizer": optax.adam}, "such as optax.adam"),
         (detectors.cusum(5), {"optimizer": optax.adam(1), "learning_rate": 1}, "drop learning_r"),

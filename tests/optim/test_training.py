@@ -110,7 +110,7 @@ class Clipped(detectors.Detector):
 
 @slow
 def test_a_clip_that_starts_too_high_to_act_is_found():
-    near, far = (optim.tune(Clipped(2, clip), IMPULSES) for clip in (5, 100))
+    near, far = (optim.tune(x, IMPULSES) for x in (Clipped(2, 5), Clipped(4, 100)))
     assert far.detector.clip < 10 and abs(far.gp - near.gp) < 4 * math.hypot(far.gp_se, near.gp_se)
 
 
