@@ -20,6 +20,7 @@ _LARGEST_LOGIT = 12
 _NEAR_BOUND = 3.5
 _OFF_THE_BOUND = 0.01
 _MOST_SHOWN = 12
+_OCTAVES = (-6, -4, -3, -2, -1, 1, 2, 4, 6)
 
 
 class Parameters:
@@ -120,12 +121,18 @@ class Parameters:
         moved = np.where(leans_away, centre + np.sign(offset) * _NEAR_BOUND, vector)
         return moved if leans_away.any() else None
 
-    def alternatives(self, vector: np.ndarray, place: int) -> np.ndarray:
-        """As rows, the vector with one of its parameters up to 64 times as small or as large."""
-        factors = 2.0 ** np.array([-6, -4, -3, -2, -1, 1, 2, 4, 6])
-        rows, own = np.tile(vector, (len(factors), 1)), vector[place]
-        rows[:, place] = own + np.log(factors) if self.is_bounded[place] else (own or 1) * factors
-        return rows
+    def alternatives(self, vector: np.ndarray, places: np.ndarray, jointly: bool) -> np.ndarray:
+        """As rows, vectors with parameters up to 64 times as small or as large.
+
+        Each of `places` changes alone, and then all the parameters may change `jointly`.
+        """
+        octaves = [n * row for row in np.eye(len(self))[places] for n in _OCTAVES]
+        if jointly and len(self) > 1:
+            # A parameter that does not act is more often too large than too small.
+            octaves += [*(8 * scipy.stats.qmc.Halton(len(self), scramble=False).random(40) - 6)]
+        factors = 2.0 ** np.reshape(octaves, (-1, len(self)))
+        scaled = np.where(factors == 1, vector, np.where(vector, vector, 1) * factors)
+        return np.where(self.is_bounded, vector + np.log(factors), scaled)
 
     def check_finite(self, slopes: np.ndarray) -> None:
         for name in np.append(self.owners, "the threshold")[~np.isfinite(slopes)]:

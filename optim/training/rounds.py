@@ -40,7 +40,7 @@ class Course:
         self.has_slope = np.zeros(len(self.vector), bool)
         self.realizations, self.started = 0, time.perf_counter()
         self.is_idle = np.zeros(len(objective.free), bool)
-        self.was_revived = False
+        self.has_restarted = False
         self.pilots = self._survey()
 
     @property
@@ -132,18 +132,19 @@ class Course:
             return float(combine([pilot.curve.gp.min() for pilot in pilots]))
 
         vector, own = self.vector, least(self.pilots)
-        # One that has never had a slope gets one chance at any value that acts.
-        is_forced = not (self.has_slope.all() or self.was_revived)
-        best = math.inf if is_forced else own - _CLEAR_GAIN * abs(own)
-        for place in np.flatnonzero(self.is_idle | (self.objective.nat < _PINNED)):
-            for other in self.objective.free.alternatives(self.vector[:-1], place):
-                with contextlib.suppress(InputError):
-                    pilots = self._survey(self.objective.free.detector_at(other))
-                    if least(pilots) < best and abs(least(pilots) - own) > TOLERANCE * abs(own):
-                        best, self.pilots = least(pilots), pilots
-                        vector = np.append(other, vector[-1])
+        # If one has never had a slope, tuning gets one new start, even if that is no better.
+        is_restart = not (self.has_slope.all() or self.has_restarted)
+        self.has_restarted |= is_restart
+        best = math.inf if is_restart else own - _CLEAR_GAIN * abs(own)
+        places = self.is_idle | (self.objective.nat < _PINNED)
+        for other in self.objective.free.alternatives(self.vector[:-1], places, is_restart):
+            with contextlib.suppress(InputError):
+                pilots = self._survey(self.objective.free.detector_at(other))
+                differs = abs(least(pilots) - own) > TOLERANCE * abs(own)
+                if least(pilots) < best and differs and not framing.is_at_limit(pilots):
+                    best, self.pilots = least(pilots), pilots
+                    vector = np.append(other, vector[-1])
         has_moved, self.vector = vector is not self.vector, vector
-        self.was_revived |= has_moved
         return has_moved
 
     def _roughly_met(self, constraint: Constraint) -> float:

@@ -223,7 +223,7 @@ class Learned(detectors.Detector):
 
 @slow
 def test_an_equinox_module_is_trained_saved_and_loaded(tmp_path):
-    best = optim.tune(Learned(), IMPULSES, steps=60, precision=0.01)
+    best = optim.tune(Learned(), IMPULSES, steps=200, precision=0.01)
     assert best.gp < 0.95 * optim.best_threshold(Learned(), IMPULSES, precision=0.01).gp
     optim.save_detector(tmp_path / "detector.json", best.detector, best.threshold)
     loaded = optim.load_detector(tmp_path, like=Learned()).detector
