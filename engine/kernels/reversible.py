@@ -74,7 +74,7 @@ def reversible_while(
             return count - 1, jax.tree.map(jnp.add, slopes, more), earlier
 
         last = {
-            place: jnp.zeros(x.shape, x.dtype) if isinstance(x, SymbolicZero) else x
+            place: jnp.zeros_like(kept[place][0]) if isinstance(x, SymbolicZero) else x
             for place, x in _reals(cotangents).items()
         }
         start = count, jax.tree.map(jnp.zeros_like, moving), last

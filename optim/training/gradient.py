@@ -103,19 +103,19 @@ def tune(
     if start is None and not len(free) and is_at_limit(course.pilots):
         return _at_limit(course, judge, unseen or seen)
     course.begin(start)
-    first_threshold, interrupted = course.threshold, False
+    first_threshold, met, interrupted = course.threshold, None, False
     with stage(0, _DESCENT_SHARE), reporting(progress, f"tuning {detector.name}") as report:
         try:
             course.descend(report)
+            if constraint is not None:
+                everywhere = [*scenarios, *unseen]
+                met = constraint.met(course.detector, everywhere, seed=seed, progress=False)
         except KeyboardInterrupt:
             interrupted = True
     if constraint is None and is_at_limit(course.pilots) and not interrupted:
         return _at_limit(course, judge, unseen or seen)
 
-    tuned, threshold, met = course.detector, course.threshold, None
-    if constraint is not None and not interrupted:
-        met = constraint.met(tuned, [*scenarios, *unseen], seed=seed, progress=False)
-        threshold = met.threshold
+    tuned, threshold = course.detector, course.threshold if met is None else met.threshold
     thresholds, index = _around(course.objective, threshold)
     with stage(_DESCENT_SHARE, 0.9):
         curves = judge.curves(tuned, unseen or seen, thresholds)

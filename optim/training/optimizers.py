@@ -36,12 +36,12 @@ def _whitened(b1: float, b2: float) -> Any:
     """
     import optax
 
-    def init(point: jax.Array) -> tuple[Any, ...]:
-        return jnp.float32(0), jnp.zeros_like(point), jnp.zeros((len(point),) * 2, point.dtype)
+    def init(params: Any) -> tuple[Any, ...]:
+        return jnp.float32(0), jnp.zeros_like(params), jnp.zeros((len(params),) * 2, params.dtype)
 
-    def update(gradient: Any, state: Any, params: Any = None) -> tuple[Any, Any]:
-        count, mean = state[0] + 1, b1 * state[1] + (1 - b1) * gradient
-        moments = b2 * state[2] + (1 - b2) * jnp.outer(gradient, gradient)
+    def update(updates: Any, state: Any, params: Any = None) -> tuple[Any, Any]:
+        count, mean = state[0] + 1, b1 * state[1] + (1 - b1) * updates
+        moments = b2 * state[2] + (1 - b2) * jnp.outer(updates, updates)
         powers, axes = jnp.linalg.eigh(moments / (1 - b2**count))
         # The floor is above float32's rounding of the eigenvalues.
         sizes = jnp.sqrt(jnp.abs(powers) + 1e-6 * powers.max() + 1e-30)

@@ -178,10 +178,10 @@ def _fields(detector: Named, prefix: str = "") -> dict[str, _Field]:
 
 
 def _bounds(detector: Named) -> dict[str, tuple[float, float]]:
-    found = dict.fromkeys(getattr(detector, "positive", ()), (0.0, math.inf))
+    found: dict[str, Any] = dict.fromkeys(getattr(detector, "positive", ()), (0.0, math.inf))
     # A detector may have a field of that name for some purpose of its own.
     declared: Any = {} if "bounds" in vars(detector) else getattr(detector, "bounds", {})
-    for name, ends in declared.items() if isinstance(declared, Mapping) else [(None, None)]:
+    for name, ends in declared.items() if isinstance(declared, Mapping) else [("", ())]:
         ends = np.ravel(ends)
         is_range = ends.shape == (2,) and ends.dtype.kind in "if" and ends[0] < ends[1]
         if name not in vars(detector) or not is_range:
