@@ -28,7 +28,7 @@ ACTS = {
         "target.mtfa=100 scenario.noise_uncertainty_db=1",
         f"{GRADIENT} start=0.7",
         f"{GRADIENT} parameters=[snr_db]",
-        f"{GRADIENT} steps=3",
+        f"{GRADIENT} steps=2",
         f"{GRADIENT} step_realizations=1000",
         f"{GRADIENT} steps=30 learning_rate=0.1",
         f"{TUNED} target.pfa=0.1",
