@@ -114,7 +114,7 @@ def network_table(is_whole: bool) -> None:
     jobs = [(Recurrent(), "impulses", 60), (Perceptron(), "impulses", 12)]
     if is_whole:
         jobs = [(Recurrent(), "impulses", None), (Recurrent(), "doppler", None)]
-        jobs += [(detectors.cusum(0), "doppler", None), (Perceptron(), "impulses", 200)]
+        jobs += [(detectors.cusum(0), "doppler", None), (Perceptron(), "impulses", 120)]
     row("Detector", "Scenario", "GP", "Steps", "Seconds")
     row(*["---"] * 5)
     for detector, name, steps in jobs:
