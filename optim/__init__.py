@@ -19,7 +19,6 @@ from .frames.tradeoff import SensingTradeoff, sensing_tradeoff
 from .saving import Saved, load_detector, restore_detector, save_detector
 from .thresholds.comparison import compare
 from .thresholds.exact_search import exact_threshold
-from .thresholds.gradient import tune
 from .thresholds.grid import best_threshold
 from .thresholds.operating import OperatingCurves, operating_curves
 from .thresholds.optimum import Optimum, TrainingStep
@@ -33,6 +32,7 @@ from .thresholds.studies import (
 )
 from .thresholds.target import threshold_for
 from .thresholds.target_search import TargetThreshold
+from .training.gradient import tune
 
 __all__ = [
     "AdaptiveOptimum",
