@@ -20,6 +20,7 @@ from .change.lc_glr_shiryaev import LcGlrShiryaev as lc_glr_shiryaev
 from .change.log_ratio import LogRatio, SampleLaw
 from .change.m_shiryaev import MShiryaev as m_shiryaev
 from .change.matched import Matched as matched
+from .change.recurrent import Recurrent as recurrent
 from .change.self_normalising import SelfNormalising as self_normalising
 from .change.shiryaev import Shiryaev as shiryaev
 from .change.shiryaev_roberts import ShiryaevRoberts as shiryaev_roberts
@@ -100,6 +101,7 @@ __all__ = [
     "omp",
     "one_bit_fusion",
     "pilot_search",
+    "recurrent",
     "relay_energy",
     "saturate",
     "self_normalising",

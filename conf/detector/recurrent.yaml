@@ -1,3 +1,1 @@
-_target_: quicksense.detectors.change.recurrent.Recurrent
-units: 8
-memories: 2
+_target_: quicksense.detectors.recurrent

@@ -1,5 +1,8 @@
 """CUSUM on energies that are limited, so that one impulse cannot set it off."""
 
+import math
+from typing import ClassVar
+
 import jax
 import jax.numpy as jnp
 
@@ -23,7 +26,7 @@ class ClippedCusum(Detector):
     # Frames then hand over the samples one by one, so that each is clipped by itself.
     needs_iq = True
     tuned = ("clip",)
-    positive = ("clip",)
+    bounds: ClassVar = {"clip": (0.1, math.inf)}
 
     def __post_init__(self) -> None:
         self.check("snr_db", checks.snr_db)

@@ -1,5 +1,7 @@
 """The exponentially weighted moving average of the energy."""
 
+from typing import ClassVar
+
 import jax
 import jax.numpy as jnp
 
@@ -17,7 +19,7 @@ class Ewma(Detector):
     time_constant: float = 20.0
 
     tuned = ("time_constant",)
-    positive = ("time_constant",)
+    bounds: ClassVar = {"time_constant": (0.01, 1e5)}
 
     def __post_init__(self) -> None:
         self.check(

@@ -1,6 +1,6 @@
 """Shiryaev's rule for any noise, signal, fading and receivers."""
 
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -61,6 +61,7 @@ class Matched(Detector):
 
     scale = "linear"
     positive = ("p",)
+    bounds: ClassVar = dict.fromkeys(("leaving", "noise_memory", "gain_memory"), (0, 1))
 
     def __post_init__(self) -> None:
         checks.instance("ratio", self.ratio, LogRatio, "optim.log_ratio_for(scenario)")

@@ -1,6 +1,6 @@
 """A detector of a rise in power that learns the noise power from the stream itself."""
 
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -38,7 +38,7 @@ class SelfNormalising(Detector):
     disappearance: bool = False
 
     scale = "linear"
-    positive = ("window",)
+    bounds: ClassVar = {"window": (2, 1e5)}
 
     def __post_init__(self) -> None:
         self.check("snr_db", checks.snr_db)

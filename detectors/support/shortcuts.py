@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 from .pytree import Pytree
 
 _LABELS = {
-    *("name", "tuned", "positive", "own_threshold", "in_lockstep"),
+    *("name", "tuned", "positive", "bounds", "own_threshold", "in_lockstep"),
     *("mirror_threshold", "shortcuts"),
 }
 """Attributes on which no shortcut depends."""

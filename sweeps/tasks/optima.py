@@ -6,7 +6,7 @@ from ...detectors.support.checks import InputError
 from ...engine.models.scenarios import Scenario
 from ...engine.models.source import Source
 from ...engine.montecarlo.streams import derived_seed
-from ...engine.penalties import Penalties
+from ...engine.penalties import DEFAULT_PENALTIES, Penalties
 from ...engine.sequential.exact import least_penalty
 from ...engine.sequential.paired import Entry, paired_comparison
 from ...optim.thresholds.optimum import Optimum
@@ -23,6 +23,7 @@ from ..runs.storage import Row
 
 _TIED_ERRORS = 1.96
 _RANKING = 6
+_USUAL_REALIZATIONS = 20_000
 _LIMIT_NOTES = {
     "lower": "no threshold beats the limit of falling to the statistic's least value",
     "upper": "no threshold beats never raising an alarm",
@@ -38,12 +39,18 @@ def penalty_floor(scenario: Scenario, penalties: Penalties) -> float | None:
 
 
 def ranking(
-    entries: dict[str, Entry], scenario: Scenario, ranked_by: str, **options: Any
+    entries: dict[str, Entry], scenario: Scenario, ranked_by: str, seed: int, **options: Any
 ) -> tuple[str, dict[str, list[Row]]]:
     """Several detectors on shared samples: text to follow their table, and comparison.csv."""
     if len(entries) < 2:
         return "", {}
-    found = paired_comparison(entries, scenario, ranked_by, progress=True, **options)
+    usual = {
+        "penalties": DEFAULT_PENALTIES,
+        "estimator": "auto",
+        "realizations": _USUAL_REALIZATIONS,
+    }
+    options = usual | options | {"seed": derived_seed(seed, _RANKING), "progress": True}
+    found = paired_comparison(entries, scenario, ranked_by, **options)
     rows = result_rows(found)
     title = "delay (samples)" if ranked_by != "gp" else found.measure or "GP (bits)"
     lines = (
@@ -65,14 +72,13 @@ def optima_ranking(
     curves = [optimum.curve for optimum in optima.values()]
     if not any(x.realizations for x in curves) or any(x.interrupted for x in curves):
         return "", {}
-    entries = {label: Entry(o.detector, o.threshold) for label, o in optima.items()}
-    count = min(curve.realizations for curve in curves if curve.realizations)
-    budget = {
-        "realizations": count,
-        "precision": None,
-        "seed": derived_seed(options["seed"], _RANKING),
+    entries = {
+        label: Entry(o.detector, o.threshold, o.constraint.threshold_se if o.constraint else 0)
+        for label, o in optima.items()
     }
-    return ranking(entries, scenario, "gp", **options | budget)
+    by = "conditional_delay" if any(o.constraint for o in optima.values()) else "gp"
+    count = min(curve.realizations for curve in curves if curve.realizations)
+    return ranking(entries, scenario, by, **options | {"realizations": count, "precision": None})
 
 
 def optima_answer(optima: dict[str, Optimum]) -> dict[str, Any]:

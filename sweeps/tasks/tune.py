@@ -8,8 +8,10 @@ from typing import Any
 from ... import optim
 from ...detectors.contract import Detector
 from ...detectors.support import checks
+from ...engine.measures import measure_of
 from ...engine.models.source import source_of
 from ...engine.sequential.exact import has_fixed_snr
+from ...engine.sequential.paired import Entry
 from ...optim.saving import FILE_NAME, Saved
 from ..cli.building import build, build_detectors, build_scenario, call
 from ..cli.config_files import packaged_config
@@ -27,7 +29,14 @@ from ..runs.outcome import (
     with_error,
 )
 from .descriptions import describe
-from .optima import optima_answer, optima_headline, optimum_table, penalty_floor
+from .optima import (
+    optima_answer,
+    optima_headline,
+    optima_ranking,
+    optimum_table,
+    penalty_floor,
+    ranking,
+)
 from .training import Span, answer, delay_headline, notes, tables
 
 _USER_DETECTORS = Path("configs", "detector")
@@ -84,9 +93,9 @@ def run(
         raise checks.InputError(f"{', '.join(descent)} applies only to method=gradient.")
     named_file = None if save_as is None else _file_for(str(save_as), len(detectors))
     method = "gradient" if descent else method
-    _refuse_unused(scenario, method, estimator, target)
+    _refuse_unused(scenario, method, estimator, target, len(detectors))
     # As in task=roc, a key that only a simulation can honour makes `auto` simulate.
-    may_be_exact = realizations is None and estimator == "auto"
+    may_be_exact = realizations is None and estimator == "auto" and measure_of(penalties) is None
 
     if target and method != "gradient":
         how = "grid" if method == "auto" and not may_be_exact and "mtfa" not in target else method
@@ -106,7 +115,9 @@ def run(
     return outcome
 
 
-def _refuse_unused(scenario: Any, method: str, estimator: str, target: dict[str, Any]) -> None:
+def _refuse_unused(
+    scenario: Any, method: str, estimator: str, target: dict[str, Any], count: int
+) -> None:
     targets = ["target.dfa", "target.pfa", "target.mtfa"]
     if method == "exact" and estimator != "auto":
         refuse_unused(
@@ -123,7 +134,8 @@ def _refuse_unused(scenario: Any, method: str, estimator: str, target: dict[str,
             "method=gradient takes target.pfa or target.mtfa, not target.dfa. Set one of those, or "
             "method=auto to find the threshold alone."
         )
-    if "mtfa" in target and method != "gradient":
+    # Gradients, and the ranking of several detectors, need the signal as well.
+    if "mtfa" in target and method != "gradient" and count == 1:
         refuse_beyond_noise(scenario, targets)
 
 
@@ -188,15 +200,20 @@ def _minimise(
     trained = {label: optimum for label, optimum in optima.items() if optimum.history}
     floor = None if span else penalty_floor(scenario, options["penalties"])
     note = "" if floor is None else f"\n\nNo rule can have a GP under {floor:.5g}."
+    ranked, comparison = "", {}
+    # Several scenarios, or a part of a recording, are not the samples that a ranking would share.
+    if not (interrupted or span or any(o.training_curve for o in trained.values())):
+        ranked, comparison = optima_ranking(optima, scenario, options)
+    table = optimum_table(optima, source_of(scenario))
     return Outcome(
-        text=f"{title}\n\n{optimum_table(optima, source_of(scenario))}{notes(trained, span)}{note}",
+        text=f"{title}\n\n{table}{notes(trained, span)}{note}{ranked}",
         rows=[result_rows(o.curve, detector=label)[o.index] for label, o in optima.items()],
         answer=optima_answer(optima) | {"least_gp_of_any_rule": floor} | answer(trained),
         headline=delay_headline(trained) or optima_headline(optima),
         draw=draw,
         interrupted=interrupted,
         rate=source_of(scenario).rate,
-        tables=tables(trained, span),
+        tables=tables(trained, span) | comparison,
         detectors=_files({label: Saved(o.detector, o.threshold) for label, o in optima.items()}),
     )
 
@@ -229,8 +246,15 @@ def _meet(
             for label, met in found.items()
         ),
     )
+    ranked, comparison = "", {}
+    if not interrupted:
+        entries = {
+            x: Entry(detectors[x], met.threshold, met.threshold_se) for x, met in found.items()
+        }
+        ranked, comparison = ranking(entries, scenario, "conditional_delay", options["seed"])
     return Outcome(
-        text=f"{describe(scenario)}\n\n{table}",
+        text=f"{describe(scenario)}\n\n{table}{ranked}",
+        tables=comparison,
         rows=rows,
         answer=rows[0] | {"detectors": dict(zip(found, rows, strict=True))},
         headline=headline(

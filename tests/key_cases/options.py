@@ -24,6 +24,10 @@ OPTIONS = {
     ),
     "detector=lc_glr_shiryaev": ("curve scenario.horizon=64", "p=0.1"),
     "detector=windowed_glr_shiryaev": ("curve thresholds=[100]", "p=0.1 window=4"),
+    "detector=recurrent": (
+        "tune steps=4 scenario.p=0.02 scenario.horizon=100",
+        "units=3 memories=1",
+    ),
     "detector=saved": ("curve", "path=0.json&path=3.json"),
     "detector=frame_energy": ("joint thresholds=2", "frames=2"),
     "detector=matched_filter": ("roc", "coherent=false"),

@@ -13,6 +13,7 @@ template: |-
                     quicksense task=tune method=gradient detector=shiryaev
                     quicksense task=tune detector=cusum target.mtfa=1e6
                     quicksense task=tune 'detector=[matched,cusum]' scenario.impulse_probability=0.01
+                    quicksense task=tune detector=recurrent scenario.impulse_probability=0.01
     false_alarms  The mean time to false alarm
                     quicksense task=false_alarms detector=glr_cusum 'thresholds=[3,5]'
     operating     Delay against the mean time to false alarm
