@@ -23,10 +23,12 @@ class _Counter:
     def __init__(self) -> None:
         self.operations = 0
 
-    def apply(self, *_: Any) -> None:
+    def apply(self, *_: Any) -> int:
         self.operations += 1
         if self.operations > _MOST_OPERATIONS:
             raise Unsupported("too many operations")
+        # Not None, which as a table's offset would mark it as an input.
+        return 0
 
     def loop(self, goes_on: Callable[..., Any], step: Callable[..., Any], first: list[Any]) -> Any:
         goes_on(first)
