@@ -5,11 +5,10 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy
 
 from ..models.source import source_of
 from ..montecarlo import driver
-from ..montecarlo.moments import Estimate, student_widening
+from ..montecarlo.moments import Estimate
 from ..montecarlo.progress import Report
 from ..montecarlo.runs import Run, joined
 from ..montecarlo.simulation import REPLICATE, Simulation
@@ -22,6 +21,7 @@ from .hazard import Hazard, hazard_of
 from .innovations import Innovations, Unresolved, innovations_of
 from .memory import Memory, memory_of
 from .plain import DEFAULT_PRECISION, LONGEST_PLAIN_MEAN, PlainRuns
+from .recorded import is_refuted, shortness_error
 from .splitting import POPULATION, Splitting
 from .tilting import Tilted
 
@@ -42,7 +42,6 @@ _TAIL_SAMPLES = 120
 """An unwindowed GLR's hazard is short of its limit by at most this over the horizon."""
 _BREAK_EVEN_HORIZONS = {"importance": 3, "splitting": 100}
 _PART_PRECISION, _WORST_RECORDING_ERROR = 0.05, 0.5
-_REPLAYED_HORIZON, _SURPRISE = 2**14, 0.01
 _PILOT, _PART = 60, 61
 
 
@@ -245,31 +244,20 @@ class RareRuns:
     def _of_recording(self, found: Found, levels: np.ndarray) -> Found:
         """Add the error of the recording's shortness, and hold the fit against the recording."""
         found.run.finished()
-        count, logs = self.innovations.recorded_samples, []
+        count, means = self.innovations.recorded_samples, []
+        budget = {"realizations": found.run.realizations, "precision": _PART_PRECISION}
         for number, part in enumerate(self.innovations.parts):
-            seed = derived_seed(derived_seed(self.seed, _PART), number)
-            budget = {"realizations": found.run.realizations, "precision": _PART_PRECISION}
-            hazard, _, run = self._run(
-                "splitting", part, levels, np.inf, np.inf, budget | {"seed": seed}
-            )
-            logs.append(np.log(np.minimum(hazard.mean, 1e30) / np.minimum(found.mean, 1e30)))
+            budget["seed"] = derived_seed(derived_seed(self.seed, _PART), number)
+            hazard, _, run = self._run("splitting", part, levels, np.inf, np.inf, budget)
+            means.append(hazard.mean)
             run.finished()
-        # A shorter recording lacks more of the rarest samples, so the parts' mean shows a bias.
-        spread = student_widening(len(logs) - 1) * scipy.stats.sem(logs)
-        error = np.sqrt(found.relative_error**2 + spread**2 + np.mean(logs, 0) ** 2)
-        is_vague = error > _WORST_RECORDING_ERROR
-        if is_vague.any():
+        error = np.hypot(found.relative_error, shortness_error(found.mean, means))
+        if (is_vague := error > _WORST_RECORDING_ERROR).any():
             self.failure = f"{count:,} samples of recorded noise are too few to tell so long a mean"
-
-        (replay,) = PlainRuns([self.case], self.seed, self.progress).pilots(
-            levels, _REPLAYED_HORIZON
-        )
-        alarms = (1 - replay.censored) * replay.run.realizations
-        distinct = np.round(np.minimum(alarms, count / replay.uncapped * (alarms > 0)))
-        is_refuted = scipy.stats.poisson.sf(distinct - 1, 2 * count / found.mean) < _SURPRISE
-        if is_refuted.any():
+        replays = PlainRuns([self.case], self.seed, self.progress)
+        if (is_wrong := is_refuted(found.mean, levels, replays, count)).any():
             self.failure = "the recorded noise itself sets it off sooner than any fit to it does"
-        method = np.where(is_vague | is_refuted, "", found.method)
+        method = np.where(is_vague | is_wrong, "", found.method)
         return found._replace(relative_error=error, method=method)
 
 
