@@ -14,10 +14,10 @@ figures: null # true or false; null draws them except for the jobs of a sweep th
 
 wandb:
   mode: disabled # or online, offline
-  project: quicksense
-  entity: null
-  group: null # null names a sweep's group after its folder
-  tags: []
+  project: null # null takes WANDB_PROJECT, or else quicksense
+  entity: null # null takes WANDB_ENTITY, or else your own
+  group: null # null takes WANDB_RUN_GROUP, or else names a sweep's group after its folder
+  tags: [] # none takes WANDB_TAGS
 
 hydra:
   job:

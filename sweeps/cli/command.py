@@ -11,7 +11,8 @@ from hydra.core.hydra_config import HydraConfig
 from hydra.types import RunMode
 from omegaconf import DictConfig
 
-from ..runs import launch, locks
+from ..runs import launch, locks, plugins
+from ..runs.objective import Objective
 from . import option_lists
 from .messages import explain, quoted
 
@@ -26,6 +27,7 @@ def main() -> None:
     # Otherwise Hydra prints its own account of an error and exits.
     os.environ["HYDRA_FULL_ERROR"] = "1"
     launch.forget()
+    plugins.set_defaults()
     try:
         with _reporting_mistakes(), locks.releasing_claims(), _merging_sweep():
             sys.argv[1:] = [word for argument in sys.argv[1:] for word in _expand(argument)]
@@ -37,14 +39,13 @@ def main() -> None:
         os._exit(_INTERRUPTED_STATUS)
 
 
-def _run_job(config: DictConfig) -> None:
+def _run_job(config: DictConfig) -> Objective | None:
     from ..runs.job import run_alone, run_in_sweep
 
     if HydraConfig.get().mode == RunMode.MULTIRUN:
-        run_in_sweep(config)
-    else:
-        with _reporting_mistakes():
-            run_alone(config)
+        return run_in_sweep(config)
+    with _reporting_mistakes():
+        return run_alone(config)
 
 
 @contextlib.contextmanager

@@ -25,6 +25,8 @@ from ..cli import requested
 from ..cli.building import call, with_ranges
 from ..cli.messages import explain
 from . import inputs, launch, locks, machine, stamps, storage
+from .launchers import is_from_submitit
+from .objective import Objective, objective
 from .outcome import Outcome
 from .settings import Settings, resolve, starting_folder
 from .tracking import tracked
@@ -48,18 +50,24 @@ def run_alone(config: DictConfig) -> None:
         raise KeyboardInterrupt
 
 
-def run_in_sweep(config: DictConfig) -> None:
-    """Leave the job's fate in its folder for the merge, so that a failure stops no other job."""
+def run_in_sweep(config: DictConfig) -> Objective:
+    """Leave the job's fate in its folder for the merge, so that a failure stops no other job.
+
+    Returns its figure of merit, for a sweeper that optimises.
+    """
     folder, sweep = Path(HydraConfig.get().runtime.output_dir), launch.current()
     assert sweep is not None
     if folder.samefile(sweep.folder):
         raise checks.InputError("hydra.sweep.subdir must give each job a folder of its own.")
     # A job on a cluster outlives a launch that is killed, and may still be at work here.
     with locks.locked(folder):
-        _run_and_leave_fate(config, folder, sweep)
+        return objective(_run_and_leave_fate(config, folder, sweep), sweep.directions)
 
 
-def _run_and_leave_fate(config: DictConfig, folder: Path, sweep: launch.Launch) -> None:
+def _run_and_leave_fate(
+    config: DictConfig, folder: Path, sweep: launch.Launch
+) -> dict[str, Any] | None:
+    """Return the job's summary, unless it failed."""
     hydra = HydraConfig.get()
     overrides = list(hydra.overrides.task)
 
@@ -72,17 +80,22 @@ def _run_and_leave_fate(config: DictConfig, folder: Path, sweep: launch.Launch) 
         with machine.own_share(sweep), requested.answering(config):
             summary, is_new = _ensure_results(resolve(config), folder, Path(sweep.folder))
     except (Exception, SystemExit) as error:
-        if (cause := explain(error)) is None:
+        if is_from_submitit(error):
+            if isinstance(error, SystemExit):
+                raise
+            cause = "It ran out of time too often to be requeued. Its checkpoint is kept."
+        elif (cause := explain(error)) is None:
             cause = f"{type(error).__name__}: {error} (see traceback.txt in its folder)"
             (folder / "traceback.txt").write_text(traceback.format_exc(), "utf-8")
         leave(cause)
-        fate = "failed"
+        summary, fate = None, "failed"
     else:
         if summary["interrupted"]:
             raise KeyboardInterrupt
         leave(None)
         fate = f"{summary['seconds']:.1f} s" if is_new else "up to date"
     print(f"#{hydra.job.num} {' '.join(overrides)}: {fate}", flush=True)
+    return summary
 
 
 def _ensure_results(

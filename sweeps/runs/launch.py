@@ -6,6 +6,7 @@ import json
 import math
 import os
 import re
+import sys
 import uuid
 from collections.abc import Iterable
 from pathlib import Path
@@ -16,7 +17,9 @@ from hydra.experimental.callback import Callback
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from .launchers import limit_local_jobs
 from .locks import claim
+from .objective import directions_of
 
 # Every launcher hands the environment on to its jobs.
 _VARIABLE = "QUICKSENSE_LAUNCH"
@@ -28,11 +31,16 @@ REPORTING_KEYS = ("wandb", "figures")
 class Launch(NamedTuple):
     id: str
     folder: str
-    jobs: int
+    jobs: int | None
+    """How many there are. It is not known for a glob, nor for a search, which may repeat a job."""
     side_by_side: int
     """How many jobs the launcher may start at once on this machine."""
     swept: list[str]
     """The keys that take several values."""
+    gpus: list[str]
+    """The cards that local jobs divide among them."""
+    directions: list[str]
+    """Whether the sweeper minimises or maximises each figure of merit."""
 
 
 class Announcer(Callback):
@@ -48,19 +56,27 @@ class Announcer(Callback):
         parsed = OverridesParser.create().parse_overrides([*params, *config.hydra.overrides.task])
         overrides = {override.get_key_element(): override for override in parsed}.values()
         swept = [each.key_or_group for each in overrides if each.is_sweep_override()]
-        jobs, launcher = math.prod(map(_size, overrides)), config.hydra.launcher
-        at_once = jobs if launcher._target_.endswith("LocalLauncher") else launcher.get("n_jobs", 1)
-        side_by_side = min(jobs, at_once if at_once > 0 else os.cpu_count() or 1)
+        is_grid = config.hydra.sweeper._target_.endswith("BasicSweeper")
+        jobs = _grid_size(overrides) if is_grid else None
+        directions = directions_of(config.hydra.sweeper)
+        side_by_side, gpus = limit_local_jobs(config.hydra, jobs)
         folder = os.path.abspath(config.hydra.sweep.dir)
         claim(Path(folder))
-        launch = Launch(uuid.uuid4().hex, folder, jobs, side_by_side, swept)
+        launch = Launch(uuid.uuid4().hex, folder, jobs, side_by_side, swept, gpus, directions)
         os.environ[_VARIABLE] = json.dumps(launch)
 
 
-def _size(override: Any) -> int:
-    """The number of values. A glob's is unknown here and counts as 1."""
-    is_listed = override.is_sweep_override() and "GLOB" not in override.value_type.name
-    return len(list(override.sweep_iterator())) if is_listed else 1
+def _grid_size(overrides: Iterable[Any]) -> int | None:
+    sweeps = [each for each in overrides if each.is_sweep_override()]
+    for each in sweeps:
+        if each.is_interval_sweep():
+            sys.exit(
+                f"quicksense: A grid cannot list {each.input_line}. Give values or a range, or "
+                "search the interval with hydra/sweeper=optuna."
+            )
+    if any("GLOB" in each.value_type.name for each in sweeps):
+        return None
+    return math.prod(len(list(each.sweep_iterator())) for each in sweeps)
 
 
 def current() -> Launch | None:

@@ -1,7 +1,7 @@
 """A job's use of its machine: the cache of compiled code, and its share of cores or GPUs."""
 
 import contextlib
-import itertools
+import functools
 import os
 import time
 from collections.abc import Iterator
@@ -11,6 +11,7 @@ import filelock
 import jax
 
 from .launch import Launch
+from .launchers import VISIBLE_GPUS
 
 _SHORTEST_CACHED_COMPILE = 0.1
 
@@ -45,46 +46,44 @@ def cache_compiled_code() -> None:
 
 @contextlib.contextmanager
 def own_share(launch: Launch) -> Iterator[None]:
-    """Wait for a GPU, or a share of the cores, that no other job of the sweep is using."""
-    if launch.side_by_side == 1:
+    """Wait for GPUs, or a share of the cores, that no other job of the sweep is using."""
+    if launch.gpus:
+        _keep_gpus(launch.folder, tuple(launch.gpus), launch.side_by_side)
         yield
-        return
-    # Each process would otherwise reserve three quarters of every GPU.
-    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-    os.environ.setdefault("XLA_PYTHON_CLIENT_MEM_FRACTION", str(0.8 / launch.side_by_side))
-    if jax.default_backend() != "cpu":
-        devices = jax.local_devices()
-        with _free_slot(launch, len(devices)) as slot, jax.default_device(devices[slot]):
-            yield
-    elif hasattr(os, "sched_getaffinity"):
+    elif launch.side_by_side == 1:
+        yield
+    else:
         cores = sorted(os.sched_getaffinity(0))
         slots = min(launch.side_by_side, len(cores))
-        with _free_slot(launch, slots) as slot:
+        slot, lock = _free_slot(launch.folder, slots)
+        try:
             # Threads inherit their cores from this one, and the driver starts its own for each run.
             os.sched_setaffinity(0, cores[slot::slots])
-            try:
-                yield
-            finally:
-                os.sched_setaffinity(0, cores)
-    else:
-        with _free_slot(launch, 1):
             yield
-
-
-@contextlib.contextmanager
-def _free_slot(launch: Launch, slots: int) -> Iterator[int]:
-    """The system frees a lock when its process dies, so a killed job holds nobody up."""
-    folder = Path(launch.folder) / ".slots"
-    folder.mkdir(exist_ok=True)
-    for slot in itertools.cycle(range(slots)):
-        lock = filelock.FileLock(folder / str(slot), blocking=False)
-        try:
-            lock.acquire()
-        except filelock.Timeout:
-            time.sleep(0.2 / slots)
-            continue
-        try:
-            yield slot
         finally:
+            os.sched_setaffinity(0, cores)
             lock.release()
-        return
+
+
+@functools.cache
+def _keep_gpus(sweep: str, gpus: tuple[str, ...], slots: int) -> filelock.BaseFileLock:
+    """Show JAX only this process's cards, before it starts.
+
+    JAX holds their memory until the process ends, and so the cache holds their lock.
+    """
+    slot, lock = _free_slot(sweep, slots)
+    os.environ[VISIBLE_GPUS] = ",".join(gpus[slot::slots])
+    return lock
+
+
+def _free_slot(sweep: str, slots: int) -> tuple[int, filelock.BaseFileLock]:
+    """The system frees a lock when its process dies, so a killed job holds nobody up."""
+    folder = Path(sweep) / ".slots"
+    folder.mkdir(exist_ok=True)
+    while True:
+        for slot in range(slots):
+            lock = filelock.FileLock(folder / str(slot), blocking=False)
+            with contextlib.suppress(filelock.Timeout):
+                lock.acquire()
+                return slot, lock
+        time.sleep(0.2)

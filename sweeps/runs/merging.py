@@ -7,6 +7,8 @@ from typing import Any
 from . import stamps, storage
 from .launch import Launch
 from .loading import Results, gather
+from .objective import MAXIMIZE, only_value
+from .outcome import with_error
 
 _POOLED, _FAILURES = "pooled.csv", "failures.csv"
 
@@ -54,13 +56,15 @@ def merge_sweep(launch: Launch) -> bool:
 
         files += save_figure(comparison(results), folder / "comparison")
     names = [job.relative_to(folder).as_posix() for job in ours]
-    unstarted = max(launch.jobs - len(ours), 0)
+    unstarted = max((launch.jobs or 0) - len(ours), 0)
     summary: dict[str, Any] = {
         "jobs": names,
         "failures": failures,
         "unstarted": unstarted,
         "files": files,
     }
+    if len(launch.directions) == 1:
+        summary |= _report_best(results, launch.directions[0], folder)
     storage.write_json(folder / storage.SUMMARY, summary)
 
     print(
@@ -72,6 +76,20 @@ def merge_sweep(launch: Launch) -> bool:
     if failures or unstarted:
         print("To run only what is missing, set hydra.sweep.dir to that folder.", file=sys.stderr)
     return not (failures or unstarted)
+
+
+def _report_best(results: Results, direction: str, folder: Path) -> dict[str, Any]:
+    """Print the best job of a search, and return its entry for the summary, if there is one."""
+    scored = [(pair, job) for job in results.jobs if (pair := only_value(job.summary))]
+    if not scored:
+        return {}
+    choose, word = (max, "highest") if direction == MAXIMIZE else (min, "lowest")
+    (value, error), job = choose(scored, key=lambda each: each[0][0])
+    label = " ".join(job.summary["headline"]["label"].split())
+    overrides = " ".join(job.summary["overrides"])
+    print(f"\n{label}: the {word} is {with_error(value, error)}, with {overrides}")
+    name = job.folder.relative_to(folder).as_posix()
+    return {"best": {"folder": name, "overrides": overrides, "value": value, "value_se": error}}
 
 
 def _fail_outdated(results: Results) -> bool:

@@ -12,6 +12,7 @@ from typing import Any
 from ...detectors.support import checks
 from ...engine.montecarlo import progress
 from . import storage
+from .objective import only_value
 
 _CONNECT_SECONDS = 20
 _UPLOAD_SECONDS = 60
@@ -24,7 +25,7 @@ class Tracking:
     """The config's `wandb` node."""
 
     mode: str
-    project: str
+    project: str | None
     entity: str | None
     group: str | None
     tags: list[str]
@@ -32,6 +33,11 @@ class Tracking:
     def __post_init__(self) -> None:
         checks.choice("wandb.mode", self.mode, ("disabled", "online", "offline"))
         checks.instance("wandb.tags", self.tags, list, "'wandb.tags=[a,b]'")
+        if _is_under_agent() and not self.is_on:
+            raise checks.InputError(
+                "A W&B agent started this job, and would get no result as wandb.mode is disabled. "
+                "Add wandb.mode=online to the sweep's command."
+            )
 
     @property
     def is_on(self) -> bool:
@@ -43,6 +49,11 @@ def tracked(
     tracking: Tracking, config: dict[str, Any], folder: Path, sweep: Path | None
 ) -> Iterator[None]:
     """Make the block one W&B run, which gets the folder's results or is marked as failed."""
+    if _is_under_agent() and sweep is not None:
+        raise checks.InputError(
+            "A W&B agent started this sweep as one run, which its jobs cannot share. Give the "
+            "agent a command for one job, without -m."
+        )
     run = _start(tracking, config, folder, sweep) if tracking.is_on else None
     if run is None:
         yield
@@ -63,6 +74,17 @@ def tracked(
             run.finish(exit_code)
 
 
+def _is_under_agent() -> bool:
+    return bool(os.environ.get("WANDB_SWEEP_ID"))
+
+
+def _chosen(key: Any, variable: str, default: str | None) -> str | None:
+    """A key that is set comes first. With None, W&B reads its own variable."""
+    if key is not None:
+        return str(key)
+    return None if os.environ.get(variable) else default
+
+
 @contextlib.contextmanager
 def _tolerated(problem: str) -> Iterator[None]:
     try:
@@ -76,6 +98,8 @@ def _start(tracking: Tracking, config: dict[str, Any], folder: Path, sweep: Path
     os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
     import wandb
 
+    sweep_name = None if sweep is None else f"{sweep.parent.name}_{sweep.name}"
+
     def start(mode: Any) -> Any:
         settings = wandb.Settings(
             mode=mode,
@@ -87,12 +111,12 @@ def _start(tracking: Tracking, config: dict[str, Any], folder: Path, sweep: Path
             finish_timeout_raises=True,
         )
         return wandb.init(
-            project=str(tracking.project),
-            entity=tracking.entity,
-            group=str(tracking.group or "") or (sweep and f"{sweep.parent.name}_{sweep.name}"),
-            tags=[str(tag) for tag in tracking.tags],
-            job_type=config["task"],
-            name=folder.name,
+            project=_chosen(tracking.project, "WANDB_PROJECT", "quicksense"),
+            entity=_chosen(tracking.entity, "WANDB_ENTITY", None),
+            group=_chosen(tracking.group, "WANDB_RUN_GROUP", sweep_name),
+            tags=[str(tag) for tag in tracking.tags] or None,
+            job_type=_chosen(None, "WANDB_JOB_TYPE", config["task"]),
+            name=_chosen(None, "WANDB_NAME", folder.name),
             config=config,
             dir=folder,
             reinit="create_new",
@@ -131,13 +155,17 @@ def _log_results(run: Any, folder: Path) -> int:
 
     summary, logged = storage.read_json(folder / storage.SUMMARY), {}
     for name in (*summary["files"], storage.SUMMARY):
-        # A copy, where `run.save` would leave a link that dangles on another machine.
-        shutil.copy(path := folder / name, run.dir)
+        # W&B uploads only what it is told of. Told of the original, it would keep a link, which
+        # dangles on another machine.
+        copy = shutil.copy(path := folder / name, run.dir)
+        run.save(copy, base_path=run.dir, policy="end", glob=False)
         if path.suffix == ".png":
             logged[path.stem] = wandb.Image(str(path))
         elif path.suffix == ".csv" and (rows := storage.read_rows(path)):
             data: list[Any] = [list(row.values()) for row in rows]
             logged[path.stem] = wandb.Table(list(rows[0]), data, allow_mixed_types=True)
+    if pair := only_value(summary):
+        logged["objective"], logged["objective_se"] = pair
     # Tables are staged there, and would otherwise be missing from a copy of the folder.
     with mock.patch.dict(os.environ, WANDB_DATA_DIR=str(folder / "wandb" / "data")):
         run.log(logged)

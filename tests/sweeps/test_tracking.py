@@ -1,15 +1,23 @@
 """The real W&B client, offline, judged by the records that it writes."""
 
 import json
+import os
+import re
+import shlex
 import struct
+from pathlib import Path
+from unittest import mock
 
 import pytest
 import wandb
+import yaml
+from wandb import wandb_agent
 from wandb.proto.wandb_internal_pb2 import Record
 
 from quicksense import sweeps
 
 SMALL = "detector=cusum thresholds=[2,5] realizations=2000"
+MANUAL = Path(__file__).parents[2] / "docs" / "sweeps.md"
 BLOCK, FILE_HEADER, CHUNK_HEADER = 32_768, 7, struct.Struct("<IHB")
 
 
@@ -57,6 +65,9 @@ def test_each_job_is_one_run_and_a_failed_job_shows_as_failed(quicksense, tmp_pa
     assert (files / history["gp_against_threshold.path"]).is_file()
     assert len(json.loads((files / history["results.path"]).read_text())["data"]) == 2
     assert (files / "results.csv").read_bytes() == (good / "results.csv").read_bytes()
+    told = {each.path for record in records(good, "files") for each in record.files}
+    assert told >= {"results.csv", "summary.json", "gp_against_threshold.pdf"}
+    assert all((files / name).is_file() for name in told)
     assert not any(path.is_symlink() for path in files.rglob("*"))
     staged = [
         entry.local_path
@@ -64,6 +75,57 @@ def test_each_job_is_one_run_and_a_failed_job_shows_as_failed(quicksense, tmp_pa
         for entry in record.manifest.contents
     ]
     assert staged and all(path.startswith(str(good)) for path in staged)
+
+
+@pytest.mark.parametrize(
+    ("keys", "expected"),
+    [("", ["p", "g", "a", "b"]), ("wandb.project=q wandb.group=h wandb.tags=[c]", ["q", "h", "c"])],
+)
+def test_wandbs_variables_act_unless_a_key_is_set(
+    quicksense, tmp_path, monkeypatch, keys, expected
+):
+    for name, value in {"PROJECT": "p", "RUN_GROUP": "g", "TAGS": "a,b"}.items():
+        monkeypatch.setenv(f"WANDB_{name}", value)
+    done = quicksense(f"{SMALL} figures=false wandb.mode=offline {keys} hydra.run.dir=out")
+    assert done.returncode == 0, done.stderr
+    run = records(tmp_path / "out", "run")[0]
+    assert [run.project, run.run_group, *run.tags] == expected
+
+
+def test_the_manuals_variables_hide_the_machine(quicksense, tmp_path, monkeypatch):
+    for name, value in re.findall(r"(WANDB_\w+)=(true|false|anonymous)", MANUAL.read_text()):
+        monkeypatch.setenv(name, value)
+    assert quicksense(f"{SMALL} figures=false wandb.mode=offline hydra.run.dir=out").returncode == 0
+    run = records(out := tmp_path / "out", "run")[0]
+    assert (run.host, run.project) == ("anonymous", "quicksense")
+    assert not records(out, "environment") and not records(out, "stats")
+    assert not list(out.rglob("requirements.txt"))
+
+
+def test_the_manuals_recipe_gives_an_agent_its_metric(quicksense, tmp_path, monkeypatch):
+    """W&B's agent builds the command and the environment, for a trial that the test chooses."""
+    (text,) = re.findall(r"```yaml\n(# search.yaml.*?)```", MANUAL.read_text(), re.DOTALL)
+    recipe = yaml.safe_load(text.replace("wandb.mode=online", "wandb.mode=offline"))
+    trial = {"detector.snr_db": {"value": -2.5}}
+    assert recipe["parameters"].keys() == trial.keys()
+    agent = mock.MagicMock(_sweep_command=recipe["command"], _function=None, _in_jupyter=False)
+    monkeypatch.setenv("WANDB_SWEEP_ID", "search1")
+    monkeypatch.setenv("WANDB_PROJECT", "thesis")
+    with mock.patch.dict(os.environ), mock.patch.object(wandb_agent, "AgentProcess") as process:
+        order = {"run_id": "trial1", "program": recipe["program"], "args": trial}
+        wandb_agent.Agent._command_run(agent, order)
+        program, *words = process.call_args.kwargs["command"]
+        done = quicksense(shlex.join([*words, "figures=false"]))
+        assert (program, done.returncode, done.stderr) == ("quicksense", 0, "")
+        assert "would get no result" in quicksense("detector=cusum").stderr
+        assert "without -m" in quicksense(f"-m {SMALL} wandb.mode=offline").stderr
+
+    (job,) = sweeps.load(*Path("search").iterdir()).jobs
+    assert job.summary["config"]["detector"]["snr_db"] == -2.5
+    run = records(job.folder, "run")[0]
+    assert (run.sweep_id, run.run_id, run.project) == ("search1", "trial1", "thesis")
+    history = values(item for record in records(job.folder, "history") for item in record.item)
+    assert history[recipe["metric"]["name"]] == job.summary["gp"]
 
 
 def test_tuning_curves_are_logged(quicksense, tmp_path):
