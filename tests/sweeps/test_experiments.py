@@ -8,6 +8,7 @@ from quicksense import sweeps
 
 QUICK = "realizations=1000 figures=false"
 # What makes each small, and a column's value in its first row, from an independent calculation.
+# That of bayesian_compressive is the paper's, where a useless detector would have 0.1.
 EXPERIMENTS = {
     "table_3_2": ("detector=cusum scenario.p=0.05 scenario.snr_db=5", "gp", 1.5955),
     "table_3_3": (f"detector=glr_cusum scenario.snr_db=5 {QUICK}", "gp", 16.09),
@@ -32,11 +33,11 @@ EXPERIMENTS = {
         "pe",
         0.0436,
     ),
-    "bayesian_compressive": ("detector.ratio=0.0625 figures=false", "pd", 0.1),
+    "bayesian_compressive": ("detector.ratio=0.5 detector.solver=omp figures=false", "pd", 1),
     "chaotic_matrices": (
         "matrix=logistic solver=omp scenario.length=120 scenario.spikes=8 measurements=[60]",
-        "capped",
-        0,
+        "spike_errors",
+        0.0674,
     ),
     "chaotic_detection": (
         "detector.ratio=0.5 detector.solver=omp snr_db=0 realizations=2500 figures=false",
