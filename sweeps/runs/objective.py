@@ -45,15 +45,14 @@ def objective(summary: dict[str, Any] | None, directions: Sequence[str]) -> Obje
 
     A value that is missing or undefined is the worst there is, so that a search moves away from it.
     """
-    worst = [-math.inf if each == MAXIMIZE else math.inf for each in directions]
-    values = worst or [math.inf]
-    if summary is not None and (series := summary["headline"]["values"]):
-        if directions and len(series) != len(directions):
-            _refuse(list(series), directions)
-        values = [
-            bad if value is None or math.isnan(value) else value
-            for (value, _), bad in zip(series.values(), worst or values * len(series), strict=True)
-        ]
+    series = {} if summary is None else summary["headline"]["values"]
+    directions = directions or [MINIMIZE] * max(len(series), 1)
+    if series and len(series) != len(directions):
+        _refuse(list(series), directions)
+    values = [-math.inf if each == MAXIMIZE else math.inf for each in directions]
+    for position, (value, _) in enumerate(series.values()):
+        if value is not None and not math.isnan(value):
+            values[position] = value
     return values[0] if len(values) == 1 else values
 
 

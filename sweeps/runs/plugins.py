@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from hydra.core.config_store import ConfigStore, ObjectType
+from hydra.core.config_store import ConfigStore
+from hydra.core.object_type import ObjectType
 from hydra.core.plugins import Plugins
 from omegaconf import OmegaConf
 
@@ -18,6 +19,7 @@ _DEFAULTS: dict[str, dict[str, Any]] = {
 
 def set_defaults() -> None:
     """Replace the plugins' own options, so that the command and config files come first."""
+    # Finding the plugins is what stores their options.
     Plugins.instance()
     store = ConfigStore.instance()
     for option, values in _DEFAULTS.items():

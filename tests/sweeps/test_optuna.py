@@ -17,6 +17,7 @@ def optunas_answer(tmp_path):
     return yaml.safe_load((tmp_path / "all/optimization_results.yaml").read_text())
 
 
+@pytest.mark.slow
 def test_a_search_is_merged_as_a_grid_is_and_can_be_extended(quicksense, tmp_path):
     command = f"{OPTUNA} {EXACT} detector.snr_db=interval(-6.0,6.0) hydra.sweeper.n_trials="
     assert quicksense(f"{command}2").returncode == 0
