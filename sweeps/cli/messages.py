@@ -21,6 +21,8 @@ def explain(error: BaseException) -> str | None:
                 return (
                     f"The launcher {name} is an extra. In the clone, run: pip install '.[{extra}]'"
                 )
+        if (group, name) == ("hydra/sweeper", "optuna"):
+            return "The sweeper optuna is an extra. In the clone, run: pip install '.[optuna]'"
         return f"There is no {group} named {name!r}. {suggestion(name, error.options)}"
     if isinstance(error, OverrideParseException):
         return f"Cannot read {error.override!r}. Write key=value, and quote lists: 'key=[1,2]'."

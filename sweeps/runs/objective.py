@@ -14,9 +14,10 @@ Objective = float | list[float]
 
 
 def usual_direction(_root_: DictConfig) -> str:
-    """Pd and the time to a false alarm should be large. Other headlines are costs or errors."""
+    """Pd, throughput and the time to a false alarm should be large. The others are costs."""
     gives_pd = _root_.task == "roc" and _root_.get("pd") is None
-    return MAXIMIZE if gives_pd or _root_.task == "false_alarms" else MINIMIZE
+    gives_throughput = _root_.get("scheme") == "block" or _root_.get("max_interfering") is not None
+    return MAXIMIZE if gives_pd or gives_throughput or _root_.task == "false_alarms" else MINIMIZE
 
 
 def directions_of(sweeper: DictConfig) -> list[str]:

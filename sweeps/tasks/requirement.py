@@ -41,7 +41,8 @@ def requirement_outcome(results: dict[str, Requirement], title: str, interrupted
         rows=rows,
         answer={"points": rows[:MOST_LISTED], "notes": notes[:MOST_LISTED]},
         headline=headline(
-            _LABELS[solved], {label: x for label, x in firsts.items() if math.isfinite(x[0])}
+            _LABELS[solved],
+            {label: x if math.isfinite(x[0]) else (math.nan,) * 2 for label, x in firsts.items()},
         ),
         draw=draw,
         interrupted=interrupted,

@@ -53,6 +53,7 @@ ACTS = {
         "scenario.snr_db=1",
         "scenario.duration=5",
         "scenario.rate=1e6",
+        "scenario=rayleigh",
         "mtfa=60",
         "quantiles=[0.25]",
         "deadline=5",
