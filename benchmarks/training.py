@@ -114,13 +114,15 @@ def network_table(is_whole: bool) -> None:
     jobs = [(Recurrent(), "impulses", 60), (Perceptron(), "impulses", 12)]
     if is_whole:
         jobs = [(Recurrent(), "impulses", None), (Recurrent(), "doppler", None)]
-        jobs += [(detectors.cusum(0), "doppler", None), (Perceptron(), "impulses", 120)]
+        jobs += [(detectors.cusum(0), "doppler", None), (Perceptron(), "impulses at 3 dB", 400)]
+    louder = IMPULSES.replace(snr_db=3, p=0.01, horizon=400)
+    scenarios = {"impulses": IMPULSES, "doppler": DOPPLER, "impulses at 3 dB": louder}
     row("Detector", "Scenario", "GP", "Steps", "Seconds")
     row(*["---"] * 5)
     for detector, name, steps in jobs:
         options = {"steps": steps, "parameters": detector.tuned or ["snr_db"]}
         options["precision"] = 0.003 if is_whole else 0.03
-        best, seconds = timed(detector, IMPULSES if name == "impulses" else DOPPLER, **options)
+        best, seconds = timed(detector, scenarios[name], **options)
         gp = f"{best.gp:.2f} ± {best.gp_se:.2f}"
         row(detector.name, name, gp, len(best.history), math.ceil(seconds))
 

@@ -39,6 +39,8 @@ class GaussianMean(engine.Scenario):
 
     shift: float = 1.0
 
+    has_smooth_tails = True
+
     def draw(self, lanes):
         change, weight = self.draw_change(lanes, lanes.stratum, 100)
         return engine.Truth(change, jnp.zeros_like(weight), weight)

@@ -96,7 +96,10 @@ class Channel(Part):
 class Noise(Part):
     """One receiver's noise, in units in which its nominal power is 1."""
 
-    shortcuts: ClassVar = {"recording": unknown}
+    has_smooth_tails: ClassVar[bool] = False
+    """Whether it holds no kind of event, such as an impulse, rarer than once in 10^5 samples."""
+
+    shortcuts: ClassVar = {"recording": unknown, "has_smooth_tails": False}
 
     def recording(self) -> np.ndarray | None:
         """The complex samples that it replays, if it replays any."""

@@ -59,9 +59,18 @@ class Scenario(Model):
     """Whether the noise is that of a `Source`: white, Gaussian and the same under any signal."""
     has_source_noise: ClassVar[bool] = False
     """Whether the samples before the change are the noise that a `Source`'s fields describe."""
+    has_smooth_tails: ClassVar[bool] = False
+    """As of a `Noise`, for a scenario that makes its own samples."""
 
     shortcuts: ClassVar = dict.fromkeys(
-        ("has_posterior", "has_fixed_snr", "has_white_noise", "has_source_noise"), False
+        (
+            "has_posterior",
+            "has_fixed_snr",
+            "has_white_noise",
+            "has_source_noise",
+            "has_smooth_tails",
+        ),
+        False,
     )
 
     def __post_init__(self) -> None:

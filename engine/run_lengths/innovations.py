@@ -45,6 +45,8 @@ class Innovations(NamedTuple):
     parts: tuple[NoiseCase, ...] = ()
     """For a recording, the same from each quarter of it. Their spread shows its shortness."""
     recorded_samples: int = 0
+    unknown_tails: str | None = None
+    """The name of a user's class whose samples may hide an event too rare to be drawn."""
 
 
 def innovations_of(case: NoiseCase) -> Innovations:
@@ -63,7 +65,10 @@ def innovations_of(case: NoiseCase) -> Innovations:
     tables = available_workers().kernel(_samples, "needs_iq")(watch, case.detector.needs_iq)
     if any(_are_dependent(np.asarray(table)) for table in tables):
         raise Unresolved("the samples of this noise depend on each other")
-    return Innovations(case, None)
+    owner = source.background if scenario.has_source_noise else scenario
+    return Innovations(
+        case, None, unknown_tails=None if owner.has_smooth_tails else type(owner).__name__
+    )
 
 
 class _Filtered(Wrapper):

@@ -19,10 +19,10 @@ from .stepping import Stepped, Stepper
 LONGEST_MEMORY = 2**17
 _AGE = 2**14
 _NOTED = 2**14
-_PHASE_ERRORS = 5
-_LANES = 64
+_PHASE_ERRORS = 6
+_LANES = 128
 _FIRST_STAGE, _COMPARED = 32, 8
-_SHORT_MEMORY = 4096
+_SHORT_MEMORY, _LONGEST_HIDDEN = 4096, 2**15
 _CLOSE, _SAME = 0.05, 1e-3
 """Differences between the copies, as shares of the statistic's spread."""
 _NEARLY_ALL, _SOME = 0.95, 0.25
@@ -35,6 +35,8 @@ class Memory(NamedTuple):
     """Whether the distant past still shows in some runs, as it does in an unwindowed GLR."""
     period: int = 1
     """The length of its blocks, if it works in blocks. `samples` holds an even number of them."""
+    level: float = 0.0
+    """A threshold that noise passes every few samples."""
 
 
 def memory_of(case: NoiseCase) -> Memory | None:
@@ -64,26 +66,31 @@ class _Copies:
         # The copies agree only if their blocks line up.
         age = _AGE + -_AGE % period
         states = [self._advance(old.state, _AGE, age - _AGE).state, self.first_state]
-        time, close_at, compared = 0, None, max(_COMPARED, period)
-        while time < LONGEST_MEMORY:
+        time, compared, found = 0, max(_COMPARED, period), None
+        close_at = np.zeros(1)
+        while time < (LONGEST_MEMORY if found is None else _LONGEST_HIDDEN):
             # Each stage doubles the time, and compares the peaks of its last few samples.
             end = 2 * (time or period * math.ceil(_FIRST_STAGE / 2 / period))
             last = end - compared
             states = [self._advance(state, age + time, last - time).state for state in states]
             ends = [self._advance(state, age + last, compared) for state in states]
             time, states = end, [each.state for each in ends]
-            gaps = self._gaps(*(np.asarray(each.peak, float) for each in ends))
-            same = np.mean(np.abs(gaps) <= _SAME)
-            close_at = (
-                (close_at or time) if np.mean(np.abs(gaps) <= _CLOSE) >= _NEARLY_ALL else None
-            )
-            if time < _SHORT_MEMORY or _creeps(gaps):
+            gaps = self._gaps(*ends)
+            is_close = np.mean(np.abs(gaps) <= _CLOSE, 1) >= _NEARLY_ALL
+            close_at = np.where(close_at > 0, close_at, time) * is_close
+            same = np.mean(np.abs(gaps[0]) <= _SAME)
+            if time < _SHORT_MEMORY or _creeps(gaps[0]):
                 continue
-            if close_at and same >= _NEARLY_ALL:
-                return Memory(close_at, False, period)
-            if same >= _SOME:
-                return Memory(2 * period * math.ceil(time / 32 / period), True, period)
-        return None
+            level = float(np.median(ends[0].peak))
+            if close_at[0] and same >= _NEARLY_ALL:
+                # A slow part of the state may seldom show in the statistic, and yet set it off.
+                # One that never agrees, such as a running total, may be harmless.
+                found = Memory(int(close_at.max()), False, period, level)
+                if is_close.all():
+                    break
+            elif same >= _SOME and found is None:
+                return Memory(2 * period * math.ceil(time / 32 / period), True, period, level)
+        return found
 
     def _advance(self, state: Any, time: int, steps: int) -> Stepped:
         stepped = self.kernel(self.watch, state, np.int32(time), np.int32(steps))
@@ -91,21 +98,37 @@ class _Copies:
             raise FloatingPointError
         return stepped
 
-    def _gaps(self, old: np.ndarray, fresh: np.ndarray) -> np.ndarray:
-        old, fresh = np.clip([old, fresh], -1e38, 1e38)
-        if self.is_linear and min(old.min(), fresh.min()) > 0:
-            old, fresh = np.log(old), np.log(fresh)
-        return (old - fresh) / max(old.std(), 1e-300)
+    def _gaps(self, *copies: Stepped) -> np.ndarray:
+        """A row for the statistic, and one for each number of the state that the noise moves."""
+
+        def rows(copy: Stepped) -> np.ndarray:
+            leaves = (np.asarray(x) for x in jax.tree.leaves(copy.state))
+            own = (np.abs(x * 1.0).reshape(-1, _LANES) for x in leaves if x.shape[-1:] == (_LANES,))
+            return np.nan_to_num(np.vstack([copy.peak, *own]).astype(float)).clip(-1e38, 1e38)
+
+        old, fresh = map(rows, copies)
+        if self.is_linear:
+            is_odds = np.minimum(old, fresh).min(1) > 0
+            old[is_odds], fresh[is_odds] = np.log(old[is_odds]), np.log(fresh[is_odds])
+        return (old - fresh) / np.maximum(old.std(1, keepdims=True), 1e-100)
 
 
 def _period_of(moves: np.ndarray) -> int | None:
     """The least shift after which the same shares of the runs rise and fall, within their error."""
-    for period in range(1, len(moves) // 3 + 1):
-        earlier, later = moves[:-period], moves[period:]
+
+    def agree(earlier: np.ndarray, later: np.ndarray) -> np.ndarray:
         share = (earlier + later) / 2
-        if np.all((later - earlier) ** 2 <= _PHASE_ERRORS**2 * 2 * share * (1 - share) / _LANES):
-            return period
-    return None
+        variance = 2 * share * (1 - share) / _LANES
+        return np.all((later - earlier) ** 2 <= _PHASE_ERRORS**2 * variance, -1)
+
+    if (is_steady := agree(moves[:-1], moves[1:])).all():
+        return 1
+    # The first sudden change must come again.
+    first, longest = int(is_steady.argmin()), len(moves) // 3
+    later = moves[first + 1 : first + longest + 2]
+    recurs = agree(moves[first], later[:-1]) & agree(moves[first + 1], later[1:])
+    periods = (int(period) for period in np.flatnonzero(recurs) + 1)
+    return next((n for n in periods if agree(moves[:-n], moves[n:]).all()), None)
 
 
 def _creeps(gaps: np.ndarray) -> bool:

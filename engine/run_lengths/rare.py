@@ -32,7 +32,8 @@ _HEAVIEST, _LIGHT_ENOUGH = {"importance": 4.0, "splitting": 1.0}, 0.08
 few largest values, and larger ones may be missing. Under the second, no other setting is tried."""
 _CLIMBS_PER_NAT = (0, 0.15, 0.5)
 _HEAVIER_LATER = 2
-_FEW = 4
+_RUNGS = 16
+_LONGEST_IN_UNKNOWN_TAILS = 1e6
 _RAREST_SPLIT_IMPULSE = 1e-4
 _SLOW_PRECISION = 0.02
 _MOST_STEPS = {"importance": 2e10, "splitting": 5e9}
@@ -75,7 +76,8 @@ class RareRuns:
     @functools.cached_property
     def memory(self) -> Memory:
         if (memory := memory_of(self.innovations.case)) is None:
-            raise Unresolved(f"{self.case.detector.name} never forgets its start")
+            name = self.case.detector.name
+            raise Unresolved(f"{name} never forgets its start, or has blocks of over 4096 samples")
         return memory
 
     @functools.cached_property
@@ -87,6 +89,10 @@ class RareRuns:
             self.failure = str(reason)
             return []
         detector, source = self.innovations.case.detector, self.innovations.source
+        if self.innovations.parts:
+            self.failure += ", or the recording is too short to hold what sets it off"
+        elif self.memory.period > 1:
+            self.failure += " (if it judges each block alone, roc gives the rate of those)"
         if source is None:
             if self.estimator == "importance":
                 self.failure = "it needs Gaussian noise, with or without impulses"
@@ -137,6 +143,7 @@ class RareRuns:
             is_wanted = ~is_short & (found.mean <= longest)
             errors = found.relative_error[is_wanted if is_wanted.any() else ~is_short]
             variance = found.run.realizations / REPLICATE * errors.max(initial=0) ** 2
+            variance += _HEAVIEST[method] * np.any(is_wanted & (found.method == ""))
             trials.append((variance, setting, self.horizons[method], found, is_short))
             # Heavy weights may have lengthened it in vain.
             horizon = self.horizons[method] if variance <= _HEAVIEST[method] else horizon
@@ -192,6 +199,14 @@ class RareRuns:
         if np.any(is_rising & is_light):
             self.failure = f"its rate of alarms has not settled after {horizon:,} samples"
         holds = is_light & ~hazard.drifts & ~hazard.is_short
+        if (owner := self.innovations.unknown_tails) and np.any(
+            is_beyond := holds & (hazard.mean > _LONGEST_IN_UNKNOWN_TAILS)
+        ):
+            holds &= ~is_beyond
+            self.failure = (
+                f"no run can rule out a very rare event in {owner}. If it has none that is rarer "
+                "than once in 10^5 samples, set has_smooth_tails = True in that class"
+            )
         found = Found(hazard.mean, hazard.relative_error, np.where(holds, method, ""), run)
         return found, hazard.is_short
 
@@ -204,14 +219,23 @@ class RareRuns:
         heaviest: float,
         budget: Any,
     ) -> tuple[Hazard, np.ndarray, Run]:
-        """The hazard, and where its weights are light enough for its error to be trusted."""
-        horizon = self.horizons[method]
+        """The hazard, and where its weights are light enough for its error to be trusted.
+
+        A way to an alarm that the method does not seek is met only by chance, and so only at lower
+        thresholds, with a heavy weight. So the weights must be light on a ladder of those too.
+        """
+        horizon, top = self.horizons[method], levels.max()
+        bottom = min(self.memory.level, top)
+        even = np.geomspace if case.detector.scale == "linear" and bottom > 0 else np.linspace
+        thresholds = np.append(levels, even(bottom, top, _RUNGS + 2)[1:-1])
 
         def judged(estimate: Estimate, realizations: int) -> tuple[Hazard, np.ndarray]:
-            estimate = estimate.at(slice(len(levels)))
+            estimate = estimate.at(slice(len(thresholds)))
             hazard = hazard_of(estimate, horizon)
-            is_light = hazard.relative_error**2 * realizations / REPLICATE <= heaviest
-            return hazard, is_light & ~_answers_to_falls(estimate)
+            is_heavy = hazard.relative_error**2 * realizations / REPLICATE > heaviest
+            lowest = thresholds[is_heavy & ~hazard.is_short].min(initial=np.inf)
+            is_light = ~is_heavy & (thresholds < lowest) & ~_answers_to_falls(estimate)
+            return Hazard(*(x[: len(levels)] for x in hazard)), is_light[: len(levels)]
 
         def relative_error(estimate: Estimate, realizations: int) -> float:
             hazard, is_light = judged(estimate, realizations)
@@ -219,10 +243,8 @@ class RareRuns:
             is_wasted = np.any(counts & hazard.drifts)
             return 0 if is_wasted else float(hazard.relative_error[counts].max(initial=0))
 
-        # Reading a threshold costs as much as several samples, and these runs are short.
-        thresholds = padded(levels, _FEW) if len(levels) <= _FEW else padded(levels)
         estimate, run = driver.run(
-            self._simulation(method, case, thresholds, horizon),
+            self._simulation(method, case, padded(thresholds, 2 * _RUNGS), horizon),
             relative_error,
             progress=self.progress,
             label=f"{case.detector.name}, {method}",

@@ -16,6 +16,8 @@ from ..montecarlo.simulation import REPLICATE, Lanes
 from ..montecarlo.streams import Stream
 from ..sequential.paths import Walk, sensed_in
 
+_LARGEST_WATCHED = 8
+
 
 class Stepped(NamedTuple):
     peak: jax.Array
@@ -23,7 +25,8 @@ class Stepped(NamedTuple):
     statistic: jax.Array
     state: Any
     moves: jax.Array
-    """For each of the first steps, the shares of the lanes whose statistic rose and fell."""
+    """For each of the first steps, the shares of the lanes in which each watched number rose and
+    fell. Those are the statistic, and the sizes of the state's numbers."""
 
 
 def lanes_of(streams: Stream) -> Lanes:
@@ -50,13 +53,27 @@ class Stepper:
             state, statistic = spread_like((state, statistic), (old.state, old.statistic))
             moves = old.moves
             if noted:
-                moved = jnp.stack([statistic > old.statistic, statistic < old.statistic])
+                now, before = (
+                    self._watched(statistic, state),
+                    self._watched(old.statistic, old.state),
+                )
+                moved = jnp.concatenate([now > before, now < before])
                 moves = lax.dynamic_update_index_in_dim(moves, moved.mean(-1), taken, 0)
             return Stepped(jnp.maximum(old.peak, statistic), statistic, state, moves)
 
         lowest = jnp.full(self.walk.lanes.stratum.shape, -jnp.inf, jnp.float32)
-        first = Stepped(lowest, lowest, state, jnp.zeros((noted, 2), jnp.float32))
+        moves = jnp.zeros((noted, 2 * len(self._watched(lowest, state))), jnp.float32)
+        first = Stepped(lowest, lowest, state, moves)
         return in_one_kernel(lambda: lax.fori_loop(jnp.int32(0), steps, step, first))
+
+    def _watched(self, statistic: jax.Array, state: Any) -> jax.Array:
+        """A block's sum may seldom show in the statistic, but its reset shows in the state."""
+        rows, lanes = [statistic[None]], len(statistic)
+        for leaf, one in zip(*map(jax.tree.leaves, (state, self.walk.first_state)), strict=True):
+            if 0 < one.size <= _LARGEST_WATCHED:
+                sizes = jnp.abs(leaf).astype(jnp.float32).reshape(one.size, -1)
+                rows.append(jnp.broadcast_to(sizes, (one.size, lanes)))
+        return jnp.concatenate(rows)
 
     def copied(self, state: Any, parents: jax.Array) -> Any:
         """Give each lane the state of its parent."""

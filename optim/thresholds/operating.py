@@ -22,6 +22,7 @@ from ...engine.run_lengths.mean_time import has_exact_times, mean_time_to_false_
 from ...engine.run_lengths.memory import memory_of
 from ...engine.run_lengths.simulated import RunLengths
 from ...engine.sequential.noise_cases import noise_cases
+from . import spacing
 from .run_length_search import LONGEST_TARGET, check_reach, rough_curve
 from .target import threshold_for
 
@@ -161,7 +162,11 @@ def _thresholds(
     runs = RunLengths(cases, "auto", _SEARCH_SEED, progress, precision=2 * _MTFA_PRECISION)
     check_reach(targets[-1], runs)
     grid, logs = rough_curve(runs, detector.scale, targets)
+    # Where the mean jumps, as for a count, only the step above meets the target.
+    above = logs.searchsorted(np.log(targets)).clip(1)
+    jumps = spacing.gaps(grid)[above - 1] <= 1
+    rough = np.where(jumps, grid[above], np.interp(np.log(targets), logs, grid))
     # One step along the rough curve makes up for what a closer measurement finds.
-    measured = runs.worst(np.interp(np.log(targets), logs, grid))
+    measured = runs.worst(rough)
     measured.run.finished()
-    return np.interp(np.log(targets**2 / measured.mean), logs, grid)
+    return np.where(jumps, rough, np.interp(np.log(targets**2 / measured.mean), logs, grid))

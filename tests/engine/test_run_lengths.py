@@ -161,6 +161,26 @@ class Bursts(engine.GaussianNoise):
         return jnp.where(stream.uniform(index // 50) < 0.02, 1.5, 1)
 
 
+class RareImpulses(engine.GaussianNoise):
+    def power(self, stream, index):
+        return jnp.where(stream.uniform(index) < 1e-9, 101, 1)
+
+
+class CusumOrTone(detectors.Detector):
+    """Its tone branch is the likelier to alarm, and gives no sign of that until a block ends."""
+
+    needs_iq = True
+
+    def init(self):
+        return 0.0, 0j, 0
+
+    def step(self, state, observation):
+        chart = jnp.maximum(state[0] + observation.energy / 2 - np.log(2), 0)
+        total, is_full = state[1] + observation.iq, state[2] % 32 == 31
+        tone = jnp.where(is_full, jnp.abs(total) ** 2 / 32, 0)
+        return (chart, jnp.where(is_full, 0, total), state[2] + 1), jnp.maximum(chart - 3, tone)
+
+
 @slow
 @pytest.mark.parametrize(
     ("detector", "threshold", "scenario", "reason"),
@@ -169,12 +189,32 @@ class Bursts(engine.GaussianNoise):
         (GrandMean(), 6, None, "never forgets"),
         (Average(), 3.5, engine.Appearance(noise=Bursts()), "depend on each other"),
         (Average(), 3.2, None, r"over 1e\+13"),
+        (CUSUM, 20, engine.Appearance(noise=RareImpulses()), "has_smooth_tails"),
+        (CusumOrTone(), 17, None, "too abrupt"),
     ],
-    ids=["creeping", "grand mean", "bursts", "too long"],
+    ids=["creeping", "grand mean", "bursts", "too long", "own tails", "hidden tone"],
 )
 def test_what_cannot_be_extrapolated_is_refused(detector, threshold, scenario, reason):
     with pytest.raises(engine.InputError, match=reason):
         times(detector, threshold, scenario=scenario)
+
+
+class SpikeOrBlock(detectors.Detector):
+    """The block's mean shows in one statistic of a thousand, and raises most alarms."""
+
+    def init(self):
+        return 0.0, 0
+
+    def step(self, state, observation):
+        total, is_full = state[0] + observation.energy, state[1] % 500 == 499
+        block = jnp.where(is_full, total / 5 - 100, 0)
+        return (jnp.where(is_full, 0, total), state[1] + 1), jnp.maximum(observation.energy, block)
+
+
+@slow
+def test_a_slow_branch_that_seldom_shows_is_counted():
+    found = times(SpikeOrBlock(), 19, precision=0.08)
+    assert agrees(found, 1 / (np.exp(-19) + stats.gamma.sf(595, 500) / 500))
 
 
 class TwoSided(detectors.Detector):

@@ -74,6 +74,22 @@ def test_a_late_change_comes_anywhere_within_a_block():
     assert found.worst_case == pytest.approx(20, rel=0.01) and abs(found.delay_90 - 18) <= 1
 
 
+class LoudRun(detectors.Detector):
+    def init(self):
+        return 0.0
+
+    def step(self, state, observation):
+        count = (state + 1) * (observation.energy > 2)
+        return count, count
+
+
+@pytest.mark.slow
+def test_a_count_takes_the_step_above_its_target():
+    found = optim.operating_curves(LoudRun(), engine.Appearance(snr_db=10), 1000)
+    assert 3 < found.threshold <= 4
+    assert abs(found.mtfa - np.exp([2, 4, 6, 8]).sum()) < 4 * found.mtfa_se
+
+
 SHORT = engine.Appearance(p=0.02, horizon=200)
 RIVALS = {"cusum": CUSUM, "wide": detectors.cusum(1)}
 
