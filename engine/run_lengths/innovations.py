@@ -56,9 +56,9 @@ def innovations_of(case: NoiseCase) -> Innovations:
     if scenario.has_source_noise and source.noise is None:
         if not (correlation := source.noise_correlation):
             return Innovations(case, source)
-        white = _noise_of(source, noise_correlation=0.0)
-        coloured = _filtered(case, white, np.array([correlation]), math.sqrt(1 - correlation**2))
-        return Innovations(coloured, None if source.impulse_probability else white)
+        white = _noise_of(source)
+        gain = math.sqrt(1 - correlation**2)
+        return Innovations(_filtered(case, white, np.array([correlation]), gain), None)
     if scenario.has_source_noise and (recording := source.background.recording()) is not None:
         return _of_recording(case, recording[:_LONGEST_RECORDING])
     watch = as_float32(case.silence(_TESTED_SAMPLES))

@@ -93,14 +93,13 @@ class RareRuns:
             self.failure += ", or the recording is too short to hold what sets it off"
         elif self.memory.period > 1:
             self.failure += " (if it judges each block alone, roc gives the rate of those)"
-        if source is None:
-            if self.estimator == "importance":
-                self.failure = "it needs Gaussian noise, with or without impulses"
+        methods = METHODS
+        if source is None or detector.needs_iq or (detector.per_receiver and source.receivers > 1):
             methods = ["splitting"]
-        elif detector.needs_iq or (detector.per_receiver and source.receivers > 1):
-            methods = METHODS[::-1]
-        else:
-            methods = METHODS
+            if self.estimator == "importance":
+                self.failure = (
+                    "it needs summed energies, in Gaussian noise with or without impulses"
+                )
         if 0 < source_of(self.case.scenario).impulse_probability < _RAREST_SPLIT_IMPULSE:
             self.failure = "its impulses are too rare for splitting to meet them"
             methods = [name for name in methods if name != "splitting"]

@@ -9,7 +9,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import scipy
-from jax import lax
 
 from ...detectors.contract import Observation
 from ...detectors.likelihood import log_likelihood_ratio
@@ -123,11 +122,7 @@ class Tilted(Receivers, Scenario):
             power = law.quiet
             if self.has_impulses:
                 power = jnp.where(Draws(stream).uniform(index) <= law.chance, law.loud, power)
-            samples = None
-            if iq:
-                white, size = stream.complex_normal(index), jnp.sqrt(power)
-                samples = lax.complex(size * white.real, size * white.imag)
-            return Observation(power * stream.exponential(index), iq=samples)
+            return Observation(power * stream.exponential(index))
 
     def ratios(self, observation: Observation) -> list[jax.Array]:
         """Each tilted law's likelihood ratio against the usual one."""
