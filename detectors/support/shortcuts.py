@@ -8,7 +8,7 @@ from .pytree import Pytree
 
 _LABELS = {
     *("name", "tuned", "positive", "bounds", "own_threshold", "in_lockstep"),
-    *("mirror_threshold", "shortcuts"),
+    *("mirror_threshold", "has_smooth_tails", "shortcuts"),
 }
 """Attributes on which no shortcut depends."""
 

@@ -30,6 +30,9 @@ class BlockScenario(Model):
     snr_db: float = keyword(-10.0)
     is_occupied: bool = keyword(True, repr=False)
 
+    has_smooth_tails: ClassVar[bool] = False
+    """As of a `Noise`, for a user's own scenario."""
+
     def __post_init__(self) -> None:
         self.check("snr_db", checks.snr_db)
 

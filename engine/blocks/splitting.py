@@ -15,6 +15,8 @@ import numpy as np
 
 from ...detectors.block.contract import BlockDetector
 from ...detectors.support.checks import InputError
+from ..models.parts import doubt_about_tails
+from ..models.source import source_of
 from ..montecarlo import driver
 from ..montecarlo.moments import unseen_error
 from ..montecarlo.progress import Report, parts, stage
@@ -37,6 +39,7 @@ _USUAL_SCATTER, _MOST_SCATTER = 0.5, 0.9
 _MOST_ENTRIES, _ENTRIES_PER_POPULATION = 2**17 + 2**10, 2**23
 _MARGIN, _MOST_GROWTH = 1.15, 16
 _SEED_LABEL = 2
+_LEAST_IN_UNKNOWN_TAILS = 1e-6
 
 Watched = tuple[np.ndarray, np.ndarray]
 """Places on the grid, and the rate against which the error at each is measured."""
@@ -86,6 +89,10 @@ class Splitting:
     ) -> None:
         self.detector, self.absent, self.least = detector, absent, least
         self.seed, self.progress = derived_seed(seed, _SEED_LABEL), progress
+        for owner in (absent, source_of(absent).background):
+            is_own = not type(owner).__module__.startswith("quicksense.")
+            if is_own and not owner.has_smooth_tails and least < _LEAST_IN_UNKNOWN_TAILS:
+                raise self.failure(doubt_about_tails(type(owner).__name__))
         is_long = absent.draws_iq(detector.needs_iq) and absent.size > _MOST_ENTRIES
         self._directories = (
             [] if is_long else [directory_of(detector, x) for x in absent.extremes()]

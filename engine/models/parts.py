@@ -120,6 +120,13 @@ class GaussianNoise(Noise):
         return jnp.sqrt(self.power(stream, index)) * stream.fork("white").complex_normal(index)
 
 
+def doubt_about_tails(owner: str) -> str:
+    return (
+        f"no run can rule out a very rare event in {owner}. If it has none that is rarer than once "
+        "in 10^5 samples, set has_smooth_tails = True in that class"
+    )
+
+
 def states_power(noise: Noise) -> bool:
     return type(noise).sample is GaussianNoise.sample
 

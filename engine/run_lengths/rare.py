@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..models.parts import doubt_about_tails
 from ..models.source import source_of
 from ..montecarlo import driver
 from ..montecarlo.moments import Estimate
@@ -33,6 +34,7 @@ few largest values, and larger ones may be missing. Under the second, no other s
 _CLIMBS_PER_NAT = (0, 0.15, 0.5)
 _HEAVIER_LATER = 2
 _RUNGS = 16
+_SELDOM = 0.1
 _LONGEST_IN_UNKNOWN_TAILS = 1e6
 _RAREST_SPLIT_IMPULSE = 1e-4
 _SLOW_PRECISION = 0.02
@@ -202,10 +204,7 @@ class RareRuns:
             is_beyond := holds & (hazard.mean > _LONGEST_IN_UNKNOWN_TAILS)
         ):
             holds &= ~is_beyond
-            self.failure = (
-                f"no run can rule out a very rare event in {owner}. If it has none that is rarer "
-                "than once in 10^5 samples, set has_smooth_tails = True in that class"
-            )
+            self.failure = doubt_about_tails(owner)
         found = Found(hazard.mean, hazard.relative_error, np.where(holds, method, ""), run)
         return found, hazard.is_short
 
@@ -232,7 +231,7 @@ class RareRuns:
             estimate = estimate.at(slice(len(thresholds)))
             hazard = hazard_of(estimate, horizon)
             is_heavy = hazard.relative_error**2 * realizations / REPLICATE > heaviest
-            lowest = thresholds[is_heavy & ~hazard.is_short].min(initial=np.inf)
+            lowest = thresholds[is_heavy & (_alarming(estimate) < _SELDOM)].min(initial=np.inf)
             is_light = ~is_heavy & (thresholds < lowest) & ~_answers_to_falls(estimate)
             return Hazard(*(x[: len(levels)] for x in hazard)), is_light[: len(levels)]
 
@@ -282,12 +281,16 @@ class RareRuns:
         return found._replace(relative_error=error, method=method)
 
 
+def _alarming(estimate: Estimate) -> np.ndarray:
+    """The chance of an alarm within the horizon."""
+    return estimate.total({"early": 1, "settling": 1, "late": 1})
+
+
 def _answers_to_falls(estimate: Estimate) -> Any:
     """Importance sampling draws too few falls in power to weigh them."""
     if "fallen" not in estimate.fields:
         return np.False_
-    in_noise = estimate.total({"early": 1, "settling": 1, "late": 1})
-    return PROPOSAL_SNRS * estimate["fallen"] > 0.1 + 2 * in_noise
+    return PROPOSAL_SNRS * estimate["fallen"] > _SELDOM + 2 * _alarming(estimate)
 
 
 def _better(first: Found, second: Found) -> Found:

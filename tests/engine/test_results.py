@@ -77,6 +77,7 @@ def test_every_kind_of_result_converts_to_netcdf(kind, tmp_path):
         float: 0.5,
         float | None: 0.5,
         bool: True,
+        dict[str, np.ndarray]: {},
         tuple[float, ...]: (0.5, 0.5),
         tuple[np.ndarray, np.ndarray]: (np.ones(3, complex), np.ones(3, complex)),
     }

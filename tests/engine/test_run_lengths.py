@@ -43,6 +43,7 @@ def test_the_windows_give_the_mean_of_a_known_law(mean, early):
     assert abs(hazard.rise) < 1e-4
 
 
+@slow
 def test_a_moving_average_matches_its_chain_in_any_unit():
     levels = np.array([1.5, 1.9, 2.6])
     truth = [average_run_length(level) for level in levels]

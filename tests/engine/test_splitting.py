@@ -110,7 +110,19 @@ def test_rare_rates_at_a_threshold_or_a_pd():
     assert np.all(found.pfa_se < 0.11 * found.pfa)
 
 
+class Coincidence(engine.GaussianNoise):
+    def power(self, stream, index):
+        return jnp.where((stream.uniform() < 1e-4) & (stream.fork("hop").uniform() < 1e-3), 100, 1)
+
+
+def test_a_noise_that_may_hide_a_rare_event_is_refused():
+    with pytest.raises(engine.InputError, match="rare event in Coincidence"):
+        engine.roc(Energy(), BAND.replace(noise=Coincidence()), 1e-8)
+
+
 class TopTail(engine.GaussianNoise):
+    has_smooth_tails = True
+
     def power(self, stream, index):
         return jnp.where(stream.uniform(index) > 1 - 2.0**-21, 1001, 1)
 
@@ -151,6 +163,7 @@ class Hashed(engine.BlockScenario):
     """Its one number comes from bits, which no small move changes by little."""
 
     size = 1
+    has_smooth_tails = True
 
     def draw(self, stream, stratum, needs_iq):
         return detectors.Block(1, -stream.bits(0).astype(jnp.float32))
