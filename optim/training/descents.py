@@ -17,6 +17,7 @@ from .objective import Evaluation, Objective
 TOLERANCE = 0.001
 """A round that lowers the penalty by less than this share has gained nothing."""
 _MOST_FAILURES, _MOST_STEPS_PER_NUMBER, _LONGEST_STEP = 4, 10, 4.0
+_MOST_DOUBLINGS = 10
 _NEARBY = 0.05
 """A step that fails by more than this says little about the curvature where it began."""
 
@@ -46,6 +47,7 @@ class QuasiNewton:
     first_final = 2
     """The first level that is fine enough to end at."""
     usual_steps = 400
+    most_numbers = 6
 
     def __init__(self, realizations: int | None) -> None:
         self.realizations = realizations or 2000
@@ -120,10 +122,15 @@ def _bfgs(
 def _axes(objective: Objective, point: np.ndarray, found: Evaluation) -> np.ndarray:
     """As columns, a fair step in each parameter, whatever its unit, and one in the threshold."""
     shifts, own = found.strictness[1:-1], found.strictness[-1]
-    sizes = np.minimum(objective.free.usual_steps(point[:-1]), 3 / np.maximum(abs(shifts), 1e-300))
+    sizes = _fair_steps(objective.free.usual_steps(point[:-1]), found)
     axes = np.diag(np.append(sizes, objective.nat))
     axes[-1, :-1] = -sizes * shifts / max(own, 0.2 / objective.nat)
     return axes
+
+
+def _fair_steps(longest: np.ndarray, found: Evaluation) -> np.ndarray:
+    """These steps in the parameters, shortened to change the strictness by 3 at most."""
+    return np.minimum(longest, 3 / np.maximum(abs(found.strictness[1:-1]), 1e-300))
 
 
 def _updated(inverse: np.ndarray, step: np.ndarray, change: np.ndarray) -> np.ndarray:
@@ -148,7 +155,7 @@ class Stochastic:
     )
     first_final = 3
     usual_steps = 1200
-    _ROUND, _TEST_EFFORT = 50, 30
+    _ROUND, _TEST_EFFORT, _SLOPE_EFFORT = 50, 30, 8
 
     def __init__(self, optimizer: Any, realizations: int | None, steps: int) -> None:
         import optax
@@ -182,15 +189,15 @@ class Stochastic:
         seeds: Iterator[int],
         note: Note,
     ) -> tuple[np.ndarray, float]:
-        if self.state is None:
-            self.state = jax.jit(self.optimizer.init)(start.astype(np.float32))
         steps, point, total = min(steps, self.length), start, np.zeros_like(start)
         for step in range(steps):
             here = objective(point, self.realizations * level.effort, next(seeds))
             note(objective, point, here)
-            gradient, now = here.gradient.astype(np.float32), point.astype(np.float32)
+            if self.state is None:
+                self._begin(objective, point, here)
+            gradient, now = np.float32(here.gradient * self.units), np.float32(point / self.units)
             change, self.state = self._updates(gradient, here.loss, self.state, now)
-            point = point + level.rate * np.asarray(change)
+            point = point + level.rate * self.units * np.asarray(change)
             try:
                 objective.detector(point)
             except checks.InputError as error:
@@ -204,6 +211,38 @@ class Stochastic:
         test = self.realizations * self._TEST_EFFORT, next(seeds)
         before, after = (objective(x, *test, slopes=False).merit for x in (start, end))
         return end, before - after
+
+    def searched(
+        self, objective: Objective, start: np.ndarray, end: np.ndarray, seeds: Iterator[int]
+    ) -> tuple[np.ndarray, float]:
+        """The best point along the gradient at a round's end, or along its way, and the gain.
+
+        The lengths tried follow from the slope, so they owe nothing to the optimizer's step size.
+        """
+        gradient = objective(end, self.realizations * self._SLOPE_EFFORT, next(seeds)).gradient
+        count, seed = self.realizations * self._TEST_EFFORT, next(seeds)
+        evaluate = functools.partial(objective, realizations=count, seed=seed, slopes=False)
+        best = first = _Point(end, evaluate(end))
+        for direction in (gradient * self.units**2, end - start):
+            if not (slope := gradient @ direction):
+                continue
+            # On a parabola, this step gains the tolerance if any does.
+            step, last = -2 * TOLERANCE / slope * direction, first
+            with contextlib.suppress(checks.InputError):
+                for doublings in range(_MOST_DOUBLINGS):
+                    there = _Point(vector := end + 2**doublings * step, evaluate(vector))
+                    if not there.found.loss < last.found.loss:
+                        break
+                    last = there
+            best = min(best, last, key=lambda each: each.found.loss)
+        return best.vector, first.found.merit - best.found.merit
+
+    def _begin(self, objective: Objective, point: np.ndarray, found: Evaluation) -> None:
+        """Choose the units in which the optimizer sees the vector. A network keeps its own."""
+        self.units = np.ones(len(point))
+        if objective.measures_strictness:
+            self.units[:-1] = _fair_steps(2 * objective.free.usual_steps(point[:-1]), found)
+        self.state = jax.jit(self.optimizer.init)(np.float32(point / self.units))
 
     def _updates(self, gradient: Any, loss: float, state: Any, point: Any) -> Any:
         return self.update(gradient, state, point, value=np.float32(loss), grad=gradient)

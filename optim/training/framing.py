@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from ...detectors.support import checks
+from ...engine.sequential.curve import LARGEST_THRESHOLD
 from ..thresholds.survey import Survey
 from .objective import STIFFNESS, STRICTNESS, Objective
 
@@ -19,10 +20,20 @@ _CLEARLY_WORSE = 0.03
 _MOST_CORRECTIONS = 8
 
 
-def flat_penalty(threshold: float) -> checks.InputError:
-    return checks.InputError(
-        f"The penalty is flat around the threshold {threshold:.4g}, so it has no gradient there. "
-        "Choose another start, or use method=grid."
+class NoSlopeError(checks.InputError):
+    """The descent cannot go on from here, though it might from other parameters."""
+
+    def __init__(self, finding: str, remedy: str = "") -> None:
+        super().__init__(f"{finding} {remedy}".rstrip())
+        self.finding = finding
+
+
+def flat_penalty(threshold: float) -> NoSlopeError:
+    is_everywhere = abs(threshold) >= LARGEST_THRESHOLD
+    where = "at every threshold" if is_everywhere else f"around the threshold {threshold:.4g}"
+    return NoSlopeError(
+        f"The penalty is flat {where}, so it has no gradient there.",
+        "Choose another start, or use method=grid.",
     )
 
 
@@ -89,10 +100,9 @@ def on_constraint(
         delay_slope = found.gradient[-1] - STIFFNESS * margin * slope
         if is_settled and slope > 0 and delay_slope > 0:
             return dataclasses.replace(objective, price=delay_slope / slope)
-    raise checks.InputError(
-        f"Tuning found no slope along the constraint, near the threshold "
-        f"{objective.threshold(vector):.4g}. Raise step_realizations, or start from better "
-        "parameters."
+    raise NoSlopeError(
+        "Tuning found no slope along the constraint, near the threshold "
+        f"{objective.threshold(vector):.4g}, where more step_realizations might show one."
     )
 
 

@@ -13,11 +13,13 @@ from ...engine.models.scenarios import Scenario, check_scenario
 from ...engine.montecarlo import driver
 from ...engine.montecarlo.progress import Report, reporting, stage
 from ...engine.penalties import DEFAULT_PENALTIES
-from ...engine.sequential.curve import LARGEST_THRESHOLD, THRESHOLD_GROUP
+from ...engine.sequential.curve import LARGEST_THRESHOLD, THRESHOLD_GROUP, DelayCurve
+from ...engine.sequential.smoothed_passage import MOST_FORWARD
 from ...hardware.resampling import split_recordings
 from ..thresholds.grid import best_threshold
 from ..thresholds.optimum import Optimum
 from ..thresholds.spacing import LOWEST_LINEAR
+from ..thresholds.survey import survey
 from .constraint import Constraint
 from .descents import QuasiNewton, Stochastic
 from .framing import is_at_limit
@@ -31,7 +33,6 @@ if TYPE_CHECKING:
     import optax
 
 MOST_SCENARIOS = 64
-_MOST_QUASI_NEWTON = 6
 _USUALLY_HELD_OUT = 0.3
 _DESCENT_SHARE = 0.75
 _CURVE_NATS = 3
@@ -74,6 +75,7 @@ def tune(
         steps: The most gradients to take. If they run out, the answer's `converged` is False.
         step_realizations: The realizations of the first steps. Later ones take more.
         learning_rate: Adam's first step size. By default, up to six parameters get BFGS instead.
+            With so few, BFGS also finishes what any optimizer leaves.
         optimizer: An optax optimizer to use in place of either. It gets the gradient of ln GP.
         penalties: The weights of GP, or a function of `(stop, change)` whose mean replaces it.
 
@@ -93,8 +95,9 @@ def tune(
     if start is not None:
         start = checks.number("start", start, _lowest(detector), LARGEST_THRESHOLD)
     descent, steps = _descent(free, optimizer, learning_rate, step_realizations, steps)
-    is_quasi_newton = isinstance(descent, QuasiNewton)
-    objective = Objective(free, seen, over, constraint, estimator, penalties, is_quasi_newton)
+    # Only in forward mode do the slopes of further measures come at little cost.
+    is_forward = len(free) < MOST_FORWARD
+    objective = Objective(free, seen, over, constraint, estimator, penalties, is_forward)
     options = {"estimator": estimator, "penalties": penalties, "progress": progress}
     options |= {"realizations": realizations, "precision": precision}
     judge = Judge("gp" if constraint is None else "conditional_delay", over, seed, options)
@@ -103,7 +106,7 @@ def tune(
     if start is None and not len(free) and is_at_limit(course.pilots):
         return _at_limit(course, judge, unseen or seen)
     course.begin(start)
-    first_threshold, met, interrupted = course.threshold, None, False
+    met, interrupted = None, False
     with stage(0, _DESCENT_SHARE), reporting(progress, f"tuning {detector.name}") as report:
         try:
             course.descend(report)
@@ -113,7 +116,11 @@ def tune(
         except KeyboardInterrupt:
             interrupted = True
     if constraint is None and is_at_limit(course.pilots) and not interrupted:
-        return _at_limit(course, judge, unseen or seen)
+        best = _at_limit(course, judge, unseen or seen)
+        if len(free) and not best.curve.interrupted:
+            end = judge.combined(judge.curves(best.detector, seen, best.threshold))
+            judge.check(end, 0, _at_start(course, judge))
+        return best
 
     tuned, threshold = course.detector, course.threshold if met is None else met.threshold
     thresholds, index = _around(course.objective, threshold)
@@ -126,7 +133,7 @@ def tune(
         with stage(0.9, 1):
             if unseen:
                 training_curve = judge.combined(judge.curves(tuned, seen, thresholds))
-            at_start = judge.combined(judge.curves(detector, seen, first_threshold))
+            at_start = _at_start(course, judge)
         trained = training_curve or curve
         rivals = [trained, course.pilots[0].curve] if len(seen) == 1 else [trained]
         judge.check(trained, index, at_start, rivals if constraint is None else [])
@@ -139,6 +146,27 @@ def tune(
         training_curve=training_curve,
         **course.account(),
     )
+
+
+def baseline(
+    detector: Detector,
+    scenario: Scenario | Sequence[Scenario],
+    constraint: Constraint,
+    over: str,
+    held_out: float | None,
+    seed: int,
+    **options: Any,
+) -> Optimum:
+    """A detector as it is, held to a constraint and measured just as `tune` measures its rivals."""
+    scenarios = _listed(scenario)
+    seen, unseen = _split(scenarios, held_out, _USUALLY_HELD_OUT)
+    met = constraint.met(detector, [*scenarios, *unseen], seed=seed, progress=False)
+    pilot = survey(detector, seen[0], seed, options | {"precision": None, "progress": False})
+    thresholds, index = pilot.around(met.threshold, detector.scale)
+    judge = Judge("conditional_delay", over, seed, options)
+    curves = judge.curves(detector, unseen or seen, thresholds)
+    several = tuple(curves) if len(curves) > 1 else ()
+    return Optimum(detector, judge.combined(curves), index, constraint=met, curves=several)
 
 
 def _listed(scenario: Any) -> list[Scenario]:
@@ -187,7 +215,7 @@ def _descent(
         realizations = checks.whole_number("step_realizations", realizations, 1, 10**9)
     if steps is not None:
         steps = checks.whole_number("steps", steps, 1, 10**6)
-    if optimizer is None and learning_rate is None and len(free) <= _MOST_QUASI_NEWTON:
+    if optimizer is None and learning_rate is None and len(free) <= QuasiNewton.most_numbers:
         return QuasiNewton(realizations), steps or QuasiNewton.usual_steps
     if optimizer is None:
         optimizer = usual_optimizer(free.detector.scale, len(free), learning_rate)
@@ -197,6 +225,14 @@ def _descent(
     descent = Stochastic(optimizer, realizations, steps)
     descent.check(len(free) + 1)
     return descent, steps
+
+
+def _at_start(course: Course, judge: Judge) -> DelayCurve | None:
+    """How the detector did as it was given, unless it had no threshold to start from."""
+    if not course.first_thresholds:
+        return None
+    of, thresholds = course.objective, np.unique(course.first_thresholds)
+    return judge.combined(judge.curves(of.free.detector, of.scenarios, thresholds))
 
 
 def _at_limit(course: Course, judge: Judge, scenarios: list[Scenario]) -> Optimum:

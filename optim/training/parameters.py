@@ -20,7 +20,8 @@ _LARGEST_LOGIT = 12
 _NEAR_BOUND = 3.5
 _OFF_THE_BOUND = 0.01
 _MOST_SHOWN = 12
-_OCTAVES = (-6, -4, -3, -2, -1, 1, 2, 4, 6)
+_OCTAVES = (-6, -4, -3, -2, -1, -1 / 2, -1 / 4, -1 / 8, 1 / 8, 1 / 4, 1 / 2, 1, 2, 4, 6)
+"""The small ones suit a level in dBm."""
 
 
 class Parameters:
@@ -95,6 +96,12 @@ class Parameters:
                 found[name] = own.item()
         return found
 
+    def first_values(self) -> str:
+        """The start, for a message."""
+        if len(self) > _MOST_SHOWN:
+            return f"of {', '.join(self.names)}"
+        return ", ".join(f"{name} = {x:.4g}" for name, x in self.shown(self.start()).items())
+
     def positions(self, simulation: SmoothedPassage, wrappers: int) -> tuple[int, ...]:
         """Where these parameters, then the threshold, stand among a simulation's leaves."""
         owner = ".detector" * (1 + wrappers)
@@ -145,8 +152,9 @@ class Parameters:
         for name in self.names:
             if not has_slope[self.owners == name].any():
                 raise checks.InputError(
-                    f"The statistic of {self.detector.name} has no gradient in {name}: it is "
-                    "unused, or acts only through comparisons or rounding. Sweep over it instead."
+                    f"The statistic of {self.detector.name} has no gradient in {name} from the "
+                    f"start {self.first_values()}. Start {name} where it acts on the samples. If "
+                    "it acts only through comparisons or rounding, sweep over it instead."
                 )
 
     def _plain(self, vector: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

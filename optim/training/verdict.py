@@ -61,7 +61,11 @@ class Judge:
         return dataclasses.replace(curves[0], **vars(joined(curves)) | columns)
 
     def check(
-        self, curve: DelayCurve, index: int, at_start: DelayCurve, rivals: Sequence[DelayCurve]
+        self,
+        curve: DelayCurve,
+        index: int,
+        at_start: DelayCurve | None,
+        rivals: Sequence[DelayCurve] = (),
     ) -> None:
         """Raise if the start, or a threshold of one of the `rivals`, is clearly better."""
         value, error = self._at(curve, index)
@@ -73,10 +77,11 @@ class Judge:
 
         name = "a penalty" if self.column == "gp" else "a delay"
         ended = f"{name} of {value:.4g} at the threshold {curve.thresholds[index]:.4g}"
-        if beats_the_end(at_start, 0):
+        first = 0 if at_start is None else int(getattr(at_start, self.column).argmin())
+        if at_start is not None and beats_the_end(at_start, first):
             raise checks.InputError(
-                f"Tuning diverged: it began at {name} of {self._at(at_start, 0)[0]:.4g} and ended "
-                f"at {ended}. Lower learning_rate, or raise step_realizations."
+                f"Tuning diverged: it began at {name} of {self._at(at_start, first)[0]:.4g} and "
+                f"ended at {ended}. Lower learning_rate, or raise step_realizations."
             )
         for other in rivals:
             if beats_the_end(other, best := int(other.gp.argmin())):

@@ -239,3 +239,23 @@ def test_a_module_is_loaded_only_into_one_of_its_own_form(tmp_path):
         with pytest.raises(engine.InputError, match="same form"):
             optim.load_detector(tmp_path, like=other)
     assert eqx.tree_equal(optim.load_detector(tmp_path, like=wide).detector.network, wide.network)
+
+
+class WattSum(detectors.Detector):
+    drift: float
+
+    tuned = ("drift",)
+
+    def init(self):
+        return 0.0
+
+    def step(self, state, observation):
+        state = jnp.maximum(0, state + observation.energy * 1e-13 - self.drift)
+        return state, state
+
+
+@slow
+@pytest.mark.parametrize(("drift", "options"), [(3e-13, {"learning_rate": 1e-3}), (2e-11, {})])
+def test_the_end_depends_on_neither_unit_nor_step_size_nor_start(drift, options):
+    best = optim.tune(WattSum(drift), engine.Appearance(snr_db=0, p=0.02, horizon=200), **options)
+    assert best.converged and abs(best.gp - 4.615) < 4 * best.gp_se
