@@ -1,5 +1,7 @@
 """The figure of gradient tuning."""
 
+from collections import Counter
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -12,8 +14,8 @@ from .style import add_legend, draw_series, line_style, panels, plain
 _MOST_PARAMETER_PANELS = 4
 _WIDE_RANGE = 10
 
-Courses = dict[str, dict[str, list[float]]]
-"""For each field, the values at every step of each of its numbers."""
+Courses = dict[str, dict[str, tuple[int, list[float]]]]
+"""For each field's numbers, the position of their detector and their values at every step."""
 
 
 def convergence(optima: dict[str, Optimum], title: str) -> Figure:
@@ -22,6 +24,8 @@ def convergence(optima: dict[str, Optimum], title: str) -> Figure:
     figure, (top, middle, *others) = panels(2 + len(fields), title, stacked=True, sharex=True)
     is_constrained = any(each.constraint for each in optima.values())
     for position, (label, optimum) in enumerate(optima.items()):
+        if not optimum.history:
+            continue
         style = line_style(position, label)
         step, threshold, _, value, error, _ = zip(*optimum.history, strict=True)
         draw_series(top, step, value, error, style)
@@ -33,8 +37,14 @@ def convergence(optima: dict[str, Optimum], title: str) -> Figure:
     middle.set_ylabel("Threshold")
     add_legend(top, outside=True)
     for axes, (field, numbers) in zip(others, fields.items(), strict=True):
-        for position, (label, values) in enumerate(numbers.items()):
-            axes.plot(values, **line_style(position, label))
+        drawn: Counter[int] = Counter()
+        for label, (position, values) in numbers.items():
+            style = line_style(position + drawn[position], label)
+            if len(optima) > 1:
+                # Colours then stand for detectors, and dashes for the numbers of each.
+                style["color"] = line_style(position, label)["color"]
+            axes.plot(values, **style)
+            drawn[position] += 1
         axes.set_ylabel(plain(field).replace(" (", "\n("))
         if len(numbers) > 1:
             axes.legend(fontsize=6, frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
@@ -48,11 +58,11 @@ def convergence(optima: dict[str, Optimum], title: str) -> Figure:
 
 def _courses(optima: dict[str, Optimum]) -> Courses:
     fields: Courses = {}
-    for label, optimum in optima.items():
-        for name in optimum.history[0].parameters:
+    for position, (label, optimum) in enumerate(optima.items()):
+        for name in optimum.parameters:
             series = f"{label} {name}" if len(optima) > 1 else name
             values = [step.parameters[name] for step in optimum.history]
-            fields.setdefault(name.partition("[")[0], {})[series] = values
+            fields.setdefault(name.partition("[")[0], {})[series] = position, values
     if len(fields) > _MOST_PARAMETER_PANELS:
         return {"Parameters": {name: x for each in fields.values() for name, x in each.items()}}
     return fields

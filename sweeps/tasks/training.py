@@ -86,7 +86,7 @@ def tables(trained: dict[str, Optimum], span: Span | None) -> dict[str, list[Row
 
 def _notes(optimum: Optimum) -> list[str]:
     steps, index = len(optimum.history), optimum.index
-    found = [f"converged in {steps} steps"]
+    found = [f"converged in {steps} steps" if steps else "nothing to tune but the threshold"]
     if not optimum.converged:
         found = [f"not converged after {steps} steps, so more may gain"]
     if 0 < len(optimum.parameters) <= _MOST_PRINTED:

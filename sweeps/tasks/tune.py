@@ -13,6 +13,8 @@ from ...engine.models.source import source_of
 from ...engine.sequential.exact import has_fixed_snr
 from ...engine.sequential.paired import Entry
 from ...optim.saving import FILE_NAME, Saved
+from ...optim.training.constraint import Constraint
+from ...optim.training.gradient import baseline
 from ..cli.building import build, build_detectors, build_scenario, call
 from ..cli.config_files import packaged_config
 from ..cli.requested import refuse_unused
@@ -176,8 +178,13 @@ def _minimise(
 ) -> Outcome:
     span: Span | None = descent.pop("across", None)
     title = describe(scenario) + ("" if span is None else f"\n{span}")
+    constraint = Constraint.of(descent.get("pfa"), descent.get("mtfa"))
+    has_rival = any(each.tuned for each in detectors.values())
 
     def evaluate(each: Detector) -> optim.Optimum:
+        if constraint is not None and has_rival and not (each.tuned or "parameters" in descent):
+            where, over = (scenario, "mean") if span is None else (span.scenarios, span.over)
+            return baseline(each, where, constraint, over, descent.get("held_out"), **options)
         if span is not None:
             return optim.tune(each, span.scenarios, over=span.over, **options, **descent)
         if method == "gradient" or (method == "auto" and each.tuned):
@@ -194,10 +201,11 @@ def _minimise(
 
         heading = f"{title}; 95% bands"
         figures = {"gp_against_threshold": penalty_against_threshold(optima, heading, floor)}
-        return figures | ({"convergence": convergence(trained, heading)} if trained else {})
+        has_steps = any(optimum.history for optimum in optima.values())
+        return figures | ({"convergence": convergence(optima, heading)} if has_steps else {})
 
     optima, interrupted = for_each(detectors, evaluate, lambda optimum: optimum.curve)
-    trained = {label: optimum for label, optimum in optima.items() if optimum.history}
+    trained = {label: o for label, o in optima.items() if o.history or o.constraint}
     floor = None if span else penalty_floor(scenario, options["penalties"])
     note = "" if floor is None else f"\n\nNo rule can have a GP under {floor:.5g}."
     ranked, comparison = "", {}

@@ -135,7 +135,8 @@ def test_tuning_curves_are_logged(quicksense, tmp_path):
     thresholds = [
         row["tuning cusum/threshold"] for row in history if "tuning cusum/threshold" in row
     ]
-    assert len(thresholds) == 30 and thresholds[0] == 1 > thresholds[-1]
+    saved = (tmp_path / "out" / "convergence.csv").read_text().splitlines()[1:]
+    assert 1 < len(thresholds) == len(saved) <= 30 and thresholds[0] == 1 > thresholds[-1]
 
 
 @pytest.mark.parametrize("has_key", [False, True])
