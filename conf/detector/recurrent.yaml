@@ -1,1 +1,3 @@
 _target_: quicksense.detectors.recurrent
+units: 8
+memories: 2

@@ -25,7 +25,7 @@ OPTIONS = {
     "detector=lc_glr_shiryaev": ("curve scenario.horizon=64", "p=0.1"),
     "detector=windowed_glr_shiryaev": ("curve thresholds=[100]", "p=0.1 window=4"),
     "detector=recurrent": (
-        "tune steps=4 scenario.p=0.02 scenario.horizon=100",
+        "tune steps=4 learning_rate=1e-4 scenario.horizon=400",
         "units=3 memories=1",
     ),
     "detector=saved": ("curve", "path=0.json&path=3.json"),
