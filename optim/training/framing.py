@@ -57,13 +57,13 @@ def first_threshold(pilots: Sequence[Survey]) -> float:
     return float(np.median([sloped_best(pilot) for pilot in pilots]))
 
 
-def rescued(threshold: float, pilots: Sequence[Survey]) -> float:
-    """This threshold, unless the pilots show that another is clearly better in every scenario."""
+def rescued(threshold: float, pilots: Sequence[Survey], margin: float = _CLEARLY_WORSE) -> float:
+    """This threshold, unless the pilots show another better by `margin` in every scenario."""
     best = first_threshold(pilots)
     for pilot in pilots:
         curve = pilot.curve
         own, other = np.interp([threshold, best], curve.thresholds, curve.gp)
-        if own - other < _CLEARLY_WORSE * abs(other) and threshold > _floor(pilots):
+        if own - other < margin * abs(other) and threshold > floor_of(pilots):
             return threshold
     return best
 
@@ -72,7 +72,7 @@ def framed(
     objective: Objective, vector: np.ndarray, threshold: float, pilots: Sequence[Survey]
 ) -> Objective:
     """The objective in which `vector` has this threshold, with the origin and the nat there."""
-    floor = _floor(pilots)
+    floor = floor_of(pilots)
     origin = 0.0 if 0 <= floor < threshold / 2 else floor
     if threshold <= origin:
         raise flat_penalty(threshold)
@@ -106,7 +106,7 @@ def on_constraint(
     )
 
 
-def _floor(pilots: Sequence[Survey]) -> float:
+def floor_of(pilots: Sequence[Survey]) -> float:
     return float(min(pilot.curve.thresholds[pilot.floor] for pilot in pilots))
 
 

@@ -93,16 +93,24 @@ class Course:
     def _begin(self, start: float | None = None) -> None:
         if self.objective.constraint is not None:
             start = self._roughly_met(self.objective.constraint)
-        self._frame(framing.first_threshold(self.pilots) if start is None else start)
+        # Every threshold under the statistic's least value alarms at once, and has no slope.
+        if start is None or start <= framing.floor_of(self.pilots):
+            start = framing.first_threshold(self.pilots)
+        self._frame(start)
 
     def _descend(self) -> None:
         is_free = self.objective.constraint is None
         if is_free and len(self.objective.free) and framing.is_at_limit(self.pilots):
             self._learn_to_detect()
         while len(self.history) < self.steps and not self.converged:
+            is_first = not self.level and isinstance(self.descent, QuasiNewton)
             self._advance()
             threshold = self.threshold
-            if len(self.objective.free):
+            if not len(self.objective.free):
+                # From a poor start, the first rounds may end on a plateau.
+                if is_first and self.level and len(self.history) < self.steps:
+                    threshold = framing.rescued(threshold, self.pilots, TOLERANCE)
+            else:
                 self._survey()
                 if is_free and framing.is_at_limit(self.pilots) and self.level:
                     if self._leave_limit():

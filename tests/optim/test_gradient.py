@@ -87,7 +87,7 @@ def test_a_users_parameters_reach_the_best_cusum():
     [
         (Leaky({"offset": 2.0}), {"parameters": ["unused"]}, "no gradient in unused"),
         (detectors.glr_cusum(), {"parameters": ["slots"]}, "no parameter 'slots'"),
-        (detectors.shiryaev(5, p=0.05), {"start": 1e-4}, "flat around the threshold"),
+        (detectors.cusum(5), {"start": 1e6}, "flat around the threshold"),
         (detectors.cusum(5), {"optimizer": optax.sgd(-0.3), "start": 4, "steps": 8}, "diverged"),
         (detectors.cusum(5), {"learning_rate": 1e5, "start": 0.5}, "diverged"),
         (detectors.cusum(5), {"learning_rate": 1e-4, "start": 20, "steps": 8}, "stopped short"),
