@@ -165,7 +165,7 @@ def _of_recording(case: NoiseCase, samples: np.ndarray) -> Innovations:
 
     def fitted(fit: _Fit) -> NoiseCase:
         size = 2 ** len(samples).bit_length()
-        table = np.resize(fit.residuals.real, size), np.resize(fit.residuals.imag, size)
+        table = np.resize(np.real(fit.residuals), size), np.resize(np.imag(fit.residuals), size)
         noise = _Resampled(table, len(fit.residuals))
         white = _noise_of(source_of(case.scenario), noise=noise)
         return _filtered(case, white, fit.taps, fit.gain)

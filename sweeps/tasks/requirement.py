@@ -42,7 +42,10 @@ def requirement_outcome(results: dict[str, Requirement], title: str, interrupted
         answer={"points": rows[:MOST_LISTED], "notes": notes[:MOST_LISTED]},
         headline=headline(
             _LABELS[solved],
-            {label: x if math.isfinite(x[0]) else (math.nan,) * 2 for label, x in firsts.items()},
+            {
+                label: x if math.isfinite(x[0]) else (math.nan, math.nan)
+                for label, x in firsts.items()
+            },
         ),
         draw=draw,
         interrupted=interrupted,
