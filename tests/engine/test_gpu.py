@@ -21,7 +21,10 @@ from quicksense.engine.sequential.first_passage import FirstPassage
 from quicksense.engine.sequential.smoothed import SmoothedPassage
 
 QUICK = [("cusum", "fused"), ("plain", "gpu")]
-FORMS = [(name, "gpu") for name in JOBS] + [(name, "fused") for name in JOBS if JOBS[name].fuses]
+# XLA's form of these takes minutes to emulate, and its code is that of the other curves and frames.
+FUSED_ONLY = {"glr_cusum", "rare_alarms", "importance", "measure", "schedule"}
+FORMS = [(name, "gpu") for name in JOBS if name not in FUSED_ONLY]
+FORMS += [(name, "fused") for name in JOBS if JOBS[name].fuses]
 
 
 def cusum_curve(**options):
