@@ -53,6 +53,9 @@ H100 = {
 # Two batches run at once, in the three quarters of an 8 GB card that JAX takes.
 MOST_BYTES = 0.75 * 8e9 / 2
 
+FUSED_ONLY = {"measure", "rare_alarms", "recurrent"}
+"""Their XLA form is slow to compile, and repeats that of another job."""
+
 
 class Loop(NamedTuple):
     launches: int
@@ -169,6 +172,7 @@ def check(name: str, platform: str, size: int | None) -> list[object]:
         "waits": waits > 0,
         "memory": kernel.memory > MOST_BYTES,
         "idle lanes": (kernel.used_lanes or 1) < 1 / 3,
+        "loop outside the threads": kernel.is_fused and launches > 0,
         "not fused": platform == "fused" and job is not None and job.fuses and not kernel.is_fused,
     }
     used = "" if kernel.used_lanes is None else f"{kernel.used_lanes:.0%}"
@@ -184,8 +188,11 @@ def main() -> None:
     parser.add_argument("--jobs", nargs="+", choices=every, default=every)
     cases = []
     for name in parser.parse_args().jobs:
+        if name not in JOBS or JOBS[name].fuses:
+            cases.append((name, "fused", SMALL))
         # Without threads, as on an older card, a kernel takes the most launches and memory.
-        cases += [(name, "fused", SMALL), (name, "gpu", None)][: 2 if name in JOBS else 1]
+        if name in JOBS and name not in FUSED_ONLY:
+            cases.append((name, "gpu", None))
     columns = "Job", "Realizations", "Form", "Lanes in use", "Launches in the innermost loop"
     header(*columns, "Loops that wait for the host", "Memory (GB)", "Over its limit")
     is_over = False

@@ -9,9 +9,11 @@ import numpy as np
 from workloads import DETECTORS, Workload
 
 from quicksense import detectors as d, engine as e, hardware, optim
+from quicksense.engine.montecarlo import driver
 from quicksense.engine.run_lengths.memory import Memory
 from quicksense.engine.run_lengths.rare import RareRuns
 from quicksense.engine.sequential.noise_cases import NoiseCase
+from quicksense.engine.sequential.smoothed_passage import SmoothedPassage
 
 AIR = e.Appearance()
 CHANNEL = e.Switching()
@@ -71,6 +73,29 @@ def rare_run_length(method: str) -> Any:
     return run
 
 
+class Slopes(NamedTuple):
+    """Reverse mode gives no errors, so a thousandth of the largest slope stands for one."""
+
+    slope: np.ndarray
+
+    def to_table(self) -> dict[str, np.ndarray]:
+        error = np.full_like(self.slope, 1e-3 * np.abs(self.slope).max())
+        return {"slope": self.slope, "slope_se": error}
+
+
+def slopes(units: int, memories: int) -> Any:
+    """One step's worth of training: the gradient in every weight of a recurrent network."""
+    detector, random = d.recurrent(units, memories), np.random.default_rng(0)
+    weights = {name: random.normal(x, 0.01) for name, x in detector.weights.items()}
+    passage = SmoothedPassage(detector.replace(weights=weights), AIR, "auto", 4, 1, e.Penalties())
+
+    def run(count: int) -> Slopes:
+        varied = passage.varying(tuple(range(len(weights))), AIR.horizon)
+        return Slopes(driver.run(varied, realizations=count, seed=0, **QUIET)[0]["gp"][1:])
+
+    return run
+
+
 def _curve_jobs() -> dict[str, Job]:
     large = dict(zip(DETECTORS, (10**8, 10**8, 2 * 10**7, 10**7, 10**6), strict=True))
     limits = {"cusum": 16, "shiryaev": 16, "m_shiryaev": 16, "glr_cusum": 40}
@@ -100,6 +125,8 @@ def _curve_jobs() -> dict[str, Job]:
             lambda n: e.snr_error(d.glr_cusum(), change, realizations=n, **QUIET), 10**6
         ),
         "sprt": Job(lambda n: e.sprt_errors(0, -7, 7, realizations=n, **QUIET), 10**8),
+        "recurrent": Job(slopes(8, 2), 200_000),
+        "network": Job(slopes(64, 8), 200_000),
         "gradient": Job(
             lambda n: optim.tune(
                 d.cusum(-1), AIR, start=5, parameters=["snr_db"], steps=8, step_realizations=n,
@@ -160,8 +187,9 @@ def _sparse_jobs() -> dict[str, Job]:
     }
 
 
+_UNFUSED = ("lc_glr_shiryaev", "snr_error", "population", "network")
 JOBS = {
-    name: job._replace(fuses=name not in ("lc_glr_shiryaev", "snr_error", "population"))
+    name: job._replace(fuses=name not in _UNFUSED)
     for name, job in (_curve_jobs() | _frame_jobs()).items()
 }
 JOBS |= _block_jobs() | _sparse_jobs()
@@ -177,11 +205,7 @@ def burst_recording(folder: Path, samples: int) -> hardware.Recording:
 
 
 _NOISE = {"noise": [0, 70_000]} | QUIET
-_busy = functools.partial(hardware.busy_intervals, **_NOISE)
 RECORDING_JOBS: dict[str, Callable[[hardware.Recording], Any]] = {
-    "calibration": functools.partial(_busy, detector=d.cusum(0)),
-    "capture": functools.partial(_busy, threshold=15),
-    "capture_blocks": functools.partial(_busy, detector=d.energy(), threshold=400),
     "scan_recording": functools.partial(hardware.scan_recording, SCANNER, **_NOISE),
     "replay": lambda x: curve(d.cusum(0), hardware.Replay.of(x.read(0, 0, 70_000)), [2, 5])(SMALL),
 }
@@ -193,9 +217,6 @@ def recording_jobs(recording: hardware.Recording) -> dict[str, Callable[[], Any]
 
 def largest_gap(result: Any, reference: Any) -> float:
     """Between two results' estimates, in the reference's standard errors."""
-    if isinstance(reference, hardware.BusyIntervals):
-        edges = [(each.start, each.stop) for each in (result, reference)]
-        return 0 if np.array_equal(*edges) else np.inf
     ours, its = result.to_table(), reference.to_table()
     gaps = [0.0]
     for name in (name for name in its if f"{name}_se" in its):

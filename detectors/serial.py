@@ -8,8 +8,10 @@ from jax.typing import ArrayLike
 from .contract import Detector, Extras, Observation, advance, initial_state
 from .support.checks import InputError
 from .support.fingerprint import stamped
+from .support.processor import on_host
 
 
+@on_host()
 def trajectory(detector: Detector, energies: ArrayLike) -> tuple[jax.Array, Extras]:
     """Return the statistic and the extras after each of `energies`, |y|^2 over the noise power."""
     energies = jnp.asarray(energies, jnp.float32)

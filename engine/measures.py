@@ -10,6 +10,7 @@ import numpy as np
 
 from ..detectors.contract import Named, report_user_error
 from ..detectors.support import checks
+from .montecarlo.simulation import as_float32
 from .penalties import Penalties
 
 _PROBES = 24
@@ -49,7 +50,7 @@ class Measure(Named):
         steps = np.geomspace(1, horizon, _PROBES).round()
         change = np.append(0, np.minimum(steps, round(5 / p)))[:, None]
         stop = np.hstack([change + 1, change + steps, change + 1 - steps]).clip(1, horizon)
-        costs = np.asarray(jax.jit(lambda: self.costs(stop, change))(), float)
+        costs = np.asarray(_costs(as_float32(self), stop, change), float)
         for row, column in np.argwhere(~np.isfinite(costs)):
             raise checks.InputError(
                 f"The measure {self.name} gives {costs[row, column]} for stop = "
@@ -58,6 +59,9 @@ class Measure(Named):
             )
         gaps = np.abs(costs - costs[:, :1])
         return float(gaps[stop <= change].max(initial=0)), float(gaps.max())
+
+
+_costs = jax.jit(Measure.costs)
 
 
 class _Function(Measure):

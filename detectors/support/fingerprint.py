@@ -93,7 +93,7 @@ class _Digest:
         if isinstance(value, types.CodeType):
             return (value.co_code, value.co_consts, value.co_names), names
         if isinstance(value, type | types.FunctionType) and self._is_library(value):
-            return (value.__module__, value.__qualname__), names
+            return f"{value.__module__}.{value.__qualname__}".encode(), names
         if isinstance(value, type):
             members = {k: v for k, v in vars(value).items() if k == "__call__" or k[:2] != "__"}
             return (members, value.__bases__), names

@@ -34,6 +34,18 @@ def tracing_for(platform: str | None) -> Iterator[None]:
         _platform.reset(token)
 
 
+@contextlib.contextmanager
+def on_host() -> Iterator[None]:
+    """Keep work on the CPU, which is the faster on a few long streams, such as a recording's."""
+    chosen = jax.default_device.value
+    if getattr(chosen, "platform", None) != "cpu":
+        # JAX_PLATFORMS may leave JAX without a CPU.
+        with contextlib.suppress(RuntimeError):
+            chosen = jax.local_devices(backend="cpu")[0].platform
+    with jax.default_device(chosen):
+        yield
+
+
 def current_platform() -> str | None:
     """One of "cpu", "gpu" and "fused" in the engine's kernels. Elsewhere a CPU's forms serve."""
     return _platform.get()
@@ -95,6 +107,14 @@ def repeat(count: Any, step: Callable[[jax.Array, Carry], Carry], first: Carry) 
         lambda carry: (carry[0] + 1, step(*carry)),
         (jnp.int32(0), first),
     )[1]
+
+
+def total_over(count: int, term: Callable[[jax.Array], jax.Array]) -> jax.Array:
+    """The sum of `term(n)` for each n below `count`: in one pass, or all at once."""
+    if is_gpu():
+        return jax.vmap(term)(jnp.arange(count, dtype=jnp.int32)).sum(0)
+    none = jnp.zeros_like(jax.eval_shape(term, jnp.int32(0)))
+    return repeat(count, lambda n, so_far: so_far + term(n), none)
 
 
 def map_trials(function: Callable[..., Any], inputs: Any, size: int, in_lockstep: bool) -> Any:

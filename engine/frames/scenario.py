@@ -10,7 +10,7 @@ import numpy as np
 from jax import lax
 
 from ...detectors.support import checks
-from ...detectors.support.processor import repeat, running, short_total
+from ...detectors.support.processor import running, short_total, total_over
 from ...detectors.support.real_arithmetic import in_real_arithmetic
 from ...detectors.support.shortcuts import unknown
 from ..kernels.lanes_last import map_lanes
@@ -92,13 +92,13 @@ class Switching(Source):
         mapped = map_lanes(functools.partial(in_real_arithmetic, realization), *examples)
         energy, energies, iq, noise = mapped(*inputs)
 
-        def count_appearance(row: jax.Array, count: jax.Array) -> jax.Array:
+        def appears(row: jax.Array) -> jax.Array:
             before, now = lax.dynamic_slice_in_dim(states, row, 2, allow_negative_indices=False)
-            return count + (now[0] & ~before[0] & 1)
+            return now[0] & ~before[0] & 1
 
         return Totals(
             weight * fade_weight,
-            repeat(self.horizon, count_appearance, jnp.zeros_like(wait)).astype(jnp.float32),
+            total_over(self.horizon, appears).astype(jnp.float32),
             (noise + 0 * links.snr, noise + links.snr) if self.has_exponential_energies else None,
             running_sums(energy, states),
             running_sums(energies, states),

@@ -10,6 +10,7 @@ from jax import lax
 from ...detectors.contract import Detector
 from ...detectors.schedule import Schedule
 from ...detectors.support import checks
+from ...detectors.support.processor import on_host
 from ..montecarlo.simulation import REPLICATE, Lanes, as_float32
 from ..montecarlo.streams import Stream, seed_stream
 from ..montecarlo.workers import available_workers
@@ -70,6 +71,7 @@ def schedule_timeline(
     return _timeline(scheme, np.ones(2, int), levels, seed, realization)
 
 
+@on_host()
 def _timeline(
     scheme: Access, timing: np.ndarray, thresholds: tuple[float, float], seed: int, realization: int
 ) -> Timeline:

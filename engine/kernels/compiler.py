@@ -44,7 +44,9 @@ def compiled(
 
     @functools.wraps(function)
     def traced(*arguments: Any, **keywords: Any) -> Any:
-        with tracing_for(platform):
+        # A GPU would otherwise multiply the matrices of a user's network to three digits.
+        precision = jax.default_matmul_precision.value or "highest"
+        with tracing_for(platform), jax.default_matmul_precision(precision):
             return function(*arguments, **keywords)
 
     return jax.jit(traced, static_argnames=static_argnames, compiler_options=OPTIONS.get(backend))

@@ -2,8 +2,8 @@
 
 import functools
 import itertools
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeVar
 
 import jax
 import numpy as np
@@ -15,6 +15,8 @@ from .moments import Moments
 from .simulation import REPLICATE, Simulation, Together, as_float32
 from .streams import Stream
 from .workers import Workers
+
+Part = TypeVar("Part")
 
 
 class Batches:
@@ -39,32 +41,42 @@ class Batches:
 
     def means(self, replicates: Sequence[int]) -> np.ndarray:
         """Each replicate's own, of shape (outputs, points, replicates)."""
-        layout, parts = choose_layout(self.workload, self.workers, len(replicates)), []
-        for start in range(0, len(replicates), layout.width):
-            part = replicates[start : start + layout.width]
-            sums, failed = (x[..., : len(part)] for x in jax.device_get(self._sums(part, layout)))
-            parts.append(sums.astype(np.float64) / REPLICATE)
-            if failed.any():
-                parts[-1][..., failed] = self._retried().means(
-                    list(itertools.compress(part, failed))
-                )
-        return np.concatenate(parts, -1)
+        layout = choose_layout(self.workload, self.workers, len(replicates))
+        return np.concatenate(list(self._in_parts(self._part_means, replicates, layout)), -1)
 
     def moments(self, replicates: Sequence[int], layout: Layout) -> Moments:
+        parts = self._in_parts(self._part_moments, replicates, layout)
+        return functools.reduce(Moments.merge, parts)
+
+    def _in_parts(
+        self,
+        run: Callable[[Sequence[int], Layout], Part],
+        replicates: Sequence[int],
+        layout: Layout,
+    ) -> Iterator[Part]:
         """Run the replicates, in smaller tiles if the device runs out of memory."""
-        while layout in self.too_large:
-            layout = self._halved(layout)
-        if len(replicates) > layout.width:
-            starts = range(0, len(replicates), layout.width)
-            parts = (self.moments(replicates[n : n + layout.width], layout) for n in starts)
-            return functools.reduce(Moments.merge, parts)
-        try:
-            totals = self.totals(replicates, layout)
-        except jax.errors.JaxRuntimeError as error:
-            if not _is_out_of_memory(error):
-                raise
-            self.too_large.add(layout)
-            return self.moments(replicates, layout)
+        while replicates:
+            while layout in self.too_large:
+                layout = self._halved(layout)
+            try:
+                yield run(replicates[: layout.width], layout)
+            except jax.errors.JaxRuntimeError as error:
+                if not _is_out_of_memory(error):
+                    raise
+                self.too_large.add(layout)
+            else:
+                replicates = replicates[layout.width :]
+
+    def _part_means(self, replicates: Sequence[int], layout: Layout) -> np.ndarray:
+        found = jax.device_get(self._sums(replicates, layout))
+        sums, failed = (x[..., : len(replicates)] for x in found)
+        means = sums.astype(np.float64) / REPLICATE
+        if failed.any():
+            means[..., failed] = self._retried().means(list(itertools.compress(replicates, failed)))
+        return means
+
+    def _part_moments(self, replicates: Sequence[int], layout: Layout) -> Moments:
+        totals = self.totals(replicates, layout)
         failed = list(itertools.compress(replicates, totals.failed)) if totals.failed.any() else []
         scale = totals.scale.astype(np.float64) / REPLICATE
         scatter = totals.scatter * scale[:, :, None] * scale[:, None, :]

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from ...detectors.contract import Detector, not_a_number
+from ...detectors.support.processor import on_host
 from ..models.scenarios import LONGEST_HORIZON, Scenario
 from ..models.source import source_of
 from ..montecarlo.simulation import as_float32
@@ -39,6 +40,7 @@ class Memory(NamedTuple):
     """A threshold that noise passes every few samples."""
 
 
+@on_host()
 def memory_of(case: NoiseCase) -> Memory | None:
     """None if the detector never forgets. No seed has a part, so all seeds use one method."""
     if not case.detector.bounded:

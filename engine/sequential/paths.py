@@ -104,7 +104,10 @@ class Walk:
         self.estimator = self._estimator_kind(self.scenario, truth)
         # A lane with a thread to itself need not wait for others.
         self.block = 1 if can_fuse() and len(lanes.stratum) == 1 else BLOCK
-        self.unrolls = self.block == 1 or unrolls(self.detector, self.scenario)
+        # Noting extras at every step takes a GPU ten times as long to compile, if written out.
+        self.unrolls = self.block == 1 or (
+            unrolls(self.detector, self.scenario) and not self.extras
+        )
 
     def of_lanes(self, choose: Callable[[Any], Any]) -> "Walk":
         """The same walk on the lanes that `choose` picks from a pytree of arrays."""

@@ -6,6 +6,7 @@ exactly, makes each path's penalty smooth. A few derivatives go forward through 
 and many go backward. Either way it ends when every lane has.
 """
 
+import contextlib
 import dataclasses
 import functools
 from typing import Any, NamedTuple, Self
@@ -24,7 +25,8 @@ from ...detectors.contract import (
 )
 from ...detectors.support import checks, fastmath
 from ..kernels.reversible import KEPT_TURNS, levels_for, reversible_while
-from ..kernels.threads import map_each_lane
+from ..kernels.scalars import Unsupported
+from ..kernels.threads import can_fuse, lane_of, map_each_lane, map_threads
 from ..measures import measure_of
 from ..models.source import receivers_of
 from ..montecarlo.simulation import Lanes, Tally, Workload, as_float32
@@ -101,6 +103,9 @@ class SmoothedPassage(Watch):
 
     def add_tile(self, tally: Tally, lanes: Lanes) -> Tally:
         if self.levels:
+            if can_fuse():
+                with contextlib.suppress(Unsupported):
+                    return self.unchecked(levels=0)._add_in_threads(tally, lanes)
             return self._add_in_reverse(tally, lanes)
         fields, failed = map_each_lane(self._fields_and_slopes, lanes)
         return tally.plus(fields).failing(failed)
@@ -124,6 +129,21 @@ class SmoothedPassage(Watch):
         else:
             fields, failed = _smoothed_fields(self, lanes)
         return jax.tree.map(jnp.atleast_2d, fields), failed
+
+    def _add_in_threads(self, tally: Tally, lanes: Lanes) -> Tally:
+        """A thread takes one derivative on one lane, which fills a GPU even with few lanes."""
+        vector, count = ravel_pytree(self.varied_leaves())[0], len(lanes.stratum)
+
+        def follow(thread: jax.Array) -> tuple[Outcomes, jax.Array]:
+            point, lane = jnp.divmod(thread, count)
+            direction = (jnp.arange(1, self.points) == point).astype(vector.dtype)
+            simulate = functools.partial(self._simulate, lanes=lane_of(lanes, lane))
+            fields, slopes, failed = jax.jvp(simulate, (vector,), (direction,), has_aux=True)
+            return jax.tree.map(functools.partial(jnp.where, point == 0), fields, slopes), failed
+
+        found = map_threads(follow, self.points * count)
+        fields, failed = jax.tree.map(lambda x: x.reshape(self.points, count), found)
+        return tally.plus(fields).failing(failed[0])
 
     def _add_in_reverse(self, tally: Tally, lanes: Lanes) -> Tally:
         """The first column takes the whole tile's slopes, so one failure spoils every column."""

@@ -17,6 +17,8 @@ from ...detectors.support.checks import InputError
 MOST_CELLS = 1024
 _FIRST_CELLS = (8, 64)
 _NEGLIGIBLE = 1e-30
+_PANEL = 32
+"""States that are eliminated together, so that most of the work is one matrix product."""
 _WORST_ERROR = 0.1
 """A larger error comes from cells that are wider than a step, and is itself far too low."""
 
@@ -167,10 +169,16 @@ def mean_steps_to_alarm(step: Step) -> float:
 
     Unlike a linear solve this never subtracts, so it stays accurate however rare alarms are.
     """
-    moves, alarms, times = step.moves.copy(), step.alarms.copy(), np.ones(len(step.alarms))
-    for state in range(len(alarms) - 1, 0, -1):
-        visits = moves[:state, state] / (moves[state, :state].sum() + alarms[state])
-        moves[:state, :state] += np.outer(visits, moves[state, :state])
-        alarms[:state] += visits * alarms[state]
-        times[:state] += visits * times[state]
-    return times[0] / alarms[0]
+    # A state's row holds its mean stay and its chance to alarm, and then its moves.
+    rows = np.column_stack([np.ones(len(step.alarms)), step.alarms, step.moves])
+    moves = rows[:, 2:]
+    for stop in range(len(rows), 1, -_PANEL):
+        start = max(stop - _PANEL, 1)
+        for state in reversed(range(start, stop)):
+            # The column of an eliminated state holds how often each earlier one visits it.
+            gone = slice(state + 1, stop)
+            rows[state, : state + 2] += moves[state, gone] @ rows[gone, : state + 2]
+            moves[:state, state] += moves[:state, gone] @ moves[gone, state]
+            moves[:state, state] /= rows[state, 1 : state + 2].sum()
+        rows[:start, : start + 2] += moves[:start, start:stop] @ rows[start:stop, : start + 2]
+    return rows[0, 0] / rows[0, 1]

@@ -11,6 +11,7 @@ from ...detectors.block.contract import BlockDetector
 from ...detectors.change.cusum import Cusum
 from ...detectors.contract import Detector
 from ...detectors.support import checks
+from ...detectors.support.processor import on_host
 from ...engine.montecarlo.progress import Report, reporting
 from ...engine.montecarlo.streams import check_seed
 from ..recording import Recording, Stretch, in_memory
@@ -96,6 +97,7 @@ class BusyIntervals:
             }
         return table
 
+    @on_host()
     def statistic(self, segment: int, samples: int) -> np.ndarray:
         """The statistic at each of a segment's first samples. NaN while waiting for a release.
 
@@ -119,6 +121,7 @@ class BusyIntervals:
         return values[: stretch.stop - part.first]
 
 
+@on_host()
 def busy_intervals(
     recording: Recording | np.ndarray,
     detector: Detector | BlockDetector | None = None,

@@ -12,6 +12,7 @@ from ...detectors.change.cusum import Cusum
 from ...detectors.contract import Detector, Observation, check_detector
 from ...detectors.support import checks
 from ...detectors.support.checks import InputError
+from ...detectors.support.processor import on_host
 from ...detectors.switch import Mode, Switch, first_mode
 from ...engine.kernels.compiler import compiled
 from ...engine.kernels.one_kernel import in_one_kernel
@@ -128,6 +129,7 @@ class LiveScan:
         self._is_finished, self._gatherer = True, None
         return self._announced(events)
 
+    @on_host()
     def _begin(self, noises: list[Noise]) -> None:
         self._channels = [
             _Channel(number, self._watcher, self._watcher.setting(noise, *self._aim))
@@ -158,6 +160,7 @@ class LiveScan:
                     self._check_noise(channel, latest)
         return events
 
+    @on_host()
     def _check_noise(self, channel: "_Channel", latest: np.ndarray) -> None:
         """A signal that looks like noise, as OFDM does, is known for one only once it stops."""
         old = channel.setting.noise

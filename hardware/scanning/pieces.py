@@ -8,7 +8,6 @@ import numpy as np
 from jax import lax
 
 from ...detectors.contract import Observation, example_observation
-from ...detectors.support.processor import is_gpu
 from ...detectors.switch import Mode, Switch, choose
 from ...engine.kernels.lanes_last import map_lanes, spread_like
 from ...engine.kernels.one_kernel import in_one_kernel
@@ -94,7 +93,7 @@ def follow(
         i, q = raw.word(index % words)
         samples = (i * i + q * q).T, lax.complex(i, q).T if switch.needs_iq else None
         (mode, before, energy), statistic = lax.scan(
-            step, (mode, jnp.zeros(lanes, jnp.uint32), energy), samples, unroll=is_gpu()
+            step, (mode, jnp.zeros(lanes, jnp.uint32), energy), samples
         )
         alarms = before ^ (2 * before + (mode.busy > 0))
         rolled = jax.tree.map(lambda leaf: jnp.roll(leaf, 1, -1), mode)

@@ -19,7 +19,7 @@ from ..noise import Noise
 from ..recording import Recording, Stretch
 from .pieces import PACKED, WARM_UP, Followed, Raw, follow
 
-_LANES, _WIDE_GPU_LANES = 256, 4096
+_LANES = 256
 # A power of two would map every lane's samples to the same few lines of a CPU's cache.
 PIECE, LONG_PIECE = 15 * WARM_UP, 61 * WARM_UP
 # Large tiles spread the cost of a call, but a short stretch would be mostly padding.
@@ -65,26 +65,21 @@ class Scan:
 
     def chunks(self, recording: Recording, stretch: Stretch) -> Iterator[Chunk]:
         """Start afresh at the stretch's start, and yield its chunks in order."""
-        lanes, piece = _LANES, PIECE
-        if stretch.stop - stretch.start >= _LONG_STRETCH:
-            on_cpu = self.workers.platform == "cpu"
-            lanes, piece = (_LANES, LONG_PIECE) if on_cpu else (_WIDE_GPU_LANES, PIECE)
+        piece = LONG_PIECE if stretch.stop - stretch.start >= _LONG_STRETCH else PIECE
         end = max(stretch.stop - piece, stretch.start + 1)
-        starts = range(stretch.start, end, (lanes - 1) * piece)
+        starts = range(stretch.start, end, (_LANES - 1) * piece)
         carried = self.first
         with Threads(self.workers) as threads:
-            guesses = threads.map(
-                lambda at: self._guess(recording, stretch, at, lanes, piece), starts
-            )
+            guesses = threads.map(lambda at: self._guess(recording, stretch, at, piece), starts)
             for tile, followed in guesses:
                 followed = self._confirmed(tile, followed, carried)
                 carried = _lane(followed.ended, -1)
                 yield _chunk(tile, followed)
 
     def _guess(
-        self, recording: Recording, stretch: Stretch, start: int, lanes: int, piece: int
+        self, recording: Recording, stretch: Stretch, start: int, piece: int
     ) -> tuple[_Tile, Followed]:
-        stop = min(start + lanes * piece, stretch.stop)
+        stop = min(start + _LANES * piece, stretch.stop)
         pairs = recording.segments[stretch.segment].pairs(start, stop)
         centre = np.array([self.noise.dc.real, self.noise.dc.imag])
         scale = 1 / math.sqrt(self.noise.power)
@@ -92,11 +87,11 @@ class Scan:
             # float32 may lack the range or the digits for these until they are normalised.
             pairs, centre, scale = ((pairs - centre) * scale).astype(np.float32), 0 * centre, 1
         pairs = np.ascontiguousarray(pairs, pairs.dtype.newbyteorder("="))
-        if len(pairs) < lanes * piece:
-            pairs = np.resize(pairs, (lanes * piece, 2))
-        packed = pairs.view(PACKED[pairs.dtype.name]).reshape(lanes, piece)
+        if len(pairs) < _LANES * piece:
+            pairs = np.resize(pairs, (_LANES * piece, 2))
+        packed = pairs.view(PACKED[pairs.dtype.name]).reshape(_LANES, piece)
         raw = Raw(packed, centre.astype(np.float32), np.float32(scale))
-        fresh = jax.tree.map(lambda leaf: np.repeat(leaf, lanes, -1), self.first)
+        fresh = jax.tree.map(lambda leaf: np.repeat(leaf, _LANES, -1), self.first)
         followed = self._follow(raw, fresh, guesses=True)
         if followed.energy is not None and not np.isfinite(followed.energy).all():
             recording.read(stretch.segment, start, stop)

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...detectors.support import checks
+from ...detectors.support.processor import on_host
 from ...engine.montecarlo.progress import Progress, Report, reporting
 from ...engine.montecarlo.workers import Threads, available_workers
 from ..formats.arrays import MOST_CHANNELS
@@ -37,6 +38,7 @@ class _Piece(NamedTuple):
     impulses: int
 
 
+@on_host()
 def busy_bands(
     recording: Recording | np.ndarray,
     *,

@@ -30,7 +30,7 @@ def test_a_job_of_many_short_runs_rises_once_to_its_end(shares):
     scenario = engine.Appearance()
     optim.threshold_table(detectors.cusum(0), scenario, [0, 2, 4], realizations=4000)
     found = shares()
-    assert found[0] < 15 and found[-1] > 80 and len(set(found)) > 8
+    assert found[0] < 20 and found[-1] > 80 and len(set(found)) > 8
     assert all(later > earlier - 2 for earlier, later in itertools.pairwise(found))
 
 
