@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
+from .display.listing import Layout
+from .display.tabular import Tabular, dataset
 from .montecarlo.runs import Run
 
 if TYPE_CHECKING:
@@ -12,7 +14,7 @@ if TYPE_CHECKING:
 
 
 @dataclasses.dataclass(frozen=True)
-class Result(Run):
+class Result(Run, Tabular):
     """Estimates on labelled axes, each `x` with its standard error `x_se`.
 
     Plain NumPy arrays hold them, so the engine runs where only JAX is installed.
@@ -43,18 +45,10 @@ class Result(Run):
 
     def to_xarray(self) -> "xarray.Dataset":
         """The estimates as a dataset, with the run's details as its attributes."""
-        import xarray
+        return dataset(tuple(self.axes) or (self._dimension,), *self._parts())
 
-        coordinates, estimates, details = self._parts()
-        dimensions = tuple(self.axes) or ("point",)
-        variables = {name: (dimensions, values) for name, values in estimates.items()}
-        # netCDF has no attribute for None, nor for a table such as a scan's example.
-        attributes = {
-            name: _attribute(value)
-            for name, value in details.items()
-            if value is not None and np.ndim(value) < 2
-        }
-        return xarray.Dataset(variables, coordinates, attributes)
+    def _layout(self) -> Layout:
+        return Layout(run=self)
 
     def _fields(self) -> dict[str, Any]:
         return dict(vars(self))
@@ -71,12 +65,3 @@ class Result(Run):
             if f"{name}_se" in columns:
                 estimates[f"{name}_s_se"] = columns[f"{name}_se"] / self.rate
         return coordinates, estimates, details
-
-
-def _attribute(value: Any) -> Any:
-    """A value in a form that every version of netCDF holds."""
-    if isinstance(value, bool):
-        return int(value)
-    if isinstance(value, int) and abs(value) >= 2**31:
-        return float(value) if float(value) == value else str(value)
-    return value

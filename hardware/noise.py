@@ -9,6 +9,9 @@ from typing import Any
 import numpy as np
 
 from ..detectors.support.checks import InputError
+from ..engine.display.listing import Layout
+from ..engine.display.tabular import Tabular, fields_as_row
+from ..engine.display.text import counted
 from .formats.arrays import MOST_CHANNELS
 from .recording import MOST_SAMPLES, Recording, Stretch, thinned, whole_segments
 from .scanning.search.survey import survey
@@ -21,7 +24,7 @@ _GLANCE = 2**19
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class Noise:
+class Noise(Tabular):
     """The noise of one channel at one frequency."""
 
     stretches: list[Stretch]
@@ -107,6 +110,16 @@ class Noise:
             f"{self.clipped:.2%} of the values are clipped. Lower the gain.": self.clipped > 1e-4,
         }
         return [sentence for sentence, holds in found.items() if holds]
+
+    def to_table(self) -> dict[str, np.ndarray]:
+        power = {
+            "power": np.array([self.power]),
+            "power_se": np.array([self.power * self.power_error]),
+        }
+        return power | fields_as_row(self, "impulsiveness", "colour", "clipped")
+
+    def _layout(self) -> Layout:
+        return Layout(facts=f"from {counted(len(self.samples), 'sample')}", notes=self.departures())
 
 
 def estimate_noise(recording: Recording, noise: Any = None) -> list[Noise]:

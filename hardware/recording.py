@@ -4,12 +4,15 @@ import dataclasses
 import reprlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from ..detectors.support.checks import InputError, whole_number
+from ..engine.display.listing import Layout
+from ..engine.display.tabular import Tabular
+from ..engine.display.text import counted
 
 MOST_SAMPLES = 2**22
 """More than this are thinned to evenly spread pieces, so memory stays flat."""
@@ -76,8 +79,10 @@ class Stretch(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True)
-class Recording:
+class Recording(Tabular):
     """What `open_recording` returns. Nothing is read until it is needed."""
+
+    _dimension: ClassVar = "segment"
 
     path: Path
     segments: list[Segment] = dataclasses.field(repr=False)
@@ -135,6 +140,20 @@ class Recording:
             for number, part in parts.items()
             if part.first < stop and start < part.stop
         ]
+
+    def to_table(self) -> dict[str, np.ndarray]:
+        """A row for each segment."""
+        return {
+            "segment": np.arange(len(self.segments)),
+            "channel": np.array([x.channel for x in self.segments]),
+            "frequency": np.array([x.frequency for x in self.segments], float),
+            "start": np.array([x.first for x in self.segments]),
+            "stop": np.array([x.stop for x in self.segments]),
+        }
+
+    def _layout(self) -> Layout:
+        rate = f" at {self.rate:g} per second" if self.rate else ""
+        return Layout(subject=self.path.name, facts=counted(self.samples, "sample") + rate)
 
 
 def in_memory(samples: Any, rate: float | None = None) -> Recording:

@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..detectors.support import checks
+from ..engine.display.listing import Layout
+from ..engine.display.tabular import Tabular, fields_as_row
 from ..engine.frames.scenario import LONGEST_HORIZON, Switching
 from .scanning.intervals import BusyIntervals
 
@@ -22,7 +24,7 @@ _DB = 10 / math.log(10)
 
 
 @dataclasses.dataclass(frozen=True)
-class Traffic:
+class Traffic(Tabular):
     """Estimates, each with its standard error."""
 
     p: float
@@ -50,6 +52,13 @@ class Traffic:
     def scenario(self, **changes: Any) -> Switching:
         """What `optim.joint_search` and `engine.frame_costs` take."""
         return Switching(**self.settings() | changes)
+
+    def to_table(self) -> dict[str, np.ndarray]:
+        estimates = ("p", "p_se", "p_off", "p_off_se", "snr_db", "snr_db_se")
+        return fields_as_row(self, *estimates, "arrivals", "departures")
+
+    def _layout(self) -> Layout:
+        return Layout(facts="estimated from a recording", notes=self.notes)
 
 
 class _Periods(NamedTuple):

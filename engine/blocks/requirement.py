@@ -13,6 +13,7 @@ import numpy as np
 
 from ...detectors.block.contract import BlockDetector
 from ...detectors.support import checks
+from ..display.listing import Layout
 from ..models.source import receivers_of, source_of
 from ..montecarlo.progress import Report, stage
 from ..montecarlo.runs import joined, until_interrupted
@@ -62,6 +63,11 @@ class Requirement(Result):
         return {
             x: value for x, value in vars(self).items() if x not in (*unused, "trials", "notes")
         }
+
+    def _layout(self) -> Layout:
+        walls = ["wall_db"] if np.isfinite(self.wall_db).any() else []
+        columns = ("pfa", "pd", "snr_db", "samples", *walls)
+        return Layout(columns, self.detector, self, notes=list(dict.fromkeys(self.notes)))
 
 
 class _Found(NamedTuple):

@@ -10,6 +10,7 @@ import numpy as np
 
 from ...detectors.block.contract import BlockDetector
 from ...detectors.support import checks
+from ..display.listing import Layout
 from ..models.source import source_of
 from ..montecarlo.checkpoints import run_key
 from ..montecarlo.progress import Report
@@ -61,6 +62,11 @@ class Roc(Result):
     def _fields(self) -> dict[str, Any]:
         fields = vars(self) | {self.given: getattr(self, self.given)[0]}
         return {name: x for name, x in fields.items() if name != f"{self.given}_se"}
+
+    def _layout(self) -> Layout:
+        columns = ("snr_db", self.given, "pfa", "pd", "threshold")
+        limited = f"The detector hit a limit in up to {self.capped:.2%} of the realizations."
+        return Layout(columns, self.detector, self, notes=[limited] if self.capped else [])
 
 
 def roc(

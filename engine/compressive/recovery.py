@@ -15,6 +15,7 @@ from ...detectors.contract import report_user_error
 from ...detectors.support import checks
 from ...detectors.support.processor import map_trials
 from ...detectors.support.small_matrices import power
+from ..display.listing import Layout
 from ..montecarlo import driver
 from ..montecarlo.moments import Estimate
 from ..montecarlo.progress import Report
@@ -60,6 +61,10 @@ class RecoveryErrors(Result):
     capped_se: np.ndarray
     seconds_each: tuple[float, ...]
     """Wall time per recovery on all workers, without compiling."""
+
+    def _layout(self) -> Layout:
+        columns = ("measurements", "error", "mse", "success", "spike_errors")
+        return Layout(columns, f"{self.solver} with {self.matrix}", self)
 
 
 class Recovery(Simulation):

@@ -14,6 +14,7 @@ from ...detectors.support import checks
 from ...detectors.support.processor import map_trials
 from ..blocks.calibration import needed_realizations, read_at_rates
 from ..blocks.trials import Tails
+from ..display.listing import Layout
 from ..models.source import Source
 from ..montecarlo import driver
 from ..montecarlo.moments import Estimate
@@ -64,6 +65,9 @@ class Scan(Result):
             ].tolist()
             for name in ("nyquist", "compressed")
         }
+
+    def _layout(self) -> Layout:
+        return Layout(run=self, notes=self.notes)
 
 
 class _Blocks(Simulation):

@@ -10,6 +10,7 @@ import numpy as np
 
 from ...detectors.contract import Detector
 from ...detectors.support import checks
+from ..display.listing import Layout
 from ..montecarlo.moments import Estimate
 from ..montecarlo.progress import Report, parts
 from ..penalties import DEFAULT_PENALTIES, Penalties
@@ -38,6 +39,9 @@ class FramePoints(Costs, _Timings):
     """At each of a list of frame timings and pairs of thresholds."""
 
     in_samples: ClassVar = ("t_se", "t_tr", "t_int", "t_sow")
+
+    def _layout(self) -> Layout:
+        return super()._layout()._replace(subject=self.detector)
 
 
 @dataclasses.dataclass(frozen=True)

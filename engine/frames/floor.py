@@ -14,6 +14,8 @@ import scipy
 
 from ...detectors.schedule import NEVER, check_limit
 from ...detectors.support import checks
+from ..display.listing import Layout
+from ..display.tabular import Tabular, fields_as_row
 from ..penalties import DEFAULT_PENALTIES, Penalties
 from .exact import has_known_occupancy
 from .scenario import Switching
@@ -25,7 +27,7 @@ _STEPS_PER_CHECK, _SETTLED = 128, 1e-5
 
 
 @dataclasses.dataclass(frozen=True)
-class CostFloor:
+class CostFloor(Tabular):
     """No radio that pays a guard at every turn between sending and sensing costs less."""
 
     gc: float
@@ -34,6 +36,12 @@ class CostFloor:
     threshold: float
     """The log odds at which the best radio stops sending, while the horizon is far."""
     resume_threshold: float
+
+    def to_table(self) -> dict[str, np.ndarray]:
+        return fields_as_row(self, "gc", "gc_se", "threshold", "resume_threshold")
+
+    def _layout(self) -> Layout:
+        return Layout(facts="exact, the least cost of any radio")
 
 
 def has_floor(scenario: Switching, guard: int = 1) -> bool:

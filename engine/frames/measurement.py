@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from ...detectors.support import checks
+from ..display.listing import Layout, best_by
 from ..methods import ESTIMATORS
 from ..models.strata import early_weight, usual_fade_weight
 from ..montecarlo import driver
@@ -54,6 +55,11 @@ class Costs(Result):
         """The same result at some of its points."""
         arrays = {name: x[index] for name, x in vars(self).items() if isinstance(x, np.ndarray)}
         return dataclasses.replace(self, **arrays)
+
+    def _layout(self) -> Layout:
+        points = ("t_se", "t_tr", "threshold", "resume_threshold")
+        columns = (*points, "gc", "throughput", "interfering")
+        return Layout(columns, run=self, best=best_by("gc", self.gc))
 
 
 def cost_fields(estimate: Estimate, scenario: Switching, penalties: Penalties) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """One realization of a radio on a switching channel, sample by sample."""
 
-from typing import Any, NamedTuple
+import dataclasses
+from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -10,6 +11,9 @@ from jax import lax
 from ...detectors.contract import Detector
 from ...detectors.schedule import Schedule
 from ...detectors.support import checks
+from ..display.listing import Layout
+from ..display.tabular import Tabular
+from ..display.text import counted
 from ..montecarlo.simulation import REPLICATE, Lanes, as_float32
 from ..montecarlo.streams import Stream, seed_stream
 from ..montecarlo.workers import available_workers
@@ -20,8 +24,11 @@ from .radio import Scheme
 from .scenario import Switching
 
 
-class Timeline(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class Timeline(Tabular):
     """One value per sample."""
+
+    _dimension: ClassVar = "sample"
 
     energy: np.ndarray
     busy: np.ndarray
@@ -37,7 +44,11 @@ class Timeline(NamedTuple):
         return ~self.busy & ~self.sending
 
     def to_table(self) -> dict[str, np.ndarray]:
-        return {"sample": np.arange(len(self.busy))} | self._asdict()
+        return {"sample": np.arange(len(self.busy))} | vars(self)
+
+    def _layout(self) -> Layout:
+        times = f"{self.interference.sum():,} of interference and {self.waste.sum():,} wasted"
+        return Layout(facts=f"one realization of {counted(len(self.busy), 'sample')}, {times}")
 
 
 def frame_timeline(

@@ -8,6 +8,7 @@ import numpy as np
 
 from ...detectors.contract import Detector, check_detector
 from ...detectors.support import checks
+from ..display.listing import Layout
 from ..methods import ESTIMATORS, implied_method
 from ..models.scenarios import Appearance, Scenario
 from ..models.source import source_of
@@ -38,6 +39,9 @@ class FalseAlarmTimes(Result):
     mtfa: np.ndarray
     """The mean time to false alarm, in samples."""
     mtfa_se: np.ndarray
+
+    def _layout(self) -> Layout:
+        return Layout(subject=self.detector, run=self)
 
 
 def is_exact(method: str, available: bool, estimator: str = "auto") -> bool:

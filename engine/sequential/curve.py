@@ -8,6 +8,8 @@ import numpy as np
 
 from ...detectors.contract import Detector, check_detector
 from ...detectors.support import checks
+from ..display.listing import Layout, best_by
+from ..display.names import measure_headings
 from ..measures import Cost, measure_of
 from ..methods import ESTIMATORS
 from ..models.scenarios import Scenario
@@ -59,6 +61,12 @@ class DelayCurve(Result):
     """Among the runs that reach the change, the share that alarm while the user is on."""
     pd_se: np.ndarray
     measure: str | None = dataclasses.field(default=None, kw_only=True)
+
+    def _layout(self) -> Layout:
+        headings = measure_headings(self.measure)
+        best = best_by("gp", self.gp, headings)
+        columns = ("threshold", "gp", "dd", "dfa", "pfa")
+        return Layout(columns, self.detector, self, best=best, headings=headings)
 
 
 def delay_curve(

@@ -8,6 +8,8 @@ import numpy as np
 
 from ...detectors.contract import Detector
 from ...detectors.support import checks
+from ..display.listing import Layout
+from ..display.names import measure_headings
 from ..measures import Cost, measure_of
 from ..models.scenarios import Scenario
 from ..models.source import source_of
@@ -60,6 +62,10 @@ class Comparison(Result):
         labels, values = self.detectors.tolist(), getattr(self, self.ranked_by)
         i, j = (labels.index(checks.choice("The detector", x, labels)) for x in (first, second))
         return float(values[i] - values[j]), self.pair_errors[i][j]
+
+    def _layout(self) -> Layout:
+        columns = ("detector", "threshold", self.ranked_by, "excess")
+        return Layout(columns, run=self, headings=measure_headings(self.measure))
 
 
 class Entry(NamedTuple):

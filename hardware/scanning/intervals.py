@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -11,6 +11,9 @@ from ...detectors.block.contract import BlockDetector
 from ...detectors.change.cusum import Cusum
 from ...detectors.contract import Detector
 from ...detectors.support import checks
+from ...engine.display.listing import Layout
+from ...engine.display.tabular import Tabular
+from ...engine.display.text import counted
 from ...engine.montecarlo.progress import Report, reporting
 from ...engine.montecarlo.streams import check_seed
 from ..recording import Recording, Stretch, in_memory
@@ -23,8 +26,10 @@ _LONGEST = 2**62
 
 
 @dataclasses.dataclass(frozen=True)
-class BusyIntervals:
+class BusyIntervals(Tabular):
     """One value per interval. Indices are 0-based, and an interval excludes its `stop`."""
+
+    _dimension: ClassVar = "interval"
 
     segment: np.ndarray
     start: np.ndarray
@@ -117,6 +122,17 @@ class BusyIntervals:
             ):
                 values[alarm + 1 : release + 1] = np.nan
         return values[: stretch.stop - part.first]
+
+    def _layout(self) -> Layout:
+        # The other columns are measured by reading the recording again, which printing must not do.
+        table = {name: getattr(self, name) for name in ("segment", "start", "stop", "alarm")}
+        if rate := self.recording.rate:
+            table |= {"start_s": self.start / rate, "stop_s": self.stop / rate}
+        facts = f"{counted(len(self.start), 'interval')} in {self.scanned:,} samples"
+        facts += f", {self.occupancy:.2%} busy" if self.scanned else ""
+        facts += ", stopped by Ctrl-C" if self.scanned < self.recording.samples else ""
+        name = self.recording.path.name
+        return Layout(list(table), name, facts=facts, notes=self.notes, table=table)
 
 
 def busy_intervals(

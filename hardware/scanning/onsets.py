@@ -1,12 +1,16 @@
 """Delays, misses and false alarms against a list of true bursts."""
 
+import dataclasses
 import os
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, ClassVar
 
 import numpy as np
 
 from ...detectors.support.checks import InputError
+from ...engine.display.listing import Layout
+from ...engine.display.tabular import Tabular
+from ...engine.display.text import counted
 from ...engine.tables import read_columns
 from ..formats import sigmf_files
 from ..recording import Recording, Stretch
@@ -16,8 +20,11 @@ _COVERED = 0.5
 _COLUMNS = {"segment": ("row",), "start": ("onset", "onsets", "sample_start"), "stop": ("end",)}
 
 
-class Score(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class Score(Tabular):
     """One value per true burst, in order, and the intervals that touch none."""
+
+    _dimension: ClassVar = "burst"
 
     segment: np.ndarray
     onset: np.ndarray
@@ -29,6 +36,14 @@ class Score(NamedTuple):
     false_alarms: int
     coverage: np.ndarray
     """The share of its samples that lie in an interval. NaN for a burst with no end."""
+
+    def to_table(self) -> dict[str, np.ndarray]:
+        return {name: x for name, x in vars(self).items() if name != "false_alarms"}
+
+    def _layout(self) -> Layout:
+        detected, bursts = (self.outcome == "detected").sum(), counted(len(self.onset), "burst")
+        alarms = counted(self.false_alarms, "false alarm")
+        return Layout(facts=f"{detected:,} of {bursts} detected, with {alarms}")
 
 
 def read_onsets(

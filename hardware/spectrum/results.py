@@ -1,10 +1,13 @@
 """What `busy_bands` returns."""
 
 import dataclasses
-from typing import NamedTuple, Self
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
+from ...engine.display.listing import Layout
+from ...engine.display.tabular import Tabular
+from ...engine.display.text import counted
 from ..formats.sigmf_output import annotated
 from ..recording import Recording, Stretch
 from .background import Background
@@ -80,8 +83,10 @@ class Tuning:
 
 
 @dataclasses.dataclass(frozen=True)
-class BusyBands:
+class BusyBands(Tabular):
     """One entry per rectangle, in order of segment and start."""
+
+    _dimension: ClassVar = "band"
 
     recording: Recording
     segment: np.ndarray
@@ -137,3 +142,11 @@ class BusyBands:
         stretches = map(Stretch, table["segment"], table["start"], table["stop"])
         bands = zip(table["low_hz"], table["high_hz"], strict=True) if "low_hz" in table else None
         return annotated(self.recording, stretches, "quicksense", bands)
+
+    def _layout(self) -> Layout:
+        in_units = ("start_s", "stop_s", "low_hz", "high_hz")
+        edges = in_units if self.recording.rate else ("start", "stop", "low", "high")
+        facts = f"{counted(len(self.start), 'band')} in {self.scanned:,} samples"
+        facts += ", stopped by Ctrl-C" if self.interrupted else f", {self.occupancy:.2%} busy"
+        name = self.recording.path.name
+        return Layout(("segment", *edges, "snr_db"), name, facts=facts, notes=self.notes)

@@ -9,11 +9,14 @@ import os
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, ClassVar
 
 import numpy as np
 
 from ...detectors.support import checks
+from ...engine.display.listing import Layout
+from ...engine.display.tabular import Tabular
+from ...engine.display.text import counted
 from ...engine.files import replacing
 from ...engine.montecarlo.progress import Progress, Report, reporting
 from ..formats.sigmf_files import DATA, META
@@ -25,8 +28,10 @@ _SAVE_SECONDS = 1.0
 
 
 @dataclasses.dataclass
-class Recorded:
+class Recorded(Tabular):
     """What `record` wrote."""
+
+    _dimension: ClassVar = "segment"
 
     path: Path
     """The metadata file, which `open_recording` takes."""
@@ -40,6 +45,22 @@ class Recorded:
     lost: int = 0
     """Samples that overflows dropped, where the radio's clock tells."""
     interrupted: bool = False
+
+    def to_table(self) -> dict[str, np.ndarray]:
+        """A row for each unbroken run of samples."""
+        edges = np.array([*(x["core:sample_start"] for x in self.captures), self.samples])
+        return {
+            "segment": np.arange(len(self.captures)),
+            "frequency": np.array([x["core:frequency"] for x in self.captures]),
+            "start": edges[:-1],
+            "stop": edges[1:],
+        }
+
+    def _layout(self) -> Layout:
+        facts = f"{counted(self.samples, 'sample')} at {self.rate:g} per second"
+        facts += f", with {self.lost:,} lost in {counted(self.gaps, 'gap')}"
+        facts += ", stopped by Ctrl-C" if self.interrupted else ""
+        return Layout(subject=self.path.name, facts=facts)
 
 
 def record(

@@ -9,6 +9,8 @@ import numpy as np
 
 from ...detectors.schedule import Schedule, check_limit
 from ...detectors.support import checks
+from ...engine.display.listing import Layout
+from ...engine.display.tabular import Tabular
 from ...engine.frames.adaptive import ScheduleCosts, schedule_costs
 from ...engine.frames.floor import CostFloor, cost_floor, has_floor
 from ...engine.frames.scenario import Switching
@@ -24,7 +26,7 @@ _SNR_STEP = 3
 
 
 @dataclasses.dataclass(frozen=True)
-class AdaptiveOptimum:
+class AdaptiveOptimum(Tabular):
     """A tuned schedule, and its cost on samples that took no part in tuning it."""
 
     schedule: Schedule = dataclasses.field(repr=False)
@@ -50,6 +52,10 @@ class AdaptiveOptimum:
 
     def to_table(self) -> dict[str, np.ndarray]:
         return self.costs.to_table()
+
+    def _layout(self) -> Layout:
+        notes = [] if self.floor is None else [f"No radio's GC is under {self.floor.gc:.5g} bits."]
+        return self.costs._layout()._replace(notes=notes)
 
 
 def adaptive_search(

@@ -7,6 +7,8 @@ import numpy as np
 
 from ...detectors.contract import Detector
 from ...detectors.support import checks
+from ...engine.display.listing import Best, Layout
+from ...engine.display.tabular import Tabular
 from ...engine.frames import exact
 from ...engine.frames.costs import FramePoints
 from ...engine.frames.radio import Scheme
@@ -25,7 +27,7 @@ METHODS = ("zoom", "exhaustive", "alternating")
 
 
 @dataclasses.dataclass(frozen=True)
-class JointOptimum:
+class JointOptimum(Tabular):
     """The winner of a search, and its cost on samples that took no part in choosing it."""
 
     t_se: int
@@ -61,6 +63,13 @@ class JointOptimum:
     def to_table(self) -> dict[str, np.ndarray]:
         """The winner's row, then those of its `ties`."""
         return self.ties.to_table()
+
+    def _layout(self) -> Layout:
+        best = Best(0, "The winner. These samples cannot tell the other timings from it")
+        notes = (
+            [] if self.sensing_pays else ["Sensing does not pay: it is better to send only once."]
+        )
+        return self.ties._layout()._replace(best=best, notes=notes)
 
 
 def joint_search(

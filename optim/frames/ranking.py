@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ...detectors.support import checks
+from ...engine.display.listing import Layout
 from ...engine.frames.costs import COORDINATES, FramePoints, measure
 from ...engine.montecarlo.checkpoints import run_key
 from ...engine.montecarlo.driver import MOST_REALIZATIONS
@@ -34,6 +35,9 @@ class FrameRanking(FramePoints):
     """How much worse each is in that than the first."""
     behind_se: np.ndarray
     """Of the paired difference, so it allows for the channels that they share."""
+
+    def _layout(self) -> Layout:
+        return Layout(("detector", "t_se", "t_tr", "threshold", self.by, "behind"), run=self)
 
 
 def rank_frames(

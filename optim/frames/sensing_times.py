@@ -7,6 +7,7 @@ import numpy as np
 
 from ...detectors.contract import Detector, design_snr_db
 from ...detectors.support import checks
+from ...engine.display.listing import Layout
 from ...engine.frames.costs import measure
 from ...engine.frames.radio import Scheme
 from ...engine.frames.scenario import Switching
@@ -36,6 +37,11 @@ class SensingTimes(Result):
     def robust(self) -> np.ndarray:
         """The sensing times whose cost is within `tolerance` bits of the least at every SNR."""
         return self.t_se[(self.gc <= self.gc.min(1, keepdims=True) + self.tolerance).all(0)]
+
+    def _layout(self) -> Layout:
+        robust = ", ".join(map(str, self.robust.tolist())) or "none"
+        note = f"Tse within {self.tolerance:g} bits of the best at every SNR: {robust}."
+        return Layout(("snr_db", "t_se", "gc"), run=self, notes=[note])
 
 
 def sensing_times(

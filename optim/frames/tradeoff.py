@@ -14,6 +14,7 @@ from ...engine.blocks import calibration
 from ...engine.blocks.required_pd import pfa_at_pd
 from ...engine.blocks.roc import Design
 from ...engine.blocks.scenario import MOST_SAMPLES, Band
+from ...engine.display.listing import Best, Layout
 from ...engine.methods import ESTIMATORS
 from ...engine.montecarlo.driver import MOST_REALIZATIONS
 from ...engine.montecarlo.progress import parts
@@ -50,6 +51,10 @@ class SensingTradeoff(Result):
     throughput_se: np.ndarray
     interfering: np.ndarray
     """The share of a busy channel's time in which it sends, which follows from `pd`."""
+
+    def _layout(self) -> Layout:
+        columns = ("t_se", "threshold", "pfa", "throughput", "interfering")
+        return Layout(columns, self.detector, self, best=Best(self.best, "The sensing time to use"))
 
 
 def sensing_tradeoff(

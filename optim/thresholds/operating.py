@@ -10,6 +10,7 @@ import numpy as np
 from ...detectors.contract import Detector, check_detector
 from ...detectors.support import checks
 from ...detectors.support.labels import labelled
+from ...engine.display.listing import Layout
 from ...engine.models.scenarios import Scenario, check_scenario
 from ...engine.models.source import source_of
 from ...engine.montecarlo.driver import stopping_rule
@@ -68,6 +69,9 @@ class OperatingCurves(Result):
     def _fields(self) -> dict[str, Any]:
         fields = super()._fields()
         return fields | fields.pop("quantiles") | {"quantiles": None}
+
+    def _layout(self) -> Layout:
+        return Layout(("detector", "threshold", "mtfa", *_MEANS, "pd"), run=self)
 
 
 @stage()

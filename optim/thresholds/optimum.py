@@ -3,17 +3,25 @@
 import dataclasses
 from collections.abc import Mapping
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
 from ...detectors.contract import Detector
+from ...engine.display.listing import Layout
+from ...engine.display.names import heading
+from ...engine.display.tabular import Tabular
+from ...engine.display.text import PLUS_MINUS, counted, with_error
 from ...engine.sequential.curve import DelayCurve
 
 if TYPE_CHECKING:
     from .target_search import TargetThreshold
 
 Limit = Literal["lower", "upper"]
+LIMIT_NOTES = {
+    "lower": "no threshold beats the limit of falling to the statistic's least value",
+    "upper": "no threshold beats never raising an alarm",
+}
 
 
 class TrainingStep(NamedTuple):
@@ -37,8 +45,10 @@ class TrainingStep(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True)
-class Optimum:
+class Optimum(Tabular):
     """A chosen threshold, and its penalty on samples that had no part in choosing it."""
+
+    _dimension: ClassVar = "threshold"
 
     detector: Detector
     curve: DelayCurve = dataclasses.field(repr=False)
@@ -75,13 +85,17 @@ class Optimum:
         """The curve's one row at the threshold."""
         return {name: column[[self.index]] for name, column in self.curve.to_table().items()}
 
-    def __repr__(self) -> str:
-        notes = "" if self.converged else ", converged=False"
-        if self.constraint is not None:
-            delay = self.curve.conditional_delay[self.index]
-            notes += f", {self.constraint.measure}={self.constraint.target:g}"
-            notes += f", conditional_delay={delay:.5g}"
-        return (
-            f"Optimum({self.detector.name}, threshold={self.threshold:.4g}, gp={self.gp:.5g}, "
-            f"gp_se={self.gp_se:.2g}, limit={self.limit}{notes})"
-        )
+    def _layout(self) -> Layout:
+        layout, notes = self.curve._layout(), []
+        if self.limit is not None:
+            notes.append(f"{LIMIT_NOTES[self.limit].capitalize()}.")
+        if not self.converged:
+            notes.append(f"Not converged after {counted(len(self.history), 'step')}.")
+        if self.parameters:
+            tuned = ", ".join(f"{name} = {x:.5g}" for name, x in self.parameters.items())
+            notes.append(f"Tuned: {tuned}.")
+        if (met := self.constraint) is not None:
+            layout = layout._replace(columns=("threshold", "conditional_delay", "pfa", "gp"))
+            target = with_error(met.target, met.target_se, PLUS_MINUS)
+            notes.append(f"The threshold gives {heading(met.measure)} = {target}.")
+        return layout._replace(subject=self.detector.name, best=None, notes=notes)

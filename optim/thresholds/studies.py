@@ -11,6 +11,7 @@ from ...detectors.change.adaptive import ESTIMATES, Adaptive
 from ...detectors.change.m_shiryaev import candidate_snrs
 from ...detectors.contract import Detector
 from ...detectors.support import checks
+from ...engine.display.listing import Layout
 from ...engine.models.scenarios import Appearance
 from ...engine.montecarlo.runs import joined, until_interrupted
 from ...engine.result import Result
@@ -38,6 +39,9 @@ class _Points(Result):
     dd_se: np.ndarray
     dfa: np.ndarray
     dfa_se: np.ndarray
+
+    def _layout(self) -> Layout:
+        return Layout((*self.axes, "threshold", "gp", "dd", "dfa"), run=self)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -10,6 +10,9 @@ import numpy as np
 import scipy
 
 from ...detectors.support.checks import InputError
+from ...engine.display.listing import Layout
+from ...engine.display.names import heading
+from ...engine.display.tabular import Tabular, fields_as_row
 from ...engine.montecarlo.runs import Run
 from ...engine.sequential.curve import LARGEST_THRESHOLD, THRESHOLD_GROUP
 from . import spacing
@@ -29,7 +32,7 @@ _MOST_SHIFTS = 8
 
 
 @dataclasses.dataclass(frozen=True)
-class TargetThreshold(Run):
+class TargetThreshold(Run, Tabular):
     """A threshold at which `measure` equals `target`."""
 
     measure: str
@@ -41,8 +44,10 @@ class TargetThreshold(Run):
     """The error of the measure at this threshold, from which the threshold's own follows."""
 
     def to_table(self) -> dict[str, np.ndarray]:
-        names = ("measure", "target", "target_se", "threshold", "threshold_se")
-        return {name: np.array([getattr(self, name)]) for name in names}
+        return fields_as_row(self, "measure", "target", "target_se", "threshold", "threshold_se")
+
+    def _layout(self) -> Layout:
+        return Layout(("threshold", "target"), run=self, headings={"target": heading(self.measure)})
 
 
 class LogRatioToTarget(NamedTuple):

@@ -6,29 +6,47 @@ import json
 import os
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from ...detectors.support.checks import InputError
-from . import pooling, stamps, storage
+from ...engine.display.cells import Table
+from ...engine.display.listing import Layout
+from ...engine.display.tabular import Tabular
+from . import grids, overview, pooling, stamps, storage
 from .launch import REPORTING_KEYS, settings_of
 from .storage import Row
 
 if TYPE_CHECKING:
     import pandas
+    import xarray
 
 _NOT_COMPARED = ("seed", *REPORTING_KEYS)
 
 
-class Job(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class Job(Tabular):
+    """A finished run, or one job of a sweep."""
+
     folder: Path
     swept: Row
     """The keys in which it differs from the other jobs, with its values."""
     summary: dict[str, Any]
     rows: list[Row]
 
+    def to_table(self) -> Table:
+        """The columns of its results.csv."""
+        return grids.columns_of(self.rows)
+
+    def to_xarray(self) -> "xarray.Dataset":
+        """The columns on the task's own axes, such as the detector and the threshold."""
+        return grids.to_dataset([self], [self.rows], [])
+
+    def _layout(self) -> Layout:
+        return overview.of_job(self)
+
 
 @dataclasses.dataclass(frozen=True)
-class Results:
+class Results(Tabular):
     """The finished jobs of some folders, and those that failed."""
 
     jobs: list[Job]
@@ -38,15 +56,43 @@ class Results:
     @property
     def table(self) -> "pandas.DataFrame":
         """Every job's rows, with the swept keys as columns."""
-        return _frame(self.rows())
+        return self.to_pandas()
+
+    @property
+    def best(self) -> "pandas.DataFrame":
+        """Like `table`, with only the row that each job chose for each of its detectors."""
+        if self.jobs and not any(overview.best_places(job) for job in self.jobs):
+            raise InputError(
+                f"Only the tasks {', '.join(overview.CHOOSING_TASKS)} choose a best row, and these "
+                "jobs ran none of them. Use `table`, which has every row."
+            )
+        return _frame(self.best_rows())
 
     @property
     def pooled(self) -> "pandas.DataFrame":
         """Like `table`, with one row for each point that several seeds have measured."""
         return _frame(self.pooled_rows())
 
+    def to_table(self) -> Table:
+        """Every job's rows, with the swept keys as columns."""
+        return grids.columns_of(self.rows())
+
+    def to_xarray(self) -> "xarray.Dataset":
+        """Every job's rows, with the swept keys and the task's own axes as dimensions.
+
+        Jobs that form no grid, as those of a search, lie along `job`, and points that differ
+        between the jobs along `point`. What no job measured is NaN.
+        """
+        return grids.to_dataset(
+            self.jobs, self._labelled_rows(), list(self._key_columns().values())
+        )
+
     def rows(self) -> list[Row]:
         return [row for rows in self._labelled_rows() for row in rows]
+
+    def best_rows(self) -> list[Row]:
+        labelled = zip(self.jobs, self._labelled_rows(), strict=True)
+        return [rows[place] for job, rows in labelled for place in overview.best_places(job)]
 
     def pooled_rows(self) -> list[Row]:
         self._refuse_mixed_versions()
@@ -79,7 +125,21 @@ class Results:
                         "or leave it out."
                     )
 
+    def _layout(self) -> Layout:
+        keys = list(self._key_columns().values())
+        return overview.of_jobs(self.jobs, self._labelled_rows(), keys, self.failures)
+
+    def _table_for_latex(self) -> Table:
+        return self._layout().table or {}
+
     def _labelled_rows(self) -> list[list[Row]]:
+        columns = self._key_columns()
+        return [
+            [{columns[key]: x for key, x in job.swept.items()} | row for row in job.rows]
+            for job in self.jobs
+        ]
+
+    def _key_columns(self) -> dict[str, str]:
         """A swept key gets a prefix if a column of the same name says something else."""
         clashes = {
             key
@@ -88,13 +148,8 @@ class Results:
             for key, value in job.swept.items()
             if row.get(key, value) != value
         }
-        return [
-            [
-                {f"swept.{key}" if key in clashes else key: x for key, x in job.swept.items()} | row
-                for row in job.rows
-            ]
-            for job in self.jobs
-        ]
+        keys = (key for job in self.jobs for key in job.swept)
+        return {key: f"swept.{key}" if key in clashes else key for key in keys}
 
 
 def load(*folders: str | os.PathLike[str]) -> Results:

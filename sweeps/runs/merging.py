@@ -4,13 +4,13 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from ...engine.display.text import with_error
 from . import stamps, storage
 from .launch import Launch
 from .loading import Results, gather
 from .objective import MAXIMIZE, only_value
-from .outcome import with_error
 
-_POOLED, _FAILURES = "pooled.csv", "failures.csv"
+_BEST, _POOLED, _FAILURES = "best.csv", "pooled.csv", "failures.csv"
 
 
 def merge_sweep(launch: Launch) -> bool:
@@ -34,13 +34,14 @@ def merge_sweep(launch: Launch) -> bool:
         }
         for each in results.failures
     ]
-    tables = {storage.RESULTS: results.rows(), _FAILURES: failures}
+    tables = {storage.RESULTS: results.rows(), _BEST: results.best_rows(), _FAILURES: failures}
     if any("seed" in job.swept for job in results.jobs):
         tables[_POOLED] = results.pooled_rows()
 
     for name in (
         storage.SUMMARY,
         storage.RESULTS,
+        _BEST,
         _POOLED,
         _FAILURES,
         "comparison.png",
@@ -63,6 +64,9 @@ def merge_sweep(launch: Launch) -> bool:
         "unstarted": unstarted,
         "files": files,
     }
+    if tables[_BEST]:
+        # The failures are reported below.
+        print("\n" + Results(results.jobs, [])._listing().text(sign="+-"))
     if len(launch.directions) == 1:
         summary |= _report_best(results, launch.directions[0], folder)
     storage.write_json(folder / storage.SUMMARY, summary)

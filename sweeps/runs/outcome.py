@@ -2,10 +2,11 @@
 
 import dataclasses
 import functools
-import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from ...engine.display.names import axis_label, measure_headings
+from ...engine.display.text import aligned as aligned, with_error as with_error
 from ...engine.montecarlo.driver import compiling_ahead
 from ...engine.montecarlo.runs import Run, until_interrupted
 from ...engine.result import Result
@@ -18,8 +19,8 @@ if TYPE_CHECKING:
 
 Found = TypeVar("Found")
 Judged = TypeVar("Judged")
-GP_LABEL = "Global penalty GP (bits)"
-GC_LABEL = "Global cost GC (bits)"
+GP_LABEL = axis_label("gp")
+GC_LABEL = axis_label("gc")
 MTFA_LABEL = "Mean time to false alarm (samples)"
 
 
@@ -49,7 +50,7 @@ class Outcome:
 def cost_label(optima: Mapping[str, Optimum], usual: str = GP_LABEL) -> str:
     """What the `gp` of these optima is."""
     measure = next(iter(optima.values())).curve.measure
-    return usual if measure is None else f"Mean of {measure}"
+    return measure_headings(measure).get("gp", usual)
 
 
 def headline(label: str, values: Mapping[str, tuple[Any, Any]]) -> dict[str, Any]:
@@ -92,18 +93,6 @@ def rows_of(columns: Mapping[str, Any]) -> list[Row]:
     return [dict(zip(columns, point, strict=True)) for point in points]
 
 
-def with_error(value: float, error: float) -> str:
-    """Such as "9.754 +- 0.011": the error to two digits, and the value to match."""
-    if not (0 < error < math.inf):
-        return f"{value:.6g}"
-    if not 1e-3 <= max(abs(value), error) < 1e7:
-        return f"{value:.5g} +- {error:.2g}"
-    if error < 1e-6 * abs(value):
-        return f"{value:.7g}"
-    decimals = max(0, 1 - math.floor(math.log10(error)))
-    return f"{value:.{decimals}f} +- {error:.{decimals}f}"
-
-
 def in_brackets(samples: float, rate: float | None) -> str:
     """Such as " (1.5e-05 s)", to follow a time in samples. It is empty without a rate."""
     return f" ({samples / rate:.4g} s)" if rate else ""
@@ -111,10 +100,3 @@ def in_brackets(samples: float, rate: float | None) -> str:
 
 def effort(run: Run) -> str:
     return f"{run.realizations:,}" if run.realizations else "exact"
-
-
-def aligned(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    """A text table."""
-    lines = [header, *rows]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)

@@ -1,0 +1,1 @@
+"""How results print, convert and name their columns."""
