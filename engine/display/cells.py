@@ -1,7 +1,6 @@
 """The headings and cells that text, HTML and LaTeX tables share."""
 
 import math
-import numbers
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -50,10 +49,10 @@ def _cell(value: Any, error: Any, digits: int) -> Cell:
         return Cell(MISSING, True)
     if isinstance(value, bool):
         return Cell("yes" if value else "no", False)
-    if not isinstance(value, numbers.Real):
+    if not isinstance(value, int | float):
         return Cell(str(value), False)
     if error and error > 0:
-        return Cell(with_error(float(value), error, PLUS_MINUS), True)
+        return Cell(with_error(value, error, PLUS_MINUS), True)
     if isinstance(value, int):
         return Cell(str(value), True)
     is_long_whole = 10**digits <= abs(value) < 1e12

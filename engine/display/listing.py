@@ -64,7 +64,8 @@ class Listing(NamedTuple):
 
     @classmethod
     def of(cls, kind: str, layout: Layout, table: Table) -> "Listing":
-        count, columns = length(table), layout.main_columns(table)
+        count = length(table)
+        columns = main = layout.main_columns(table)
         best = layout.best if count > 1 else None
         if len(columns) > _MOST_COLUMNS:
             # A sweep's keys come first and its estimates last, and both matter.
@@ -78,6 +79,8 @@ class Listing(NamedTuple):
         notes = [note for note in layout.notes if note]
         if len(notes) > _MOST_NOTES:
             notes[_MOST_NOTES - 1 :] = [f"There are {len(notes) - _MOST_NOTES + 1:,} more notes."]
+        if len(columns) < len(main):
+            notes.insert(0, f"{len(columns)} of {len(main):,} columns are shown.")
         if len(rows) < count:
             notes.insert(0, f"{len(rows)} of {count:,} rows are shown.")
         if best is not None:

@@ -1,6 +1,7 @@
 """The saved rows of jobs as columns, and as a grid over the swept keys."""
 
 import collections
+import itertools
 import math
 import numbers
 from collections.abc import Sequence
@@ -49,7 +50,8 @@ def to_dataset(
     """See `Results.to_xarray`. Each job's rows hold its values of the swept `keys`."""
     rows = [row for each in labelled for row in each]
     settings = [tuple(job.swept.values()) for job in jobs]
-    cells = math.prod(len(set(values)) for values in zip(*settings, strict=True))
+    swept = dict(zip(keys, map(list, zip(*settings, strict=True)), strict=True))
+    cells = math.prod(len(set(values)) for values in swept.values())
     is_grid = len(jobs) == len(set(settings)) >= _LEAST_FILLED * cells
     owners = [number for number, each in enumerate(labelled) for _ in each]
     axes: dict[str, list[Any]] = {"job": owners}
@@ -62,24 +64,22 @@ def to_dataset(
             values = [row.get(name) for row in rows]
             if _is_axis(values, _places(axes, len(rows)), is_series=name in SERIES):
                 axes[name] = values
-    counts: dict[tuple[Any, ...], int] = collections.Counter()
-    points = []
-    for place in _places(axes, len(rows)):
-        points.append(counts[place])
-        counts[place] += 1
+    counters = collections.defaultdict(itertools.count)
+    points = [next(counters[place]) for place in _places(axes, len(rows))]
     if any(points) or not axes:
         axes["point"] = points
 
     coordinates: dict[str, Any] = {}
     index = []
+    # A job that found no rows keeps its place.
+    of_jobs = swept | {"job": list(range(len(jobs)))}
     for name, values in axes.items():
-        levels = {value: place for place, value in enumerate(_levels(values))}
+        levels = {x: place for place, x in enumerate(_levels(of_jobs.get(name, values)))}
         coordinates[name] = _labels(list(levels))
         index.append(np.array([levels[value] for value in values], int))
     shape = [len(levels) for levels in coordinates.values()]
     if not is_grid:
-        firsts = [each[0] for each in labelled if each]
-        coordinates |= {key: ("job", _labels([row[key] for row in firsts])) for key in keys}
+        coordinates |= {key: ("job", _labels(values)) for key, values in swept.items()}
     arrays = {
         name: _spread(column, tuple(index), shape)
         for name, column in table.items()

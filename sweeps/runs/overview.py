@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from ...engine.display.cells import Table
 from ...engine.display.listing import Best, Layout, best_by
-from ...engine.display.names import axis_label
+from ...engine.display.names import axis_label, heading
 from ...engine.display.text import counted, how_it_ran
 from .grids import SERIES, columns_of, task_of
 from .storage import Row
@@ -62,7 +62,7 @@ def of_job(job: "Job") -> Layout:
     layout = _layout([job], job.rows, [])
     places = best_places(job)
     best = _best([job], columns_of([job.rows[place] for place in places]), layout)
-    swept = [f"{key}={value}" for key, value in job.swept.items()]
+    swept = [f"{key}={value}" for key, value in job.swept.items() if key != "task"]
     return layout._replace(
         subject=" ".join([layout.subject, *swept]),
         best=best and Best(places[best.row], "The best row"),
@@ -75,31 +75,28 @@ def of_jobs(
     """The best rows of each job that has some, and all the rows of the others."""
     notes = [f"Failed: {' '.join(x['overrides'])}: {x['error']}" for x in failures]
     count = counted(len(jobs), "job") + (f" and {len(failures):,} that failed" if failures else "")
-    if len(jobs) == 1 and not keys:
-        layout = of_job(jobs[0])
-    else:
-        chosen = [best_places(job) for job in jobs]
-        rows = [
-            rows[place]
-            for rows, places in zip(labelled, chosen, strict=True)
-            for place in places or range(len(rows))
-        ]
-        layout = _layout(jobs, rows, keys)
-        if jobs and all(chosen):
-            layout = layout._replace(best=_best(jobs, layout.table or {}, layout))
-            notes.insert(0, "These are the best rows of each job.")
+    chosen = [best_places(job) for job in jobs]
+    rows = [
+        rows[place]
+        for rows, places in zip(labelled, chosen, strict=True)
+        for place in places or range(len(rows))
+    ]
+    layout = _layout(jobs, rows, keys)
+    if jobs and all(chosen):
+        layout = layout._replace(best=_best(jobs, layout.table or {}, layout))
+    if len(rows) < (total := sum(map(len, labelled))):
+        notes.insert(0, f"Only each job's best rows are listed, of {total:,} in all.")
     return layout._replace(facts=", ".join(filter(None, [count, layout.facts])), notes=notes)
 
 
 def _layout(jobs: Sequence["Job"], rows: list[Row], keys: list[str]) -> Layout:
     table, tasks = columns_of(rows), list(dict.fromkeys(map(task_of, jobs)))
-    series = [name for name in SERIES if name in table]
-    # The label of a swept detector would only repeat the key.
-    columns = [*keys, *(name for name in series if f"swept.{name}" not in keys)]
-    columns += [name for task in tasks for name in _MAIN_COLUMNS.get(task, table)]
+    own = [*SERIES, *(name for task in tasks for name in _MAIN_COLUMNS.get(task, table))]
+    columns = [*keys, *(x for x in own if x in table and not _repeats_a_key(x, keys, rows))]
     if any(_merit(job) == "conditional_delay" for job in jobs):
-        columns = [{"dd": "conditional_delay", "dfa": "pfa"}.get(x, x) for x in columns]
-    headings = {"samples": "Samples"} if "replay" in tasks else {}
+        columns = [*(x for x in columns if x not in ("dd", "dfa")), "conditional_delay", "pfa"]
+    headings = {key: f"{heading(key)} as set" for key in keys if key.startswith("swept.")}
+    headings |= {"samples": "Samples"} if "replay" in tasks else {}
     # The headline names the user's measure, if one took the place of the penalty.
     labels = {_headline(job) for job in jobs if _merit(job) == "gp"}
     if any(label.startswith("Mean of") for label in labels):
@@ -108,8 +105,17 @@ def _layout(jobs: Sequence["Job"], rows: list[Row], keys: list[str]) -> Layout:
     return Layout(columns, subject, facts=_effort(jobs, rows), headings=headings, table=table)
 
 
+def _repeats_a_key(name: str, keys: list[str], rows: list[Row]) -> bool:
+    """As the SNR of a ROC does in a sweep over the scenario's."""
+    return any(
+        all(row.get(key) == row.get(name) for row in rows)
+        for key in keys
+        if heading(key) == heading(name)
+    )
+
+
 def _effort(jobs: Sequence["Job"], rows: list[Row]) -> str:
-    """The fewest realizations of any row, and why the jobs stopped if they agree on that."""
+    """The realizations of the rows, and why the jobs stopped if they agree on that."""
     counts = {row["realizations"] for row in rows if row.get("realizations") is not None}
     reasons = {job.summary.get("stopped") for job in jobs}
     stopped = reasons.pop() if len(reasons) == 1 else None
@@ -117,8 +123,10 @@ def _effort(jobs: Sequence["Job"], rows: list[Row]) -> str:
         stopped = "interrupted"
     if not counts:
         return "stopped by Ctrl-C" if is_cut_short else ""
-    least = f"{min(counts):,} to " if len(counts) > 1 else ""
-    return least + how_it_ran(max(counts), stopped)
+    simulated = counts - {0}
+    start = "exact or " if simulated and 0 in counts else ""
+    start += f"{min(simulated):,} to " if len(simulated) > 1 else ""
+    return start + how_it_ran(max(counts), stopped)
 
 
 def _headline(job: "Job") -> str:
