@@ -11,7 +11,9 @@ from .text import PLUS_MINUS, with_error
 
 Table = dict[str, np.ndarray]
 MISSING = "-"
-_DIGITS = range(6, 18)
+_DIGITS, _MOST_DIGITS = 6, 17
+# Late in a long recording, six digits would not tell a burst's start from its stop.
+_OWN_DIGITS = {"start_s": 9, "stop_s": 9}
 
 
 class Cell(NamedTuple):
@@ -40,7 +42,8 @@ def cells_of(table: Table, name: str, rows: np.ndarray) -> list[Cell]:
     errors = table[f"{name}_se"][rows].tolist() if f"{name}_se" in table else [0] * len(values)
     # Thresholds in dBm and frequencies on the air may differ only in their late digits.
     distinct = {x for x in values if isinstance(x, float) and math.isfinite(x)}
-    digits = next(n for n in _DIGITS if len({f"{x:.{n}g}" for x in distinct}) == len(distinct))
+    choices = range(_OWN_DIGITS.get(name, _DIGITS), _MOST_DIGITS + 1)
+    digits = next(n for n in choices if len({f"{x:.{n}g}" for x in distinct}) == len(distinct))
     return [_cell(value, error, digits) for value, error in zip(values, errors, strict=True)]
 
 

@@ -49,7 +49,7 @@ def to_dataset(
 ) -> "xarray.Dataset":
     """See `Results.to_xarray`. Each job's rows hold its values of the swept `keys`."""
     rows = [row for each in labelled for row in each]
-    settings = [tuple(job.swept.values()) for job in jobs]
+    settings = [tuple(job.swept.values()) if keys else () for job in jobs]
     swept = dict(zip(keys, map(list, zip(*settings, strict=True)), strict=True))
     cells = math.prod(len(set(values)) for values in swept.values())
     is_grid = len(jobs) == len(set(settings)) >= _LEAST_FILLED * cells
