@@ -30,7 +30,7 @@ from quicksense.sweeps.runs.loading import Job
 LABEL = r"[a_b] <i>&amp; 5% $x$ #1 {~^\} λ"
 RUN = {"realizations": 12_345, "stopped": "realizations", "seed": 3, "device": "CPU", "seconds": 1}
 RECORDING = hardware.Recording(Path(LABEL), [Segment(list, 10**9)], 1e6)
-# A detector with its threshold, a place in a file, a context, and the pytrees of one realization.
+# A detector with its threshold, a place in a file, a context, and two plain pairs.
 NOT_ANSWERS = {"Saved", "Stretch", "Checkpoint", "Recovered", "SnrEstimate"}
 
 
