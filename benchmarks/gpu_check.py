@@ -24,7 +24,7 @@ from workloads import DETECTORS, Workload
 from quicksense import detectors as d, engine as e, optim
 from quicksense.engine.montecarlo.workers import available_workers, usable_cores
 
-LONG_ENOUGH = 0.15
+LONG_ENOUGH = 0.3
 # Both processors draw the same samples, so only an alarm that rounding moves can part them.
 MOST_GAP_FROM_CPU, MOST_GAP_FROM_EXACT = 1, 4.5
 
@@ -42,7 +42,7 @@ def timed(work: Callable[..., Any], *arguments: Any) -> tuple[float, Any]:
 def least_seconds(work: Callable[[], Any]) -> float:
     """The best of up to three calls, of which only quick ones are repeated."""
     seconds = [timed(work)[0]]
-    while len(seconds) < 3 and sum(seconds) < 2 * LONG_ENOUGH:
+    while len(seconds) < 3 and sum(seconds) < LONG_ENOUGH:
         seconds.append(timed(work)[0])
     return min(seconds)
 
@@ -106,6 +106,13 @@ def default_calls() -> dict[str, Callable[[], Any]]:
     calls = {
         "five best thresholds": lambda: [optim.best_threshold(x, AIR, **QUIET) for x in five],
         "joint search": lambda: optim.joint_search(d.cusum(5), CHANNEL, **QUIET),
+        "adaptive schedule": lambda: optim.adaptive_search(CHANNEL, **QUIET),
+        "run length of 10^9": lambda: e.mean_time_to_false_alarm(
+            d.glr_cusum(), 19.7, precision=0.02, **QUIET
+        ),
+        "ROC at Pfa 10^-7": lambda: e.roc(
+            d.covariance(), e.Band(samples=200, signal="qpsk"), 1e-7, **QUIET
+        ),
         "gradient tuning": lambda: optim.tune(d.shiryaev(0, 0.005), AIR, **QUIET),
     }
     if not importlib.util.find_spec("optax"):
