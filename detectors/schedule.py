@@ -38,13 +38,35 @@ class Turn(NamedTuple):
 
 
 class Schedule(Named):
-    """Send until the log odds reach `threshold`, and sense until they fall to `resume_threshold`.
+    """A half-duplex radio that decides from its posterior when to send and when to sense.
 
-    The odds o that the primary user is on start at 0. A sensed sample multiplies them by its
-    likelihood ratio, and after every sample o <- (o (1 - p_off) + p) / (o p_off + 1 - p). Each turn
-    takes `guard` samples, and a transmission also ends after `max_t_tr`.
+    The odds o that the primary user is on start at 0. With L a sample's likelihood ratio::
 
-    `ratio(observation)` is ln L of one sample, from its energy at each receiver.
+        o <- o L, if the sample was sensed
+        o <- (o (1 - p_off) + p) / (o p_off + 1 - p), after every sample
+
+    `optim.adaptive_search` tunes one for a scenario.
+
+    Args:
+        ratio: What gives ln L of an `Observation`, such as `optim.log_ratio_for(scenario)`.
+        p: The probability per sample that the primary user comes.
+        p_off: The probability per sample that it leaves.
+        threshold: The radio sends until ln o rises to this.
+        resume_threshold: It then senses until ln o falls to this.
+        guard: The samples that each turn between sending and sensing takes.
+        max_t_tr: The longest transmission in samples, if there is a limit.
+
+    References:
+        The rule is our own. The odds are the forward filter of a hidden Markov model.
+
+    Example:
+        >>> import numpy as np
+        >>> from quicksense import detectors, engine, optim
+        >>> ratio = optim.log_ratio_for(engine.Switching(snr_db=5))
+        >>> rule = detectors.Schedule(ratio, 0.003, 0.003, threshold=-2.5, resume_threshold=-3.8)
+        >>> actions = engine.LiveSchedule(rule, noise_power=1).push(np.ones(100, complex))
+        >>> print((actions == engine.Action.SEND).sum(), "of 100 quiet samples are sent")
+        85 of 100 quiet samples are sent
     """
 
     ratio: Any

@@ -46,7 +46,29 @@ def real_covariance(correlations: jax.Array) -> jax.Array:
 
 
 class Covariance(BlockDetector):
-    """T1/T2: the summed sizes of the covariance matrix's entries over those of its diagonal."""
+    """The covariance absolute value (CAV) detector, which needs no noise power.
+
+    For a block's samples y, with i and j from 0 to lags - 1::
+
+        r[k] = sum of y[n + k] conj(y[n])
+        statistic = (sum of |r[i - j]|) / (lags r[0])
+
+    That is the ratio T1/T2. It is near 1 for white samples, so it cannot see a white signal.
+
+    Args:
+        lags: The size of the covariance matrix, also called the smoothing factor.
+
+    References:
+        Zeng and Liang, "Spectrum-sensing algorithms for cognitive radio based on statistical
+        covariances", IEEE Transactions on Vehicular Technology 58, 2009.
+
+    Example:
+        >>> import jax.numpy as jnp
+        >>> from quicksense import detectors
+        >>> block = detectors.Block.of(jnp.array(4 * [1j] + 4 * [-1j]))  # Two symbols.
+        >>> print(f"{detectors.covariance(lags=2).statistic(block):.3f}")
+        1.625
+    """
 
     lags: int = 10
 
@@ -63,7 +85,29 @@ class Covariance(BlockDetector):
 
 
 class Eigenvalue(Covariance):
-    """The largest eigenvalue of the same covariance matrix over its smallest."""
+    """The maximum-minimum eigenvalue (MME) detector, which needs no noise power.
+
+    For a block's samples y, with i and j from 0 to lags - 1::
+
+        r[k] = sum of y[n + k] conj(y[n])
+        statistic = the largest eigenvalue of the matrix r[i - j] over its smallest
+
+    It is near 1 for white samples, so it cannot see a white signal.
+
+    Args:
+        lags: The size of the covariance matrix, also called the smoothing factor.
+
+    References:
+        Zeng and Liang, "Eigenvalue-based spectrum sensing algorithms for cognitive radio", IEEE
+        Transactions on Communications 57, 2009.
+
+    Example:
+        >>> import jax.numpy as jnp
+        >>> from quicksense import detectors
+        >>> block = detectors.Block.of(jnp.array(4 * [1j] + 4 * [-1j]))  # Two symbols.
+        >>> print(f"{detectors.eigenvalue(lags=2).statistic(block):.2f}")
+        4.33
+    """
 
     def statistic(self, block: Block) -> jax.Array:
         assert block.iq is not None

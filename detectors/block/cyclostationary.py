@@ -11,10 +11,31 @@ from .contract import Block, BlockDetector
 
 
 class Cyclostationary(BlockDetector):
-    """The summed |R(k/period, lag)|^2 for |k| up to `harmonics`, over its mean on noise.
+    """The strength of the cyclic autocorrelation at one lag, which needs no noise power.
 
-    R is the cyclic autocorrelation. For OFDM, `lag` is the number of subcarriers and `period` that
-    plus the prefix. For PSK, they are half a symbol and a whole one. It needs no noise power.
+    For the N samples y of a block, whose mean power is P::
+
+        R[k] = sum of y[n + lag] conj(y[n]) exp(-2j pi k n / period)
+        statistic = (sum over |k| <= harmonics of |R[k]|^2) / ((N - lag) P^2)
+
+    On white noise each term has a mean near 1. `optim.cyclostationary_for` takes the lag and the
+    period from a scenario.
+
+    Args:
+        lag: The number of subcarriers for OFDM, or half a symbol for PSK, in samples.
+        period: A whole symbol in samples, with its prefix.
+        harmonics: How many multiples of the symbol rate count, on each side of 0.
+
+    References:
+        Gardner, "Exploitation of spectral redundancy in cyclostationary signals", IEEE Signal
+        Processing Magazine 8, 1991. The scaling by P is our own choice.
+
+    Example:
+        >>> import jax.numpy as jnp
+        >>> from quicksense import detectors
+        >>> block = detectors.Block.of(jnp.array(4 * [1j] + 4 * [-1j]))  # Two symbols.
+        >>> print(f"{detectors.cyclostationary(lag=2, period=4).statistic(block):.2f}")
+        6.67
     """
 
     lag: int = 64

@@ -7,7 +7,24 @@ from .contract import Block, BlockDetector, Law
 
 
 class Energy(BlockDetector):
-    """The sum of |y|^2 over the noise power. On noise alone it is gamma with mean n."""
+    """The energy detector, for noise of known power.
+
+    For the N samples y of a block, at unit noise power::
+
+        statistic = sum of |y[n]|^2
+
+    On noise alone it has a gamma law of mean N, so its thresholds are exact.
+
+    References:
+        Urkowitz, "Energy detection of unknown deterministic signals", Proceedings of the IEEE 55,
+        1967.
+
+    Example:
+        >>> from quicksense import detectors, engine
+        >>> roc = engine.roc(detectors.energy(), engine.Band(snr_db=-5, samples=100), pfa=0.1)
+        >>> print(roc.threshold.round(1), roc.pd.round(3))
+        [[113.]] [[0.927]]
+    """
 
     def statistic(self, block: Block) -> jax.Array:
         return block.energy

@@ -55,11 +55,33 @@ def log_bayes_factor(
 
 
 class Geolocation(BlockDetector):
-    """The log odds of the primary user, whose mean SNR `snr_db` comes from a database.
+    """The log odds of the primary user under Rayleigh fading, with a mean SNR from a database.
 
-    The prior is `prior`, or if `admissible_db` is set, the probability that the faded SNR exceeds
-    it. That makes the chapter's rule differ from the one of least error, in which a weaker signal
-    counts as absent: "minimum_error", or "minimum_error_on_noise" if absence means noise alone.
+    For a block of N samples whose energy is d noise powers, and the mean SNR r::
+
+        B = integral over u > 0 of exp(-u / r) / r (1 + u)^-N exp(d u / (1 + u))
+        statistic = ln B + ln(prior / (1 - prior))
+
+    Its own threshold is 0. It rises with d, so it is an energy detector whose threshold the
+    database chooses.
+
+    Args:
+        snr_db: The mean SNR r, in dB.
+        prior: The probability that the primary user is there.
+        admissible_db: If it is set, the user counts as present only where the faded SNR u exceeds
+            it, and the probability of that replaces `prior`.
+        rule: "chapter" for the rule above. With `admissible_db`, the rule of least error takes B
+            over the SNRs that count as present. "minimum_error" divides that by B over the weaker
+            ones, and "minimum_error_on_noise" by their probability, for absence as noise alone.
+
+    References:
+        Chede, "Robust spectrum sensing for mobile cognitive radio", PhD thesis, UCLouvain, 2022,
+        section 5.3. The two rules of least error are our own.
+
+    Example:
+        >>> from quicksense import detectors
+        >>> print(f"{detectors.geolocation(snr_db=-5).energy_threshold(samples=100):.2f}")
+        112.12
     """
 
     snr_db: float
@@ -117,9 +139,32 @@ class Geolocation(BlockDetector):
 
 
 class TaylorGeolocation(Geolocation):
-    """The thesis's closed form, with the fading density expanded to `terms` Taylor terms.
+    """The closed form of `geolocation`, with the fading's density as a Taylor series.
+
+    For a block of N samples whose energy is d noise powers, and the mean SNR r::
+
+        v = max(0, 2 d / (N + sqrt(N^2 + 4 d / r)) - 1)
+        f(u) = exp(-v / r) / r (sum over j <= terms of ((v - u) / r)^j / j!)
+        B = integral over u > 0 of f(u) (1 + u)^-N exp(d u / (1 + u))
+        statistic = ln B + ln(prior / (1 - prior))
 
     It is for comparison only: below about -5 dB, or -10 dB with 12 terms, it is far off.
+
+    Args:
+        snr_db: The mean SNR r, in dB.
+        prior: The probability that the primary user is there.
+        admissible_db: If it is set, the probability that u exceeds it replaces `prior`.
+        rule: It must be "chapter".
+        terms: The order of the series. A block needs at least two more samples than this.
+
+    References:
+        Chede, "Robust spectrum sensing for mobile cognitive radio", PhD thesis, UCLouvain, 2022,
+        section 5.3.2.
+
+    Example:
+        >>> from quicksense import detectors
+        >>> print(f"{detectors.taylor_geolocation(snr_db=-5).energy_threshold(samples=100):.2f}")
+        112.11
     """
 
     terms: int = 4

@@ -13,9 +13,26 @@ from .contract import Block, BlockDetector, Law
 
 
 class MatchedFilter(BlockDetector):
-    """The correlation with the known waveform, which is standard normal on noise alone.
+    """The correlation with a transmitted waveform that is known.
 
-    If the carrier's phase is unknown, set `coherent` to False for the correlation's squared size.
+    For a block's samples y at unit noise power, and the waveform s at unit norm::
+
+        c = sum of y[n] conj(s[n])
+        statistic = sqrt(2) Re(c) if coherent, or else |c|^2
+
+    On noise alone the first is standard normal and the second exponential.
+
+    Args:
+        coherent: Whether the carrier's phase is known, and so is part of s.
+
+    References:
+        Turin, "An introduction to matched filters", IRE Transactions on Information Theory 6, 1960.
+
+    Example:
+        >>> from quicksense import detectors, engine
+        >>> band = engine.Band(snr_db=-15, samples=100, signal="bpsk")
+        >>> print(engine.roc(detectors.matched_filter(), band, pfa=0.1).pd.round(3))
+        [[0.891]]
     """
 
     coherent: bool = True
@@ -33,7 +50,27 @@ class MatchedFilter(BlockDetector):
 
 
 class PilotSearch(BlockDetector):
-    """The matched filter for recordings: a block's largest squared correlation with `pilot`."""
+    """The matched filter for recordings, in which the waveform's time and phase are unknown.
+
+    For a block's samples y at unit noise power, and the pilot s at unit norm::
+
+        statistic = max over k of |sum of y[k + n] conj(s[n])|^2
+
+    k takes every place at which the whole pilot lies in the block.
+
+    Args:
+        pilot: The waveform to look for, at any scale.
+
+    References:
+        Turin, "An introduction to matched filters", IRE Transactions on Information Theory 6, 1960.
+
+    Example:
+        >>> import jax.numpy as jnp
+        >>> from quicksense import detectors
+        >>> block = detectors.Block.of(jnp.array([0, 0, 1j, 1j, -1j, 0]))
+        >>> print(f"{detectors.pilot_search([1, 1, -1]).statistic(block):.1f}")
+        3.0
+    """
 
     pilot: Any
 

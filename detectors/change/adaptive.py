@@ -24,12 +24,32 @@ class Tracked(NamedTuple):
 
 
 class Adaptive(Wrapper):
-    """The statistic of `detector` over the best threshold for the SNR estimated so far.
+    """Another detector, with a threshold that follows a running estimate of the SNR.
 
-    Use it with a threshold of 1. `thresholds[i]` is the best one when the SNR is known to be
-    `snr_db[i]`, and the entry nearest in linear power is used. The `estimate` is the detector's
-    own extra `snr` ("largest_term"), the last sample's energy less 1 and at least 0
-    ("last_sample"), or the running mean of either. It is this detector's extra `snr`.
+    With i the entry of `snr_db` that is nearest to the estimate in linear power::
+
+        statistic = (the statistic of detector) / thresholds[i]
+
+    Use it with a threshold of 1. Its extra `snr` is the estimate.
+
+    Args:
+        detector: The sequential detector to run.
+        snr_db: The SNRs of the table, in dB.
+        thresholds: The best threshold at each, when the SNR is known.
+        estimate: "largest_term" for the extra `snr` of `detector`, or "last_sample" for the last
+            energy less 1 and at least 0. "mean_largest_term" and "mean_sample" are their running
+            means.
+
+    References:
+        Chede, "Robust spectrum sensing for mobile cognitive radio", PhD thesis, UCLouvain, 2022,
+        section 3.5.1.
+
+    Example:
+        >>> from quicksense import detectors
+        >>> rule = detectors.adaptive(detectors.glr_cusum(), snr_db=[0, 5], thresholds=[6, 8])
+        >>> path, _ = detectors.trajectory(rule, [1, 4, 4])
+        >>> print(f"{path[-1]:.2f}")
+        0.40
     """
 
     snr_db: Sequence[float] | np.ndarray | jax.Array

@@ -12,11 +12,30 @@ from ..support import checks
 
 
 class ClippedCusum(Detector):
-    """C <- max(0, C + s min(e, `clip`) - k), from 0, with s = r/(1 + r) for a signal at `snr_db`.
+    """CUSUM on energies that are limited, so that one impulse cannot set it off.
 
-    `clip` is in units of the noise power. k = ln E exp(s min(e, `clip`)) in ideal noise, so a step
-    is still the logarithm of a likelihood ratio, and tends to CUSUM's as `clip` grows. Thresholds
-    are on the log scale. With `disappearance`, it subtracts each step and detects the signal's end.
+    A sample of energy e, in noise powers, updates the statistic C from 0::
+
+        k = ln(1 + r (1 - exp(-clip / (1 + r))))
+        C <- max(0, C + min(e, clip) r / (1 + r) - k)
+
+    With that k a step is still the logarithm of a likelihood ratio in ideal noise, and tends to
+    CUSUM's as `clip` grows. Thresholds are on the log scale.
+
+    Args:
+        snr_db: The SNR r that it is designed for, in dB.
+        clip: The largest energy that counts, in noise powers.
+        disappearance: Whether to subtract each step instead, and so detect the signal's end.
+
+    References:
+        This form is our own. Clipping a likelihood ratio is due to Huber, "A robust version of the
+        probability ratio test", Annals of Mathematical Statistics 36, 1965.
+
+    Example:
+        >>> from quicksense import detectors
+        >>> path, _ = detectors.trajectory(detectors.clipped_cusum(snr_db=0), [1, 1, 1000])
+        >>> print(f"{path[-1]:.2f}")
+        1.85
     """
 
     snr_db: float

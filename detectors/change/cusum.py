@@ -9,9 +9,28 @@ from ..support import checks
 
 
 class Cusum(Detector):
-    """C <- max(0, C + ln L), from 0, for a signal at `snr_db`. Thresholds are on the log scale.
+    """Page's cumulative sum (CUSUM), for a signal of known SNR.
 
-    With `disappearance`, it adds -ln L and detects the signal's end.
+    A sample of energy e, in noise powers, updates the statistic C from 0::
+
+        ln L = e r / (1 + r) - ln(1 + r)
+        C <- max(0, C + ln L)
+
+    Thresholds are on the log scale.
+
+    Args:
+        snr_db: The SNR r that it is designed for, in dB.
+        disappearance: Whether to add -ln L instead, and so detect the signal's end.
+
+    References:
+        Page, "Continuous inspection schemes", Biometrika 41, 1954. For spectrum sensing: Lai, Fan
+        and Poor, "Quickest detection in cognitive radio", IEEE GLOBECOM, 2008.
+
+    Example:
+        >>> from quicksense import detectors
+        >>> path, _ = detectors.trajectory(detectors.cusum(snr_db=0), [1, 4, 4])
+        >>> print(f"{path[-1]:.2f}")
+        2.61
     """
 
     snr_db: float

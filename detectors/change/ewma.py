@@ -10,10 +10,27 @@ from ..support import checks
 
 
 class Ewma(Detector):
-    """Z <- Z + w (e - Z), from 1, where w = 1 - exp(-1 / `time_constant`) (Roberts, 1959).
+    """The exponentially weighted moving average (EWMA) of the energy.
 
-    `time_constant` is in samples, and thresholds are in units of the noise power. An observation of
-    n samples, such as from n receivers, counts as n samples of their mean energy.
+    A sample of energy e, in noise powers, updates the statistic Z from 1::
+
+        w = 1 - exp(-1 / time_constant)
+        Z <- Z + w (e - Z)
+
+    Thresholds are in units of the noise power. An observation of n samples, such as from n
+    receivers, counts as n samples of their mean energy.
+
+    Args:
+        time_constant: How long the average remembers, in samples.
+
+    References:
+        Roberts, "Control chart tests based on geometric moving averages", Technometrics 1, 1959.
+
+    Example:
+        >>> from quicksense import detectors
+        >>> path, _ = detectors.trajectory(detectors.ewma(time_constant=10), [1, 4, 4])
+        >>> print(f"{path[-1]:.2f}")
+        1.54
     """
 
     time_constant: float = 20.0

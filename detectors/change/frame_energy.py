@@ -12,10 +12,29 @@ Totals = tuple[jax.Array, jax.Array]
 
 
 class FrameEnergy(Detector):
-    """The mean sensed power over each block of `frames` observations, and 0 within a block.
+    """Energy detection that decides anew after each block of frames.
 
-    The channel is busy when that power is at least the threshold, which is on the linear scale.
-    With `disappearance`, the statistic and the threshold are both inverted.
+    With P a frame's mean sensed energy per sample, in noise powers::
+
+        statistic = mean of P over the block, at its last frame
+        statistic = 0, at its other frames
+
+    The channel is busy when that is at least the threshold, which is on the linear scale.
+
+    Args:
+        frames: The frames, or other observations, in a block.
+        disappearance: Whether to invert the statistic and the threshold, and so detect the
+            signal's end.
+
+    References:
+        Chede, "Robust spectrum sensing for mobile cognitive radio", PhD thesis, UCLouvain, 2022,
+        section 4.5.
+
+    Example:
+        >>> from quicksense import detectors
+        >>> path, _ = detectors.trajectory(detectors.frame_energy(frames=3), [1, 4, 4])
+        >>> print(path)
+        [0. 0. 3.]
     """
 
     frames: int = 1

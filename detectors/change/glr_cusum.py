@@ -25,12 +25,29 @@ class Hull(NamedTuple):
 
 
 class GlrCusum(Detector):
-    """The largest n (z - 1 - ln z) over all segments that end now, for an unknown SNR.
+    """The generalized likelihood ratio (GLR) CUSUM, for a signal of unknown SNR.
 
-    n is a segment's length and z its mean energy, at least 1. Thresholds are on the log scale.
-    About ln m of the m segments can still win, and only those are kept. `slots` changes speed
-    alone: the rare stream that needs more is run again with more. The extra `snr` is z - 1 of
-    the winning segment.
+    With z[n] the mean energy of the last n samples in noise powers, but at least 1::
+
+        statistic = max over n of n (z[n] - 1 - ln z[n])
+
+    Thresholds are on the log scale. After m samples about ln m of the segments can still win, and
+    only those are kept. The extra `snr` is z - 1 of the winning segment.
+
+    Args:
+        slots: How many segments the state holds. It changes speed alone: the rare stream that
+            needs more is run again with more.
+
+    References:
+        Lorden, "Procedures for reacting to a change in distribution", Annals of Mathematical
+        Statistics 42, 1971. The pruning follows Romano, Eckley, Fearnhead and Rigaill, "Fast online
+        changepoint detection via functional pruning CUSUM statistics", JMLR 24, 2023.
+
+    Example:
+        >>> from quicksense import detectors
+        >>> path, extras = detectors.trajectory(detectors.glr_cusum(), [1, 4, 4])
+        >>> print(f"{path[-1]:.2f} at a linear SNR of {extras['snr'][-1]:.1f}")
+        3.23 at a linear SNR of 3.0
     """
 
     slots: int = 16

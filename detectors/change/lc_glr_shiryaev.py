@@ -39,11 +39,28 @@ class Prefixes(NamedTuple):
 
 
 class LcGlrShiryaev(Detector):
-    """The sum of exp(n (z - 1 - ln z)) / (1 - p)^n over all segments that end now.
+    """The low-complexity GLR-Shiryaev rule, for an unknown SNR and a known rate of changes.
 
-    n is a segment's length and z its mean energy, at least 1. Thresholds are on the linear scale.
-    Step m costs m terms, and the statistic grows on any input. `capacity` is the longest stream
-    that the state holds; the engine sets it. The extra `snr` is z - 1 of the largest term.
+    With z[n] the mean energy of the last n samples in noise powers, but at least 1::
+
+        statistic = sum over n of exp(n (z[n] - 1 - ln z[n])) / (1 - p)^n
+
+    Thresholds are on the linear scale. Step m costs m terms, and the statistic grows on any
+    input. The extra `snr` is z - 1 of the largest term.
+
+    Args:
+        p: The probability of a change per sample.
+        capacity: The longest stream that the state holds. The engine sets it.
+
+    References:
+        Chede, "Robust spectrum sensing for mobile cognitive radio", PhD thesis, UCLouvain, 2022,
+        section 3.3.
+
+    Example:
+        >>> from quicksense import detectors
+        >>> path, _ = detectors.trajectory(detectors.lc_glr_shiryaev(p=0.01), [1, 4, 4])
+        >>> print(f"{path[-1]:.1f}")
+        46.2
     """
 
     p: float

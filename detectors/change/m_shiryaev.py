@@ -21,9 +21,29 @@ def candidate_snrs(values: Any) -> np.ndarray:
 
 
 class MShiryaev(Detector):
-    """The largest of several Shiryaev statistics, one per candidate in `snr_db`.
+    """The multi-chart Shiryaev rule, for an SNR that is one of several candidates.
 
-    The default candidates are -10, -9, ..., 10 dB. Thresholds are on the linear scale.
+    A sample of energy e, in noise powers, updates a chart R[i] from 0 for each candidate r[i]::
+
+        ln L[i] = e r[i] / (1 + r[i]) - ln(1 + r[i])
+        R[i] <- (1 + R[i]) L[i] / (1 - p)
+        statistic = max of R[i]
+
+    Thresholds are on the linear scale.
+
+    Args:
+        p: The probability of a change per sample.
+        snr_db: The candidates in dB. The default, -10, -9, ..., 10, is our own choice.
+
+    References:
+        Geng and Lai, "Bayesian quickest detection with unknown post-change parameter", IEEE ICASSP,
+        2016.
+
+    Example:
+        >>> from quicksense import detectors
+        >>> path, _ = detectors.trajectory(detectors.m_shiryaev(p=0.01, snr_db=[0, 5]), [1, 4, 4])
+        >>> print(f"{path[-1]:.1f}")
+        44.1
     """
 
     p: float

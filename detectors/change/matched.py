@@ -28,20 +28,44 @@ class Belief(NamedTuple):
 
 
 class Matched(Detector):
-    """R <- (1 + (1 - leaving) R) L / (1 - p): the posterior odds of the change, over `p`.
+    """Shiryaev's rule under a scenario's own model. Build it with `optim.shiryaev_for`.
 
-    Build it with `optim.shiryaev_for`. Thresholds are on the linear scale. L is the ratio of a
-    sample's densities given all before it, with and without the change (Shiryaev, 1963). Each is
-    a mean over the charts of `ratio` under their posterior, which is kept for each receiver.
+    A sample y updates R, the posterior odds of the change over p, from 0::
 
+        L = f(y | the samples before it, a change) / f(y | the samples before it, no change)
+        R <- (1 + (1 - leaving) R) L / (1 - p)
+
+    Each density f is a mean over charts under their posterior, which is kept for each receiver.
     An idle chart is a fixed noise power with a drifting factor, and a busy one adds a slow and a
-    fast gain. Their four priors are in that order. The factor lasts to the next sample with the
-    chance `noise_memory`, and the fast gain with `gain_memory`. Otherwise each is drawn anew.
+    fast gain. Thresholds are on the linear scale.
 
-    `predicted` takes the place of `ratio` once there are enough samples for its taps, among which
-    any of energy over `blanking` counts as 0. With `combining`, the rule sees only that weighted
-    sum of the receivers. `approximations` says where it departs from the scenario's own model.
-    With `disappearance`, it detects the signal's end.
+    Args:
+        ratio: The laws of a sample in each chart, without and with the primary user.
+        p: The probability of a change per sample.
+        leaving: The probability per sample that the primary user leaves again.
+        noise_prior: The probability of each fixed noise power.
+        drift_prior: The probability of each drifting factor.
+        noise_memory: The probability that the factor lasts to the next sample. Otherwise it is
+            drawn anew.
+        slow_prior: The probability of each slow gain.
+        fast_prior: The probability of each fast gain.
+        gain_memory: The probability that the fast gain lasts to the next sample.
+        predicted: The laws that replace `ratio` once there are enough samples for their taps.
+        blanking: A sample of more energy than this counts as 0 in a prediction.
+        combining: Weights for the receivers. The rule then sees only their weighted sum.
+        approximations: Text that says where the rule departs from the scenario's model.
+        disappearance: Whether to detect the signal's end instead.
+
+    References:
+        Shiryaev, "On optimum methods in quickest detection problems", Theory of Probability and Its
+        Applications 8, 1963. The charts and the predictions are our own.
+
+    Example:
+        >>> from quicksense import detectors, engine, optim
+        >>> rule = optim.shiryaev_for(engine.Appearance(snr_db=0, impulse_probability=0.01))
+        >>> path, _ = detectors.trajectory(rule, [1, 1, 100])  # An impulse is little evidence.
+        >>> print(f"{path[-1]:.1f}")
+        2.5
     """
 
     ratio: LogRatio

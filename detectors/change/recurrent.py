@@ -16,16 +16,32 @@ _MOST_WRITTEN_OUT = 128
 
 
 class Recurrent(Detector):
-    """A network that learns what evidence a sample holds, and how long to remember it.
+    """A small recurrent network that learns what evidence a sample holds, and for how long.
 
-    With x = ln(1 + mean energy), a state s of `memories` numbers, and `units` hidden values:
+    A sample of energy e, in noise powers, updates the hidden values h and the state s from 0::
 
+        x = ln(1 + e)
         h = f(input x + bias + feedback' s / 4), where f(z) = z / (1 + |z|)
         s <- ln(1 + exp(sigmoid(keep) s + direct x + drift + output' h))
+        statistic = readout' s
 
-    The statistic is readout . s, on the log scale. With a large keep, a memory is ln(1 + R) of a
-    Shiryaev chart whose ln L is learned. `weights` holds the arrays by these names. They start as
-    plain sums of x that know neither the SNR nor the noise, so train them with `optim.tune`.
+    Thresholds are on the log scale. With a large keep, a memory is ln(1 + R) of a Shiryaev chart
+    whose ln L is learned. For an observation of several samples, e is their mean.
+
+    Args:
+        units: The length of h.
+        memories: The length of s.
+        weights: A dict of the arrays, by the names above. By default they make plain sums of x
+            that know neither the SNR nor the noise, so train them with `optim.tune`.
+
+    References:
+        The network is our own.
+
+    Example:
+        >>> from quicksense import detectors
+        >>> path, _ = detectors.trajectory(detectors.recurrent(), [1, 4, 4])  # Still untrained.
+        >>> print(f"{path[-1]:.2f}")
+        2.16
     """
 
     units: int = 8

@@ -23,14 +23,34 @@ class Sums(NamedTuple):
 
 
 class SelfNormalising(Detector):
-    """R <- (1 + R) L, for a rise by g = 1 + r at `snr_db` over a noise power that is unknown.
+    """A Shiryaev-Roberts rule for a rise in power by g = 1 + r, over noise of unknown power.
 
-    After n samples of summed energy S, the next energy has the density f(e | S) = n S^n /
-    (S + e)^(n + 1), whatever the noise power. L = f(e / g | S') / (g f(e | S)), where S' sums the
-    energies with those since the change divided by g, as a mean over the change times under their
-    weights in R. Only ratios of energies enter, so no alarm depends on their scale. The sums
-    forget, so as to hold at most `window` samples. A signal that is there from the start passes
-    for noise. Thresholds are on the linear scale. With `disappearance`, it detects a fall by g.
+    After n samples of summed energy S, the next energy e has the density f whatever the noise
+    power is. It updates the statistic R from 0::
+
+        f(e | S) = n S^n / (S + e)^(n + 1)
+        L = f(e / g | S') / (g f(e | S))
+        R <- (1 + R) L
+
+    S' sums the energies with those since the change divided by g, as a mean over the change times
+    under their weights in R. Only ratios of energies enter, so no alarm depends on their scale. A
+    signal that is there from the start passes for noise. Thresholds are on the linear scale.
+
+    Args:
+        snr_db: The SNR r that it is designed for, in dB.
+        window: The sums forget, so as to hold at most this many samples.
+        disappearance: Whether to detect a fall by g instead.
+
+    References:
+        The rule is our own.
+
+    Example:
+        >>> from quicksense import detectors
+        >>> rule = detectors.self_normalising(snr_db=0)
+        >>> for energies in ([1, 4, 4], [1e-9, 4e-9, 4e-9]):
+        ...     print(f"{detectors.trajectory(rule, energies)[0][-1]:.2f}")
+        3.72
+        3.72
     """
 
     snr_db: float

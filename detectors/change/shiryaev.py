@@ -17,11 +17,31 @@ def shiryaev_update(
 
 
 class Shiryaev(Detector):
-    """R <- (1 + R) L / (1 - p), for a signal at `snr_db`. Thresholds are on the linear scale.
+    """Shiryaev's Bayesian rule, for a signal of known SNR that appears at a known rate.
 
-    `p` is the probability of a change per sample. R starts at q / ((1 - q) p), where
-    q = `already_changed` is the probability that the change precedes the start.
-    With `disappearance`, it uses 1 / L and detects the signal's end.
+    A sample of energy e, in noise powers, updates the statistic R::
+
+        ln L = e r / (1 + r) - ln(1 + r)
+        R <- (1 + R) L / (1 - p)
+
+    p R is the posterior odds that the change has come. Thresholds are on the linear scale.
+
+    Args:
+        snr_db: The SNR r that it is designed for, in dB.
+        p: The probability of a change per sample.
+        already_changed: The probability q that the change precedes the first sample. R starts at
+            q / ((1 - q) p).
+        disappearance: Whether to use 1 / L instead, and so detect the signal's end.
+
+    References:
+        Shiryaev, "On optimum methods in quickest detection problems", Theory of Probability and Its
+        Applications 8, 1963.
+
+    Example:
+        >>> from quicksense import detectors
+        >>> path, _ = detectors.trajectory(detectors.shiryaev(snr_db=0, p=0.01), [1, 4, 4])
+        >>> print(f"{path[-1]:.1f}")
+        29.3
     """
 
     snr_db: float

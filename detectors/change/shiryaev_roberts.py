@@ -10,11 +10,28 @@ from .shiryaev import shiryaev_update
 
 
 class ShiryaevRoberts(Detector):
-    """R <- (1 + R) L, from 0, for a signal at `snr_db` (Roberts, 1966).
+    """The Shiryaev-Roberts procedure, which is Shiryaev's rule as p goes to 0.
 
-    It is Shiryaev's statistic as p goes to 0. Thresholds are on the linear scale. In ideal noise
-    R less the number of samples has a mean of 0, so the mean time to false alarm is at least the
-    threshold. With `disappearance`, it uses 1 / L and detects the signal's end.
+    A sample of energy e, in noise powers, updates the statistic R from 0::
+
+        ln L = e r / (1 + r) - ln(1 + r)
+        R <- (1 + R) L
+
+    Thresholds are on the linear scale. In ideal noise R less the number of samples has a mean
+    of 0, so the mean time to false alarm is at least the threshold.
+
+    Args:
+        snr_db: The SNR r that it is designed for, in dB.
+        disappearance: Whether to use 1 / L instead, and so detect the signal's end.
+
+    References:
+        Roberts, "A comparison of some control chart procedures", Technometrics 8, 1966.
+
+    Example:
+        >>> from quicksense import detectors
+        >>> path, _ = detectors.trajectory(detectors.shiryaev_roberts(snr_db=0), [1, 4, 4])
+        >>> print(f"{path[-1]:.1f}")
+        28.6
     """
 
     snr_db: float

@@ -15,10 +15,29 @@ Segments = tuple[jax.Array, jax.Array]
 
 
 class WindowedGlrShiryaev(Detector):
-    """LC GLR-Shiryaev's sum over the segments of at most `window` observations.
+    """LC GLR-Shiryaev over the most recent change times only, for streams of any length.
 
-    Its state and its cost per sample are bounded, so it suits streams of any length. Thresholds
-    are on the linear scale. The extra `snr` is the estimate of the largest term.
+    With z[n] the mean energy of the last n samples in noise powers, but at least 1::
+
+        statistic = sum over n <= window of exp(n (z[n] - 1 - ln z[n])) / (1 - p)^n
+
+    Its state and its cost per sample are bounded. Thresholds are on the linear scale. The extra
+    `snr` is z - 1 of the largest term.
+
+    Args:
+        p: The probability of a change per sample.
+        window: The longest segment, in observations.
+
+    References:
+        The sum is from Chede, "Robust spectrum sensing for mobile cognitive radio", PhD thesis,
+        UCLouvain, 2022, section 3.3. The window is our own addition.
+
+    Example:
+        >>> from quicksense import detectors
+        >>> rule = detectors.windowed_glr_shiryaev(p=0.01, window=2)
+        >>> path, _ = detectors.trajectory(rule, [1, 4, 4])
+        >>> print(f"{path[-1]:.1f}")
+        30.8
     """
 
     p: float

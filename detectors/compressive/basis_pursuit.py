@@ -25,9 +25,29 @@ class _Rotated(NamedTuple):
 
 
 class BasisPursuit(Solver):
-    """The vector of least summed size whose residual is no larger than the noise.
+    """Basis pursuit denoising: the vector of minimum l1 norm that fits within the noise.
 
-    Douglas-Rachford splitting runs until its two estimates differ by `tolerance` of their length.
+    For M measurements y = A x + noise, by Douglas-Rachford splitting::
+
+        minimise the sum of |x[i]|, subject to |y - A x|^2 <= M noise_variance
+
+    Args:
+        tolerance: It stops when the splitting's two estimates differ by this share of their length.
+        steps: The most steps that it takes.
+
+    References:
+        Chen, Donoho and Saunders, "Atomic decomposition by basis pursuit", SIAM Journal on
+        Scientific Computing 20, 1998.
+
+    Example:
+        >>> import numpy as np
+        >>> from quicksense import detectors
+        >>> solver = detectors.basis_pursuit()
+        >>> matrix = np.random.default_rng(0).standard_normal((20, 50), np.float32)
+        >>> measured = detectors.Measured(3 * matrix[:, 7], noise_variance=1e-4, measurements=20)
+        >>> x, _ = solver.recover(solver.prepare(matrix), measured)
+        >>> print(f"x[{x.argmax()}] = {x.max():.1f}")
+        x[7] = 3.0
     """
 
     tolerance: float = 2e-4

@@ -15,9 +15,36 @@ from .solver import Measured, Solver, product
 
 
 class Compressed(BlockDetector):
-    """Measures a block's spectrum with a matrix, and estimates the spectrum from that.
+    """A block detector on fewer measurements than samples. Build it with `Compressed.of`.
 
-    A block of real numbers is taken to be the spectrum itself. Build it with `Compressed.of`.
+    With x a block's unitary DFT, or the block itself if it is real::
+
+        y = matrix x
+        estimate = what solver recovers from y, or else matrix' y
+        statistic = the statistic of then, on that estimate
+
+    By default the rows are first made orthonormal, so that the estimate without a solver is the one
+    of least norm. With neither a solver nor whitening, `then` sees y itself.
+
+    Args:
+        matrix: The real sensing matrix after whitening, with a row for each measurement.
+        whitener: What whitened it, so that white noise in the block stays white, or None.
+        solver: The sparse solver, or None.
+        sensing: What that solver prepared from the matrix.
+        then: The block detector that decides.
+
+    References:
+        Davenport, Boufounos, Wakin and Baraniuk, "Signal processing with compressive measurements",
+        IEEE Journal of Selected Topics in Signal Processing 4, 2010. Detection after recovery
+        follows "Wideband spectrum sensing: a Bayesian compressive sensing approach".
+
+    Example:
+        >>> import jax.numpy as jnp
+        >>> from quicksense import detectors
+        >>> rule = detectors.Compressed.of([[1, 1, 0, 0], [0, 0, 1, 1]])
+        >>> energy, _ = rule.statistic(detectors.Block.of(jnp.array([4.0, 0, 0, 0])))
+        >>> print(f"{energy:.1f}")
+        8.0
     """
 
     matrix: Any

@@ -82,13 +82,39 @@ class _SharedGramRows(_GramRows):
 
 
 class FastLaplace(Solver):
-    """Adds, re-estimates or deletes the one column that most raises the evidence, until none gains
-    `tolerance`.
+    """Sparse Bayesian recovery with a Laplace prior.
 
-    `noise` is "known", or "estimated" for 1% of the measurements' power, which suits a high SNR
-    only. At most `capacity` columns are in use at once; 0 allows as many as there are measurements.
-    Where noise dominates and is known, the prior's rate and the model chase each other without
-    end, and the run is cut short at `steps`. So is one whose rounding errors have grown too large.
+    For measurements y = A x + noise, each x[i] is Gaussian with a variance g[i] of its own::
+
+        C = noise_variance I + A diag(g) A'
+        evidence = -ln det C - y' C^-1 y - rate (sum of g)
+        x = diag(g) A' C^-1 y
+
+    Each step adds, re-estimates or deletes the one g[i] that most raises the evidence. With k
+    columns in use the rate is (k - 1) / (sum of g), or twice that for real data. Where noise
+    dominates and is known, the rate and the model chase each other without end, and the run is
+    cut short at `steps`. So is one whose rounding errors have grown too large.
+
+    Args:
+        noise: "known", or "estimated" for 1% of the measurements' power, which suits a high SNR
+            only.
+        tolerance: It stops when no step gains this much evidence.
+        steps: The most steps that it takes.
+        capacity: The most columns in use at once. 0 allows as many as there are measurements.
+
+    References:
+        Babacan, Molina and Katsaggelos, "Bayesian compressive sensing using Laplace priors", IEEE
+        Transactions on Image Processing 19, 2010.
+
+    Example:
+        >>> import numpy as np
+        >>> from quicksense import detectors
+        >>> solver = detectors.fast_laplace()
+        >>> matrix = np.random.default_rng(0).standard_normal((20, 50), np.float32)
+        >>> measured = detectors.Measured(3 * matrix[:, 7], noise_variance=1e-4, measurements=20)
+        >>> x, _ = solver.recover(solver.prepare(matrix), measured)
+        >>> print(f"x[{x.argmax()}] = {x.max():.1f}")
+        x[7] = 3.0
     """
 
     noise: str = "known"

@@ -27,9 +27,29 @@ class _Pursuit(NamedTuple):
 
 
 class Omp(Solver):
-    """Takes `spikes` times the column that best matches the residual, and fits them all anew.
+    """Orthogonal matching pursuit (OMP), for a known number of nonzero entries.
 
-    With `spikes=0` it takes a quarter as many columns as the matrix has rows.
+    For measurements y = A x + noise, it starts from x = 0 and repeats::
+
+        take the column a of A with the largest |a' (y - A x)| / |a|
+        x <- the least-squares fit of y by all the columns taken
+
+    Args:
+        spikes: How many columns to take. With 0 it takes a quarter as many as A has rows.
+
+    References:
+        Tropp and Gilbert, "Signal recovery from random measurements via orthogonal matching
+        pursuit", IEEE Transactions on Information Theory 53, 2007.
+
+    Example:
+        >>> import numpy as np
+        >>> from quicksense import detectors
+        >>> solver = detectors.omp(spikes=1)
+        >>> matrix = np.random.default_rng(0).standard_normal((20, 50), np.float32)
+        >>> measured = detectors.Measured(3 * matrix[:, 7], noise_variance=1e-4, measurements=20)
+        >>> x, _ = solver.recover(solver.prepare(matrix), measured)
+        >>> print(f"x[{x.argmax()}] = {x.max():.1f}")
+        x[7] = 3.0
     """
 
     spikes: int = 0

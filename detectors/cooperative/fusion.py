@@ -106,9 +106,27 @@ def per_receiver(name: str, values: Any, statistics: Any) -> Any:
 
 
 class KOutOfN(Fusion):
-    """Alarms when `k` receivers do, which may also be "or", "and" or "majority" (ties alarm).
+    """A vote that alarms when at least k receivers do.
 
-    The statistic is the k-th largest local one, so its threshold is every receiver's own.
+    With z[i] the local statistic at receiver i::
+
+        statistic = the k-th largest z[i]
+
+    So the rule's threshold is also every receiver's own.
+
+    Args:
+        local: The block or sequential detector that each receiver runs.
+        k: A count, or "or" for 1, "and" for all, or "majority" for at least half.
+
+    References:
+        Varshney, Distributed Detection and Data Fusion, Springer, 1997.
+
+    Example:
+        >>> from quicksense import detectors, engine
+        >>> band = engine.Band(snr_db=-15, samples=100, signal="bpsk", gains_db=[0, -3, -6])
+        >>> rule = detectors.k_out_of_n(detectors.matched_filter(), k="or")
+        >>> print(engine.roc(rule, band, pfa=0.1).pd.round(3))
+        [[0.911]]
     """
 
     k: int | str = dataclasses.field(default="majority", metadata={"static": True})
@@ -143,7 +161,27 @@ class KOutOfN(Fusion):
 
 
 class SoftFusion(Fusion):
-    """The sum of the local statistics, with `weights` if they are given."""
+    """The weighted sum of the receivers' statistics.
+
+    With z[i] the local statistic at receiver i::
+
+        statistic = sum of weights[i] z[i]
+
+    Args:
+        local: The block or sequential detector that each receiver runs.
+        weights: One for each receiver. By default they are all 1, which is equal-gain combining.
+
+    References:
+        Quan, Cui and Sayed, "Optimal linear cooperation for spectrum sensing in cognitive radio
+        networks", IEEE Journal of Selected Topics in Signal Processing 2, 2008.
+
+    Example:
+        >>> import numpy as np
+        >>> from quicksense import detectors
+        >>> rule = detectors.soft_fusion(detectors.energy(), weights=[1, 0.5])
+        >>> print(rule.fuse(np.array([110, 90]), 100))  # Two energies of 100 samples each.
+        155.0
+    """
 
     weights: Sequence[float] | np.ndarray | None = None
 
@@ -172,9 +210,33 @@ class SoftFusion(Fusion):
 
 
 class LikelihoodFusion(Fusion):
-    """The optimal soft rule over coherent matched filters: their log likelihood ratios, summed.
+    """The optimal soft rule over coherent matched filters, which sums their log likelihood ratios.
 
-    `snr_db` holds each receiver's mean SNR, and `fading` is "none" or "rayleigh".
+    With z the statistic of a receiver that hears N samples at the mean SNR r, and b^2 = 2 N r::
+
+        ln L = b z - b^2 / 2, without fading
+        L = 2 (1 + x Phi(x) / phi(x)) / (b^2 + 2), under Rayleigh fading
+        statistic = ln(prior / (1 - prior)) + sum of ln L
+
+    Here x = b z / sqrt(b^2 + 2), and Phi and phi are the standard normal distribution and density.
+    Its own threshold is 0. `optim.likelihood_fusion_for` builds it for a scenario.
+
+    Args:
+        snr_db: Each receiver's mean SNR r, in dB.
+        fading: "none" or "rayleigh".
+        prior: The probability that the primary user is there.
+        local: It must be the coherent matched filter.
+
+    References:
+        It is the likelihood ratio test of Neyman and Pearson, 1933. The form under fading is our
+        own derivation.
+
+    Example:
+        >>> import numpy as np
+        >>> from quicksense import detectors
+        >>> rule = detectors.likelihood_fusion(snr_db=[-20, -10])
+        >>> print(f"{rule.fuse(np.array([1.0, 3.0]), 100):.2f}")  # From 100 samples each.
+        3.83
     """
 
     local: BlockDetector = dataclasses.field(default=MatchedFilter(), kw_only=True)

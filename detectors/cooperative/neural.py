@@ -8,9 +8,33 @@ from .fusion import Fusion, per_receiver
 
 
 class NeuralFusion(Fusion):
-    """The logit of one layer of tanh units. `optim.train_fusion` builds and trains it.
+    """A fusion centre that is a small neural network. `optim.train_fusion` builds and trains it.
 
-    Its inputs are the standardised local statistics, or with `local_threshold` reports of +1 or -1.
+    With z the vector of local statistics::
+
+        x = (z - centre) / spread
+        statistic = output' tanh(input' x + hidden_bias) + output_bias
+
+    That is a logit, so its own threshold is 0.
+
+    Args:
+        local: The block detector that each receiver runs.
+        centre: The median of each receiver's statistic over the training examples.
+        spread: Their standard deviations on noise alone.
+        weights: A dict of the four arrays, by the names above.
+        local_threshold: If it is set, x is +1 where z reaches it and -1 elsewhere.
+
+    References:
+        Azad, Das and Islam, "Signal detection of co-operative cognitive radio network under neural
+        network", 2018, doi:10.4236/jcc.2018.69006. Training it on the channel's state is our own.
+
+    Example:
+        >>> import numpy as np
+        >>> from quicksense import detectors, engine, optim
+        >>> band = engine.Band(snr_db=-5, samples=100, gains_db=[0, -3])
+        >>> rule = optim.train_fusion(band, detectors.energy(), examples=2000)
+        >>> print(rule.fuse(np.array([130, 115]), 100) > 0)  # Two energies of 100 samples each.
+        True
     """
 
     centre: jax.Array | np.ndarray

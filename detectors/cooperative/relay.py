@@ -53,7 +53,22 @@ class RelayDetector(BlockDetector):
 
 
 class RelayEnergy(RelayDetector):
-    """The sum of |y|^2."""
+    """The energy detector at the centre of a relay network, which uses no channel estimate.
+
+    With y what one antenna receives of one pilot::
+
+        statistic = sum over antennas and pilots of |y|^2
+
+    References:
+        It is the baseline in "Spectrum sensing in cooperative cognitive radio networks with partial
+        CSI".
+
+    Example:
+        >>> from quicksense import detectors, engine
+        >>> network = engine.RelayNetwork(snr_db=-3, relays=2, antennas=2)
+        >>> print(engine.roc(detectors.relay_energy(), network, pfa=0.1).pd.round(2))
+        [[0.37]]
+    """
 
     own_threshold = None
 
@@ -62,21 +77,71 @@ class RelayEnergy(RelayDetector):
 
 
 class KnownChannel(RelayDetector):
-    """The exact log likelihood ratio, given the true channels. No real receiver can beat it."""
+    """The exact log likelihood ratio given the true channels, which no real receiver can beat.
+
+    A pilot reaches the relays through the channels F, and the centre's antennas through G as y::
+
+        C = relay_noise G G^H + centre_noise I
+        statistic = sum over pilots of Re((G F)^H C^-1 (2 y - G F))
+
+    References:
+        The model is that of "Spectrum sensing in cooperative cognitive radio networks with partial
+        CSI".
+
+    Example:
+        >>> from quicksense import detectors, engine
+        >>> network = engine.RelayNetwork(snr_db=-3, relays=2, antennas=2)
+        >>> print(engine.roc(detectors.known_channel(), network, pfa=0.1).pd.round(2))
+        [[0.86]]
+    """
 
     def statistic(self, pilots: Pilots) -> jax.Array:
         return _log_ratio_given(pilots, pilots.g, pilots.f)
 
 
 class Mismatched(RelayDetector):
-    """The same, with the estimates taken for the true channels."""
+    """The log likelihood ratio that takes the estimates of the channels for the true ones.
+
+    With the estimates F from the user to the relays, and G from those to the centre's antennas::
+
+        C = relay_noise G G^H + centre_noise I
+        statistic = sum over pilots of Re((G F)^H C^-1 (2 y - G F))
+
+    References:
+        The model is that of "Spectrum sensing in cooperative cognitive radio networks with partial
+        CSI".
+
+    Example:
+        >>> from quicksense import detectors, engine
+        >>> network = engine.RelayNetwork(snr_db=-3, relays=2, antennas=2)
+        >>> print(engine.roc(detectors.mismatched(), network, pfa=0.1).pd.round(2))
+        [[0.72]]
+    """
 
     def statistic(self, pilots: Pilots) -> jax.Array:
         return _log_ratio_given(pilots, pilots.g_estimate, pilots.f_estimate)
 
 
 class MomentMatched(RelayDetector):
-    """The log ratio of Gaussians with the true mean and covariance of y under each hypothesis."""
+    """The log ratio of Gaussians with the true mean and covariance of y under each hypothesis.
+
+    F and G are the estimates of the channels. The M relays send a vector of mean m and variance v,
+    which are F and relay_noise + f_error with the user, and 0 and relay_noise without::
+
+        C = v G G^H + (g_error (|m|^2 + M v) + centre_noise) I
+        p(y) = the complex Gaussian density of mean G m and covariance C
+        statistic = sum over pilots of ln(p(y | user) / p(y | no user))
+
+    References:
+        The approximation is our own, for the model of "Spectrum sensing in cooperative cognitive
+        radio networks with partial CSI".
+
+    Example:
+        >>> from quicksense import detectors, engine
+        >>> network = engine.RelayNetwork(snr_db=-3, relays=2, antennas=2)
+        >>> print(engine.roc(detectors.moment_matched(), network, pfa=0.1).pd.round(2))
+        [[0.73]]
+    """
 
     def statistic(self, pilots: Pilots) -> jax.Array:
         present, absent = (moment_matched_log_density(pilots, *prior) for prior in pilots.priors())
@@ -84,10 +149,31 @@ class MomentMatched(RelayDetector):
 
 
 class Laplace(RelayDetector):
-    """The log ratio by Laplace's method, at modes found by Bayesian EM.
+    """The log likelihood ratio by Laplace's method, at modes that Bayesian EM finds.
 
-    EM runs until it has converged. `iterations` limits it, and a search that it cuts short counts
-    as capped. A pilot whose search ends off a minimum takes the moment-matched ratio.
+    F and G are the estimates of the channels. The M relays send q of mean m and variance v, which
+    are F and relay_noise + f_error with the user, and 0 and relay_noise without. At N antennas::
+
+        s = g_error |q|^2 + centre_noise
+        f(q) = N ln(pi s) + |y - G q|^2 / s + M ln(pi v) + |q - m|^2 / v
+        ln p(y) = -f(q) + M ln(2 pi) - ln(det H) / 2, at the q of least f
+        statistic = sum over pilots of ln(p(y | user) / p(y | no user))
+
+    H is the Hessian of f in the real and imaginary parts of q. EM runs until it has converged. A
+    pilot whose search ends off a minimum takes the moment-matched ratio.
+
+    Args:
+        iterations: The most steps of EM. A search that it cuts short counts as capped.
+
+    References:
+        "Spectrum sensing in cooperative cognitive radio networks with partial CSI". Its equations
+        (4), (5), (7) and (8) are corrected here.
+
+    Example:
+        >>> from quicksense import detectors, engine
+        >>> network = engine.RelayNetwork(snr_db=-3, relays=2, antennas=2)
+        >>> print(engine.roc(detectors.laplace(), network, pfa=0.1).pd.round(2))
+        [[0.74]]
     """
 
     iterations: int = _MOST_ITERATIONS

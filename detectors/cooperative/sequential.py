@@ -17,9 +17,29 @@ _LEAST_CHANCE = 1e-7
 
 
 class Fused(Forwarding):
-    """Each receiver runs `local`, and the fusion `rule` joins their statistics after every step.
+    """A sequential detector at each receiver, and a rule that joins them after every step.
 
-    A rule gives this when its `local` is sequential, as in `soft_fusion(cusum(snr_db=0))`.
+    With z[i] the statistic that `local` has reached at receiver i::
+
+        statistic = rule.fuse(z)
+
+    A fusion rule gives this when its `local` is sequential.
+
+    Args:
+        local: The sequential detector that each receiver runs.
+        rule: The fusion rule.
+
+    References:
+        For the sum of CUSUMs: Mei, "Efficient scalable schemes for monitoring a large number of
+        data streams", Biometrika 97, 2010.
+
+    Example:
+        >>> import numpy as np
+        >>> from quicksense import detectors
+        >>> rule = detectors.soft_fusion(detectors.cusum(snr_db=0))
+        >>> _, statistic = rule.step(rule.init(), detectors.Observation(np.array([1.0, 4.0, 4.0])))
+        >>> print(f"{statistic:.2f}")
+        2.61
     """
 
     local: Detector
@@ -58,9 +78,31 @@ class Fused(Forwarding):
 
 
 class OneBitFusion(Detector):
-    """CUSUM at the centre, on one bit from each receiver at every step.
+    """CUSUM at the fusion centre, on one bit from each receiver at every step.
 
-    The bit says whether that receiver's ln L, at the SNR of the CUSUM `local`, reaches `level`.
+    Receiver i reports whether its own ln L reaches `level`, which has the probability pd with the
+    signal and pfa without. The reports update the statistic C from 0::
+
+        w[i] = ln(pd / pfa) if it does, or else ln((1 - pd) / (1 - pfa))
+        C <- max(0, C + sum of w[i])
+
+    Thresholds are on the log scale.
+
+    Args:
+        local: A `cusum`, whose design SNR gives ln L, pd and pfa.
+        level: The value of ln L from which a receiver reports a 1.
+
+    References:
+        Tartakovsky and Veeravalli, "Asymptotically optimal quickest change detection in distributed
+        sensor systems", Sequential Analysis 27, 2008.
+
+    Example:
+        >>> import numpy as np
+        >>> from quicksense import detectors
+        >>> rule = detectors.one_bit_fusion(detectors.cusum(snr_db=0))
+        >>> _, statistic = rule.step(rule.init(), detectors.Observation(np.array([1.0, 4.0, 4.0])))
+        >>> print(f"{statistic:.2f}")
+        0.98
     """
 
     local: Cusum

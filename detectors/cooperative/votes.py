@@ -44,7 +44,32 @@ class Vote(Fusion):
 
 
 class ChairVarshney(Vote):
-    """The log odds of the reports, given each receiver's `pd` and `pfa`: the best hard rule."""
+    """The log odds of the receivers' one-bit reports, which is the best hard rule.
+
+    Receiver i reports an alarm if its statistic reaches `local_threshold`::
+
+        w[i] = ln(pd[i] / pfa[i]) after an alarm, or else ln((1 - pd[i]) / (1 - pfa[i]))
+        statistic = ln(prior / (1 - prior)) + sum of w[i]
+
+    Its own threshold is 0. `optim.chair_varshney_for` builds it for a scenario.
+
+    Args:
+        local: The block detector that each receiver runs.
+        local_threshold: The threshold of every receiver.
+        pd: Each receiver's probability of detection.
+        pfa: Each receiver's probability of a false alarm.
+        prior: The probability that the primary user is there.
+
+    References:
+        Chair and Varshney, "Optimal data fusion in multiple sensor detection systems", IEEE
+        Transactions on Aerospace and Electronic Systems 22, 1986.
+
+    Example:
+        >>> from quicksense import detectors
+        >>> rule = detectors.chair_varshney(detectors.energy(), 113, pd=[0.9, 0.5], pfa=[0.1, 0.1])
+        >>> print(f"{rule.decide([+1, -1]):.2f}")  # The better receiver prevails.
+        1.61
+    """
 
     pd: Sequence[float] | np.ndarray
     pfa: Sequence[float] | np.ndarray
@@ -77,8 +102,27 @@ class ChairVarshney(Vote):
 class Hopfield(Vote):
     """The summed state of a Hopfield network that stores all +1 and all -1.
 
-    Neurons start at the reports and update one at a time, so it is a majority vote in which the
-    first receiver loses a tie.
+    Neuron s[i] starts at +1 if receiver i reaches `local_threshold`, and else at -1. Each in
+    turn is then updated once::
+
+        s[i] <- sign(sum of the other s[j]), or s[i] if that sum is 0
+        statistic = sum of s[i]
+
+    So it is a majority vote in which the first receiver loses a tie. Its own threshold is 0.
+    `optim.hopfield_for` builds it for a scenario.
+
+    Args:
+        local: The block detector that each receiver runs.
+        local_threshold: The threshold of every receiver.
+
+    References:
+        Azad, Das and Islam, "Signal detection of co-operative cognitive radio network under neural
+        network", 2018, doi:10.4236/jcc.2018.69006. It gives no weights, so these are our own.
+
+    Example:
+        >>> from quicksense import detectors
+        >>> print(detectors.hopfield(detectors.energy(), 113).decide([+1, +1, -1, -1]))
+        -4
     """
 
     tail = Vote.tail
