@@ -9,7 +9,7 @@ BENCHMARKS ?= curves models designed thresholds training run_lengths joint sched
 comma := ,
 with = $(VENV)/.has-$(1)$(if $(EXTRAS),$(comma)$(EXTRAS))
 
-.PHONY: run test test-all lint benchmark gpu-compile gpu-check
+.PHONY: run test test-all lint docs tutorial benchmark gpu-compile gpu-check
 .PRECIOUS: $(VENV)/.has-%
 
 run: $(call with,run)
@@ -25,6 +25,15 @@ lint: $(call with,lint)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/pyright
+
+docs: $(call with,docs)
+	rm -rf build/site
+	$(BIN)/sphinx-build --quiet --fail-on-warning --conf-dir docs . build/site
+	@echo "Open build/site/index.html"
+
+# Runs the code of docs/tutorial.md, and writes its printed results, its images and the notebook.
+tutorial: $(call with,docs)
+	$(BIN)/python docs/tools/tutorial.py
 
 benchmark: $(call with,benchmark)
 	set -e; for name in $(BENCHMARKS); do $(BIN)/python benchmarks/$$name.py $(ARGS); done
