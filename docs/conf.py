@@ -21,7 +21,7 @@ include_patterns = ["README.md", "CHANGELOG.md", "docs/*.md", "docs/api/*.md"]
 # Sphinx would otherwise walk through all of these.
 exclude_patterns = [".*", "build", "outputs", "multirun"]
 myst_heading_anchors = 4
-smartquotes = False
+smartquotes_action = "D"
 highlight_language = "none"
 
 default_role = "py:obj"

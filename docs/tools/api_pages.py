@@ -7,6 +7,8 @@ from typing import Any
 
 from sphinx.application import Sphinx
 
+from quicksense.detectors.support.shortcuts import unknown
+
 SECTIONS = {
     "detectors": {
         "change": "Sequential detectors",
@@ -92,8 +94,21 @@ def escape_formulas(*arguments: Any) -> None:
             literal_indent = indent
 
 
+def is_filler(_: Sphinx, _kind: str, _name: str, member: Any, *_rest: Any) -> bool | None:
+    """Leave out the stand-ins for theory that a class does not have."""
+    return True if member is unknown else None
+
+
+def drop_stock_text(*arguments: Any) -> None:
+    """Python gives every field of a NamedTuple a docstring that says nothing."""
+    lines = arguments[-1]
+    lines[:] = [line for line in lines if not line.startswith("Alias for field number")]
+
+
 def setup(app: Sphinx) -> dict[str, bool]:
     app.connect("source-read", add_names)
+    app.connect("autodoc-skip-member", is_filler)
+    app.connect("autodoc-process-docstring", drop_stock_text)
     # Before Napoleon, which adds markup of its own.
     app.connect("autodoc-process-docstring", escape_formulas, priority=400)
     return {"parallel_read_safe": True}
