@@ -11,6 +11,7 @@ seed: 0
 realizations: null
 precision: null
 figures: null # true or false; null draws them except for the jobs of a sweep that W&B does not track
+titles: true # false leaves the titles off the figures
 
 wandb:
   mode: disabled # or online, offline

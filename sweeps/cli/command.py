@@ -17,6 +17,7 @@ from . import option_lists
 from .messages import explain, quoted
 
 _INTERRUPTED_STATUS = 130
+_REDRAW = "--redraw"
 
 # The user's own folder of configs is optional. Launchers' workers import this module too.
 warnings.filterwarnings("ignore", "provider=hydra.searchpath in main, path=.*configs is not")
@@ -30,6 +31,11 @@ def main() -> None:
     plugins.set_defaults()
     try:
         with _reporting_mistakes(), locks.releasing_claims(), _merging_sweep():
+            if _REDRAW in sys.argv:
+                from .redrawing import redraw_folders
+
+                redraw_folders([word for word in sys.argv[1:] if word != _REDRAW])
+                return
             sys.argv[1:] = [word for argument in sys.argv[1:] for word in _expand(argument)]
             hydra.main("pkg://quicksense.conf", "config", version_base="1.3")(_run_job)()
     except KeyboardInterrupt:

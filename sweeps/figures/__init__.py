@@ -1,1 +1,1 @@
-"""The figures that tasks draw."""
+"""Which figures each task has. They are drawn from what its folder stores."""

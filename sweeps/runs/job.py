@@ -24,6 +24,10 @@ from .. import tasks
 from ..cli import requested
 from ..cli.building import call, with_ranges
 from ..cli.messages import explain
+from ..figures.catalogue import sheets_of
+from ..figures.stored import Stored, save_figure_data
+from .loading import Job
+from .storage import Row
 from . import inputs, launch, locks, machine, stamps, storage
 from .launchers import is_from_submitit
 from .objective import Objective, objective
@@ -106,7 +110,10 @@ def _ensure_results(
     if draws is None:
         draws = sweep is None or settings.tracking.is_on
     old = storage.finished_summary(folder)
-    if old and _is_current(old, fingerprint) and (not draws or old["figures"]):
+    old = old if old and _is_current(old, fingerprint) else None
+    if old and draws and (old["figures"], old["titles"]) != (True, settings.titles):
+        old = _with_figures(Job(folder, {}, old, storage.read_rows(folder / storage.RESULTS)), {}, settings.titles)
+    if old:
         if settings.tracking.is_on and not any(folder.glob("wandb/*run-*")):
             with tracked(settings.tracking, settings.config, folder, sweep):
                 pass
@@ -136,10 +143,28 @@ def _ensure_results(
             "fingerprint": fingerprint,
             "source": stamps.own_source(),
             "inputs": read,
-            "figures": draws,
+            "title": outcome.title,
+            "sample_rate": outcome.rate,
+            "figures": False,
+            "titles": settings.titles,
         }
-        summary = _save(outcome, details, folder)
+        summary = _save(outcome, details, folder, draws)
+        if draws:
+            job = Job(folder, {}, summary, outcome.rows)
+            summary = _with_figures(job, outcome.tables, settings.titles) or summary
     return summary, True
+
+
+def _with_figures(job: Job, tables: dict[str, list[Row]], titles: bool) -> dict[str, Any] | None:
+    """Draw from what the folder stores and return its summary, or None if that is too little."""
+    if not (sheets := sheets_of(Stored(job, tables))):
+        return job.summary
+    if not all(sheets.values()):
+        return None
+    # Matplotlib takes longer to load than many tasks do to run.
+    from ..figures.writing import write_job
+
+    return write_job(job, sheets, titles)
 
 
 def _is_current(summary: dict[str, Any], fingerprint: str) -> bool:
@@ -175,7 +200,7 @@ def _run_task(keys: dict[str, Any]) -> Outcome:
     return outcome
 
 
-def _save(outcome: Outcome, details: dict[str, Any], folder: Path) -> dict[str, Any]:
+def _save(outcome: Outcome, details: dict[str, Any], folder: Path, draws: bool) -> dict[str, Any]:
     old_files = storage.read_json(folder / storage.SUMMARY).get("files", [])
     # The summary marks a finished folder, so it goes first and comes back last.
     for name in (storage.SUMMARY, *old_files):
@@ -191,15 +216,9 @@ def _save(outcome: Outcome, details: dict[str, Any], folder: Path) -> dict[str, 
         with replacing(folder / name) as file:
             file.write(text.encode())
     files = [*tables, *outcome.detectors, *outcome.documents]
-    if details["figures"]:
-        from ..figures.style import add_seconds, save_figure
-
-        for name, figure in outcome.draw().items():
-            if outcome.rate is not None:
-                add_seconds(figure, outcome.rate)
-            files += save_figure(figure, folder / name)
-    summary = outcome.answer | details | {"files": files}
-    storage.write_summary(folder, summary)
+    if draws:
+        files += save_figure_data(folder, outcome.figure_data())
+    summary = storage.write_summary(folder, outcome.answer | details | {"files": files})
     if not outcome.interrupted:
         _drop_checkpoint(folder)
     return summary

@@ -24,7 +24,7 @@ from .objective import directions_of
 # Every launcher hands the environment on to its jobs.
 _VARIABLE = "QUICKSENSE_LAUNCH"
 _LONGEST_NAME = 100
-REPORTING_KEYS = ("wandb", "figures")
+REPORTING_KEYS = ("wandb", "figures", "titles")
 """The config's keys that change no number."""
 
 
@@ -41,6 +41,7 @@ class Launch(NamedTuple):
     """The cards that local jobs divide among them."""
     directions: list[str]
     """Whether the sweeper minimises or maximises each figure of merit."""
+    titles: bool = True
 
 
 class Announcer(Callback):
@@ -62,7 +63,10 @@ class Announcer(Callback):
         side_by_side, gpus = limit_local_jobs(config.hydra, jobs)
         folder = os.path.abspath(config.hydra.sweep.dir)
         claim(Path(folder))
-        launch = Launch(uuid.uuid4().hex, folder, jobs, side_by_side, swept, gpus, directions)
+        titles = config.titles is not False
+        launch = Launch(
+            uuid.uuid4().hex, folder, jobs, side_by_side, swept, gpus, directions, titles
+        )
         os.environ[_VARIABLE] = json.dumps(launch)
 
 

@@ -23,6 +23,7 @@ class Settings:
     config: dict[str, Any]
     tracking: Tracking
     figures: bool | None
+    titles: bool
 
     @property
     def task_keys(self) -> dict[str, Any]:
@@ -51,11 +52,13 @@ def resolve(config: DictConfig) -> Settings:
     )
     if not isinstance(resolved["figures"], bool | None):
         raise InputError(f"figures must be true, false or null, but it is {resolved['figures']!r}.")
+    if not isinstance(resolved["titles"], bool):
+        raise InputError(f"titles must be true or false, but it is {resolved['titles']!r}.")
     tracking = call(Tracking, resolved["wandb"], "wandb.")
     # A mode of disabled that is typed switches the other keys off on purpose.
     if not tracking.is_on and not requested.given("wandb.mode"):
         requested.refuse_unused("wandb.*", reason="nothing is tracked", remedy="set wandb.mode")
-    return Settings(resolved, tracking, resolved["figures"])
+    return Settings(resolved, tracking, resolved["figures"], resolved["titles"])
 
 
 def _location(package: str) -> list[str]:

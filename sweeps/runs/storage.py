@@ -79,26 +79,38 @@ def read_status(folder: Path) -> dict[str, Any]:
     return read_json(folder / STATUS, ("launch", "number", "overrides", "error"))
 
 
-def write_summary(folder: Path, summary: dict[str, Any]) -> None:
-    """Mark a job's folder as finished, with what `finished_summary` needs to check it."""
+def write_summary(folder: Path, summary: dict[str, Any]) -> dict[str, Any]:
+    """Mark a job's folder as finished, with what `finished_summary` needs to check it.
+
+    Returns the summary as it reads back.
+    """
     digests = {name: _digest(folder / name) for name in summary["files"]}
     write_json(folder / SUMMARY, summary | {"digests": digests, "keys": list(summary)})
+    return read_json(folder / SUMMARY)
 
 
 def finished_summary(folder: Path, checked: Sequence[str] | None = None) -> dict[str, Any] | None:
     """The folder's summary, if it is whole and its files are there and as they were written.
 
-    `checked` limits the files whose content is compared.
+    `checked` limits the files whose content is compared. Figures can be drawn again, so they may
+    have been edited, and those that were deleted drop out of the summary.
     """
     summary = read_json(folder / SUMMARY, ("seed", "config", "files"))
     if not summary or not summary.keys() >= set(summary.get("keys", ())):
         return None
-    if not all((folder / name).is_file() for name in summary["files"]):
-        return None
+    if lost := [name for name in summary["files"] if not (folder / name).is_file()]:
+        if not all(map(is_figure, lost)):
+            return None
+        summary |= {"files": [x for x in summary["files"] if x not in lost], "figures": False}
     for name, written in summary.get("digests", {}).items():
-        if (checked is None or name in checked) and _digest(folder / name) != written:
+        is_checked = not is_figure(name) and (checked is None or name in checked)
+        if is_checked and _digest(folder / name) != written:
             return None
     return summary
+
+
+def is_figure(name: str) -> bool:
+    return name.endswith((".png", ".pdf"))
 
 
 def _digest(path: Path) -> str:

@@ -82,17 +82,6 @@ def run(
                 table, optim.unknown_snr(each, scenario, table, truths, **options), errors
             )
 
-    def draw() -> dict[str, Any]:
-        from ..figures.study_figures import estimate_errors, penalty_against_snr
-        from ..figures.style import title_of
-
-        return {"gp_against_snr": penalty_against_snr(rules, f"{title}; 95% intervals")} | {
-            f"estimate_error_{number}": estimate_errors(
-                study.errors, f"{title_of(label)}, change after sample {change}; 95% bands"
-            )
-            for number, (label, study) in enumerate(studies.items(), 1)
-        }
-
     studies, interrupted = for_each(detectors, evaluate, lambda study: study.rules, simulates=True)
     rules = {label: study.rules for label, study in studies.items()}
     title = (
@@ -109,10 +98,11 @@ def run(
         ),
         rows=rows_by_detector(rules),
         answer={
-            "fixed_threshold": {label: result.threshold[1, 0] for label, result in rules.items()}
+            "fixed_threshold": {label: result.threshold[1, 0] for label, result in rules.items()},
+            "change": change,
         },
         headline=headline("Mean GP over the true SNRs (bits)", means),
-        draw=draw,
+        title=title,
         interrupted=interrupted,
         rate=scenario.rate,
         tables={

@@ -14,6 +14,8 @@ from ...detectors.support import checks
 from ...engine.blocks.scenario import MOST_SAMPLES
 from ...hardware.formats.sigmf_files import description_of
 from ...hardware.formats.sigmf_output import annotated
+from ...engine.figures.titles import title_of
+from ...hardware.scanning.figures import picture
 from ..cli.building import build_one, call, note_approximations
 from ..cli.captures import open_capture
 from ..cli.requested import given, refuse_unused, resolved_with
@@ -106,18 +108,14 @@ def run(
         known = (f"{key.replace('_', ' ')} {x:.4g}" for key, x in counts.items() if x == x)
         lines += ["", ", ".join(known)]
 
-    def draw() -> dict[str, Any]:
-        from ..figures.capture_figures import intervals
-
-        return {"intervals": intervals(found, name)}
-
     return Outcome(
         text="\n".join(lines),
         rows=rows,
         columns=list(rows.columns),
         answer=answer,
+        figure_data=lambda: {"intervals": picture(found)},
         headline=headline("Share of samples that are busy", {name: (found.occupancy, 0)}),
-        draw=draw,
+        title=f"{recording.path.name}, {title_of(name)}; busy intervals are shaded",
         interrupted=found.scanned < recording.samples,
         tables=tables,
         documents={"intervals.sigmf-meta": _annotations(found)},

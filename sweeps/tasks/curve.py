@@ -38,14 +38,9 @@ def run(
         curve = engine.delay_curve(each, scenario, thresholds, **options)
         return optim.Optimum(each, curve, int(curve.gp.argmin()))
 
-    def draw() -> dict[str, Any]:
-        from ..figures.curve_figures import delay_against_false_alarms, penalty_against_threshold
-
-        title, floor = f"{describe(scenario)}; 95% bands", penalty_floor(scenario, penalties)
-        return {
-            "dd_against_dfa": delay_against_false_alarms(optima, title),
-            "gp_against_threshold": penalty_against_threshold(optima, title, floor),
-        }
+    def figure_data() -> dict[str, Any]:
+        floor = penalty_floor(scenario, penalties)
+        return {} if floor is None else {"least": {"gp": floor}}
 
     optima, interrupted = for_each(
         detectors, evaluate, lambda optimum: optimum.curve, simulates=estimator != "exact"
@@ -59,7 +54,8 @@ def run(
         rows=rows_by_detector({label: optimum.curve for label, optimum in optima.items()}),
         answer=optima_answer(optima),
         headline=optima_headline(optima),
-        draw=draw,
+        title=describe(scenario),
+        figure_data=figure_data,
         interrupted=interrupted,
         rate=source_of(scenario).rate,
     )

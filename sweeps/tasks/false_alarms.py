@@ -3,11 +3,11 @@
 from typing import Any
 
 from ... import engine
+from ...engine.display.names import axis_label
 from ...engine.models.source import source_of
 from ..cli.building import build_detectors, build_scenario
 from ..cli.scenario_keys import refuse_beyond_noise
 from ..runs.outcome import (
-    MTFA_LABEL,
     Outcome,
     aligned,
     for_each,
@@ -48,12 +48,6 @@ def run(
         lambda times: times,
     )
 
-    def draw() -> dict[str, Any]:
-        from ..figures.study_figures import false_alarm_times
-
-        is_linear = all(each.scale == "linear" for each in detectors.values())
-        return {"mtfa_against_threshold": false_alarm_times(results, is_linear)}
-
     rows, rate = rows_by_detector(results), source_of(scenario).rate
     lines = (
         [
@@ -69,10 +63,10 @@ def run(
         rows=rows,
         answer={"points": rows},
         headline=headline(
-            f"{MTFA_LABEL},\nat the last threshold",
+            f"{axis_label('mtfa')},\nat threshold {rows[-1]['threshold']:g}",
             {label: (x.mtfa[-1], x.mtfa_se[-1]) for label, x in results.items()},
         ),
-        draw=draw,
+        title=_describe_noise(scenario),
         interrupted=interrupted,
         rate=rate,
     )

@@ -11,7 +11,7 @@ from ..cli.building import build, build_scenario
 from ..cli.requested import refuse_unused
 from ..runs.outcome import Outcome, aligned, result_rows
 from .descriptions import describe
-from .joint_reports import COST_HEADER, cost_cells, cost_headline, floor_answer, goal_line
+from .joint_reports import COST_HEADER, cost_cells, cost_headline, floor_answer, goal_line, timeline_data
 
 _LABEL = "adaptive"
 
@@ -58,18 +58,8 @@ def run(
         )
     title = describe(scenario)
 
-    def draw() -> dict[str, Any]:
-        from ..figures import frame_figures
-
-        timeline = schedule_timeline(best.schedule, scenario, seed=seed)
-        figures = {"timeline": frame_figures.timeline(timeline, "Adaptive", title)}
-        if best.surface is not None:
-            figures["gc_against_threshold"] = frame_figures.schedule_thresholds(best, title)
-            if max_interfering is not None:
-                figures["throughput"] = frame_figures.frontier(
-                    {"Adaptive": best.surface}, best.costs, max_interfering, title
-                )
-        return figures
+    def figure_data() -> dict[str, Any]:
+        return timeline_data(schedule_timeline(best.schedule, scenario, seed=seed))
 
     names = "threshold", "resume_threshold", "design_snr_db"
     answer = {name: getattr(best, name) for name in names} | best.costs.summary()
@@ -86,7 +76,8 @@ def run(
         rows=result_rows(best.costs, detector=_LABEL),
         answer=answer | floor_answer(best.floor) | {"realizations": best.costs.realizations},
         headline=cost_headline({_LABEL: best.costs}, max_interfering),
-        draw=draw,
+        title=title,
+        figure_data=figure_data,
         interrupted=best.interrupted,
         rate=scenario.rate,
         tables={"surface": result_rows(best.surface, detector=_LABEL)} if best.surface else {},

@@ -5,6 +5,7 @@ from typing import Any
 
 from ... import engine
 from ...detectors import BlockDetector, InputError
+from ...optim.frames.figures import FREE_THROUGHPUT
 from ...optim.frames.tradeoff import SensingTradeoff, sensing_tradeoff, with_samples
 from ..cli.building import build_scenario
 from ..cli.requested import refuse_unused
@@ -22,7 +23,6 @@ from .descriptions import source_phrases
 from .roc import block_detectors
 
 _EXAMPLE = "scheme=block scenario=band detector=energy frame=10000"
-_THROUGHPUT_LABEL = "Throughput on a free channel"
 
 
 def run(
@@ -66,11 +66,6 @@ def run(
     frames = f"frames of {frame:g} samples{in_brackets(frame, band.rate)}"
     title = ", ".join([*source_phrases(band, band.snr_db), frames, f"Pd = {pd:g}"])
 
-    def draw() -> dict[str, Any]:
-        from ..figures.frame_figures import tradeoff
-
-        return {"tradeoff": tradeoff(results, _THROUGHPUT_LABEL, title)}
-
     names = "threshold", "pfa", "throughput"
     lines = (
         [
@@ -86,8 +81,8 @@ def run(
         text=f"{title}\n\n{table}",
         rows=list(bests.values()),
         answer=winner | {"detectors": bests},
-        headline=headline(_THROUGHPUT_LABEL, values),
-        draw=draw,
+        headline=headline(FREE_THROUGHPUT, values),
+        title=title,
         interrupted=interrupted,
         rate=band.rate,
         tables={"tradeoff": rows_by_detector(results)},

@@ -11,6 +11,7 @@ from ...optim.frames.joint import JointOptimum
 from ...optim.frames.ranking import FrameRanking, rank_frames
 from ..cli.building import build, build_detectors, build_scenario, call
 from ..cli.requested import refuse_unused
+from ..figures.frames import TWO_THRESHOLDS
 from ..runs.outcome import (
     Outcome,
     aligned,
@@ -21,9 +22,7 @@ from ..runs.outcome import (
     with_error,
 )
 from .descriptions import describe
-from .joint_reports import COST_HEADER, cost_cells, cost_headline, floor_answer, goal_line
-
-_TWO = "{}, two thresholds"
+from .joint_reports import COST_HEADER, cost_cells, cost_headline, floor_answer, goal_line, timeline_data
 
 
 def run(
@@ -84,7 +83,7 @@ def run(
     ]
     doubled = _with_two_thresholds(two_thresholds, sharing, len(detectors), thresholds is None)
     searches = {label: (label, False) for label in detectors}
-    searches |= {_TWO.format(label): (label, True) for label in doubled}
+    searches |= {TWO_THRESHOLDS.format(label): (label, True) for label in doubled}
 
     def search(case: tuple[str, bool]) -> JointOptimum:
         label, has_two = case
@@ -103,7 +102,7 @@ def run(
 
     found, interrupted = for_each(searches, search, lambda x: x.surface or x.ties)
     optima = {label: found[label] for label in detectors if label in found}
-    on_equal_terms = {label: found.get(_TWO.format(label), x) for label, x in optima.items()}
+    on_equal_terms = {label: found.get(TWO_THRESHOLDS.format(label), x) for label, x in optima.items()}
     ranking = None
     if len(optima) > 1 and not interrupted:
         try:
@@ -118,32 +117,14 @@ def run(
     if has_floor(scenario, guard) and not interrupted:
         floor = cost_floor(scenario, guard=guard, penalties=options["penalties"])
 
-    def draw() -> dict[str, Any]:
-        from ..figures import frame_figures
-
-        best = optima[winner]
-        point = (getattr(best, name) for name in COORDINATES)
-        timeline = engine.frame_timeline(detectors[winner], scenario, *point, seed=seed, **scheme)
-        figures = {"timeline": frame_figures.timeline(timeline, winner, title)}
-        if winner in surfaces:
-            # A single frame lies far outside the map of the timings that sense.
-            if best.t_se <= surfaces[winner].t_se.max():
-                surface = frame_figures.surface(surfaces[winner], best, floor, winner, title)
-                figures["gc_surface"] = surface
-            twos = {x: on_equal_terms[x] for x in doubled if _TWO.format(x) in found}
-            figures["gc_against_threshold"] = frame_figures.least_by_threshold(
-                surfaces, twos, floor, title
-            )
-            if max_interfering is not None:
-                figures["throughput"] = frame_figures.frontier(
-                    surfaces, best.ties, max_interfering, title
-                )
-        if winner in ranges:
-            figures["sensing_times"] = frame_figures.sensing_times(ranges[winner], winner)
-        return figures
+    def figure_data() -> dict[str, Any]:
+        point = (getattr(optima[winner], name) for name in COORDINATES)
+        return timeline_data(
+            engine.frame_timeline(detectors[winner], scenario, *point, seed=seed, **scheme)
+        )
 
     answers = {label: _answer(optimum) for label, optimum in optima.items()}
-    for label in (x for x in doubled if _TWO.format(x) in found):
+    for label in (x for x in doubled if TWO_THRESHOLDS.format(x) in found):
         answers[label]["two_thresholds"] = _answer(on_equal_terms[label])
     lines = [title, "", _table(found), ""]
     lines += goal_line(floor, min(x.gc for x in found.values()), max_interfering)
@@ -165,7 +146,8 @@ def run(
         ],
         answer={"detector": winner, **answers[winner], "detectors": answers} | floor_answer(floor),
         headline=cost_headline({label: x.ties for label, x in found.items()}, max_interfering),
-        draw=draw,
+        title=title,
+        figure_data=figure_data,
         interrupted=interrupted,
         rate=scenario.rate,
         tables=tables,

@@ -2,8 +2,10 @@
 
 from typing import Any
 
+from ...engine.frames.figures import LONGEST_TIMELINE
 from ...engine.frames.floor import CostFloor
 from ...engine.frames.measurement import Costs
+from ...engine.frames.timeline import Timeline
 from ..runs.outcome import GC_LABEL, headline, with_error
 
 THROUGHPUT_LABEL = "Throughput (share of the time)"
@@ -24,6 +26,10 @@ def cost_headline(winners: dict[str, Costs], max_interfering: float | None) -> d
 
 def floor_answer(floor: CostFloor | None) -> dict[str, float | None]:
     return {"floor_gc": floor and floor.gc, "floor_gc_se": floor and floor.gc_se}
+
+
+def timeline_data(run: Timeline) -> dict[str, Any]:
+    return {"timeline": {x: getattr(run, x)[:LONGEST_TIMELINE] for x in ("busy", "sending")}}
 
 
 def goal_line(floor: CostFloor | None, gc: float, max_interfering: float | None) -> list[str]:

@@ -36,12 +36,6 @@ def run(
         design = (lambda assumed: each.replace(p=assumed.p)) if hasattr(each, "p") else each
         return optim.misjudged_p(design, scenario, assumed_p, **options)
 
-    def draw() -> dict[str, Any]:
-        from ..figures.study_figures import penalty_against_assumed_p
-
-        title = f"{describe(scenario)}; 95% intervals"
-        return {"gp_against_assumed_p": penalty_against_assumed_p(results, scenario.p, title)}
-
     detectors = build_detectors(detector, scenario.horizon, scenario=scenario)
     results, interrupted = for_each(detectors, evaluate, lambda x: x, simulates=True)
     rows = rows_by_detector(results)
@@ -59,9 +53,9 @@ def run(
         text=f"{describe(scenario)}\n\n"
         + aligned(["detector", "assumed p", "threshold", "GP (bits)"], lines),
         rows=rows,
-        answer={"points": rows},
+        answer={"points": rows, "true_p": scenario.p},
         headline=headline("Worst GP over the assumed p (bits)", worst),
-        draw=draw,
+        title=describe(scenario),
         interrupted=interrupted,
         rate=source_of(scenario).rate,
     )

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from ... import hardware
+from ...hardware.spectrum.figures import picture
 from ..cli.captures import open_capture
 from ..cli.requested import refuse_unused
 from ..runs.outcome import Outcome, aligned, headline, rows_of
@@ -42,10 +43,9 @@ def run(
     if len(rows) > _MOST_LISTED:
         lines.append(f"and {len(rows) - _MOST_LISTED:,} more")
 
-    def draw() -> dict[str, Any]:
-        from ..figures.occupancy_figures import spectrogram
-
-        return {"spectrogram": spectrogram(found)}
+    def figure_data() -> dict[str, Any]:
+        shown = [tuning for tuning in found.tunings if tuning.column_frames.any()]
+        return {f"tuning_{n}": picture(found, tuning) for n, tuning in enumerate(shown)}
 
     return Outcome(
         text="\n".join(lines),
@@ -58,7 +58,8 @@ def run(
             "notes": found.notes,
         },
         headline=headline("Share of time and band that is busy", {"busy": (found.occupancy, 0)}),
-        draw=draw,
+        title=f"{recording.path.name}; busy sub-bands are outlined",
+        figure_data=figure_data,
         interrupted=found.interrupted,
         tables={"bins": _bin_rows(found)},
         documents={"bands.sigmf-meta": found.to_sigmf()},

@@ -43,11 +43,6 @@ def run(
         seed=seed,
     )
 
-    def draw() -> dict[str, Any]:
-        from ..figures.operating_figures import operating_figures
-
-        return operating_figures(curves, f"{describe_air(scenario)}; 95% bars")
-
     rows = result_rows(curves)
     last = {row["detector"]: (row["worst_case"], row["worst_case_se"]) for row in rows}
     return Outcome(
@@ -55,7 +50,7 @@ def run(
         rows=rows,
         answer={"points": rows, "deadline": curves.deadline},
         headline=headline(f"Worst-case delay (samples),\nat ARL {curves.targets[-1]:g}", last),
-        draw=draw,
+        title=describe_air(scenario),
         interrupted=curves.interrupted,
         rate=curves.rate,
     )

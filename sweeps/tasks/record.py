@@ -39,6 +39,6 @@ def run(
         rows=rows,
         answer={name: getattr(done, name) for name in _ANSWER} | {"path": str(done.path)},
         headline=headline("Samples lost to overflows", {"record": (done.lost, 0)}),
-        draw=dict,
+        title=done.path.name,
         interrupted=done.interrupted,
     )

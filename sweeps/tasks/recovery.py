@@ -62,17 +62,10 @@ def run(
     title = f"N = {scenario.length}, K = {scenario.spikes}, noise {scenario.noise_std:g}"
     title += "".join(f", recovered with {key} = {value}" for key, value in wrong.items())
 
-    def draw() -> dict[str, Any]:
-        from ..figures import compressive_figures
-
+    def figure_data() -> dict[str, Any]:
         label, found = next(iter(results.items()))
-        most = int(found.measurements.max())
-        truth, recovered = apply(engine.recovery_example, pairs[label], most)
-        return compressive_figures.against_measurements(results, title) | {
-            "spectrum": compressive_figures.spectrum(
-                truth, recovered, f"{label}, M = {most}, {title}"
-            )
-        }
+        example = apply(engine.recovery_example, pairs[label], int(found.measurements.max()))
+        return {"example": {"truth": example.truth, "recovered": example.recovered}}
 
     lines = (
         [
@@ -89,10 +82,11 @@ def run(
         rows=rows,
         answer={"points": rows},
         headline=headline(
-            "Recovery error at the last M",
+            f"Recovery error,\nat M = {rows[-1]['measurements']}",
             {label: (x.error[-1], x.error_se[-1]) for label, x in results.items()},
         ),
-        draw=draw,
+        title=title,
+        figure_data=figure_data,
         interrupted=interrupted,
         tables={"timing": timing},
     )

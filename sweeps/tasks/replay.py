@@ -76,14 +76,6 @@ def run(
     title = f"{name}, {replayed.noise_samples:,} samples of noise and {source}\n"
     title += describe(model)
 
-    def draw() -> dict[str, Any]:
-        from ..figures.curve_figures import delay_against_false_alarms, penalty_against_threshold
-
-        return {
-            "dd_against_dfa": delay_against_false_alarms(optima, f"{title}; 95% bands"),
-            "gp_against_threshold": penalty_against_threshold(optima, f"{title}; 95% bands", None),
-        }
-
     answers = optima_answer(optima)["detectors"]
     snrs = {"snr_db": replayed.snr_db, "design_snr_db": design_db}
     return Outcome(
@@ -95,7 +87,7 @@ def run(
         ],
         answer=answers["replayed"] | snrs | {"simulated": answers["simulated"]},
         headline=optima_headline(optima),
-        draw=draw,
+        title=title,
         interrupted=curves["simulated"].interrupted,
         rate=rate,
     )

@@ -4,10 +4,10 @@ import math
 from typing import Any
 
 from ...engine.blocks.requirement import Requirement
-from ..runs.outcome import Outcome, aligned, headline, rows_by_detector, with_error
+from ...engine.blocks.requirement_figures import REQUIRED, trial_table, varying
+from ..runs.outcome import Outcome, aligned, headline, rows_by_detector, rows_of, with_error
 from ..runs.storage import Row
 
-_LABELS = {"snr_db": "Required SNR (dB)", "samples": "Required length (samples)"}
 MOST_LISTED = 40
 
 
@@ -25,31 +25,34 @@ def requirement_outcome(results: dict[str, Requirement], title: str, interrupted
         [row["detector"], *(f"{row[name]:.6g}" for name in given), note or _answer(row, solved)]
         for row, note in zip(rows[:MOST_LISTED], notes, strict=False)
     ]
-    header = ["detector", *given.values(), _LABELS[solved].replace("R", "r", 1)]
-
-    def draw() -> dict[str, Any]:
-        from ..figures.requirement_figures import requirement_figures
-
-        return requirement_figures(results, title)
+    header = ["detector", *given.values(), REQUIRED[solved].replace("R", "r", 1)]
 
     firsts = {
         label: (getattr(each, solved)[0], getattr(each, f"{solved}_se")[0])
         for label, each in results.items()
     }
+    where = f"Pd {first.pd[0]:g} and Pfa {first.pfa[0]:g}"
+    where += f", {first.snr_db[0]:g} dB" if "snr_db" in varying(first.to_table()) else ""
+    trials = [
+        {"detector": label} | row
+        for label, each in results.items()
+        for row in rows_of(trial_table(each.trials, solved))
+    ]
     return Outcome(
         text="\n".join([title, "", listing(header, lines, len(rows))]),
         rows=rows,
         answer={"points": rows[:MOST_LISTED], "notes": notes[:MOST_LISTED]},
         headline=headline(
-            _LABELS[solved],
+            f"{REQUIRED[solved]},\nat {where}",
             {
                 label: x if math.isfinite(x[0]) else (math.nan, math.nan)
                 for label, x in firsts.items()
             },
         ),
-        draw=draw,
+        title=title,
         interrupted=interrupted,
         rate=first.rate,
+        tables={"search": trials},
     )
 
 

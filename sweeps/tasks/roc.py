@@ -15,6 +15,8 @@ from ...engine.blocks.trials import check_pair
 from ...engine.models.source import source_of
 from ..cli.building import build_each, build_fused, build_scenario
 from ..cli.requested import refuse_unused
+from ...engine.blocks.figures import first_point_label
+from ..runs.grids import columns_of
 from ..runs.outcome import (
     Outcome,
     for_each,
@@ -142,11 +144,6 @@ def _outcome(
     ranking.sort(key=lambda row: (row["snr_db"], row["pfa"], row["rank"]))
     shown = "pfa" if all(x.given == "pd" for x in results.values()) else "pd"
 
-    def draw() -> dict[str, Any]:
-        from ..figures.roc_figures import roc_figures
-
-        return roc_figures(results, title)
-
     notes = [
         f"{label} hit a limit on its steps or room in up to {roc.capped:.2%} of the realizations."
         for label, roc in results.items()
@@ -161,13 +158,13 @@ def _outcome(
             "estimators": {label: x.estimator for label, x in results.items()},
         },
         headline=headline(
-            f"{shown.title()} at the first point",
+            first_point_label(columns_of(rows)),
             {
                 label: (getattr(x, shown).flat[0], getattr(x, f"{shown}_se").flat[0])
                 for label, x in results.items()
             },
         ),
-        draw=draw,
+        title=title,
         interrupted=interrupted,
         tables={"comparison": ranking} if ranking else {},
     )

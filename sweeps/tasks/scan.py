@@ -5,11 +5,12 @@ from typing import Any
 
 from ... import engine, hardware
 from ...detectors import Solver
+from ...engine.compressive.figures import example_table
 from ...engine.models.source import source_keywords
 from ..cli.building import build_one, build_source
 from ..cli.captures import open_capture
 from ..cli.requested import refuse_unused
-from ..runs.outcome import Outcome, aligned, headline, in_brackets, result_rows, with_error
+from ..runs.outcome import Outcome, aligned, headline, in_brackets, result_rows, rows_of, with_error
 from .descriptions import source_phrases
 
 
@@ -80,11 +81,6 @@ def run(
         for row in rows
     )
 
-    def draw() -> dict[str, Any]:
-        from ..figures.compressive_figures import occupancy
-
-        return {"occupancy": occupancy(scan, title)}
-
     notes = list(scan.notes)
     if lost := sorted({*occupied["nyquist"]} - {*occupied["compressed"]}):
         notes.append(f"Channels {lost} are too weak or too crowded to be recovered. Raise ratio.")
@@ -108,6 +104,7 @@ def run(
             "Largest gap to the Nyquist-rate share",
             {"scan": (agreement.max(), scan.compressed_se[agreement.argmax()])},
         ),
-        draw=draw,
+        title=title,
+        tables={"example": rows_of(example_table(scan.example))},
         interrupted=scan.interrupted,
     )

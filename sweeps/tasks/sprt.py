@@ -49,6 +49,6 @@ def run(
             "Mean samples",
             {name: (row[count], row[f"{count}_se"]) for name, _, _, count in hypotheses},
         ),
-        draw=dict,
+        title=f"SPRT at {snr_db:g} dB",
         interrupted=result.interrupted,
     )

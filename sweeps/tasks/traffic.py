@@ -50,6 +50,6 @@ def run(
         rows=[row],
         answer=row | {"scenario": traffic.settings(), "command": command, "notes": notes},
         headline=headline("Chance per sample that the user comes", {"p": (row["p"], row["p_se"])}),
-        draw=dict,
+        title=recording.path.name,
         interrupted=found.scanned < recording.samples,
     )

@@ -27,6 +27,7 @@ from ..runs.outcome import (
     headline,
     in_brackets,
     result_rows,
+    rows_by_detector,
     rows_of,
     with_error,
 )
@@ -195,15 +196,6 @@ def _minimise(
             return optim.exact_threshold(each, scenario, with_curve=True, **exact)
         return optim.best_threshold(each, scenario, **options)
 
-    def draw() -> dict[str, Any]:
-        from ..figures.curve_figures import penalty_against_threshold
-        from ..figures.training_figures import convergence
-
-        heading = f"{title}; 95% bands"
-        figures = {"gp_against_threshold": penalty_against_threshold(optima, heading, floor)}
-        has_steps = any(optimum.history for optimum in optima.values())
-        return figures | ({"convergence": convergence(optima, heading)} if has_steps else {})
-
     optima, interrupted = for_each(detectors, evaluate, lambda optimum: optimum.curve)
     trained = {label: o for label, o in optima.items() if o.history or o.constraint}
     floor = None if span else penalty_floor(scenario, options["penalties"])
@@ -213,15 +205,16 @@ def _minimise(
     if not (interrupted or span or any(o.training_curve for o in trained.values())):
         ranked, comparison = optima_ranking(optima, scenario, options)
     table = optimum_table(optima, source_of(scenario))
+    curves = rows_by_detector({label: optimum.curve for label, optimum in optima.items()})
     return Outcome(
         text=f"{title}\n\n{table}{notes(trained, span)}{note}{ranked}",
         rows=[result_rows(o.curve, detector=label)[o.index] for label, o in optima.items()],
         answer=optima_answer(optima) | {"least_gp_of_any_rule": floor} | answer(trained),
         headline=delay_headline(trained) or optima_headline(optima),
-        draw=draw,
+        title=title,
         interrupted=interrupted,
         rate=source_of(scenario).rate,
-        tables=tables(trained, span) | comparison,
+        tables={"curve": curves} | tables(trained, span) | comparison,
         detectors=_files({label: Saved(o.detector, o.threshold) for label, o in optima.items()}),
     )
 
@@ -268,7 +261,7 @@ def _meet(
         headline=headline(
             "Threshold", {label: (met.threshold, met.threshold_se) for label, met in found.items()}
         ),
-        draw=dict,
+        title=describe(scenario),
         interrupted=interrupted,
         rate=source_of(scenario).rate,
         detectors=_files(

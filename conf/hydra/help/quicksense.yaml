@@ -55,6 +55,8 @@ template: |-
     quicksense -m detector=cusum,shiryaev scenario.snr_db=-5,0 wandb.mode=offline
 
   A run writes results.csv, summary.json and its figures to a new folder under outputs/.
+  To draw them again in the style of your matplotlibrc, with no simulation:
+    quicksense --redraw FOLDER titles=false
 
   Choose from these groups with group=option:
 

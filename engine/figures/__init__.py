@@ -1,0 +1,1 @@
+"""What all figures share. `panels.py` describes them, and only the rest loads Matplotlib."""

@@ -1,0 +1,141 @@
+"""A panel on an Axes, beside whatever is on it already."""
+
+import weakref
+from typing import Any
+
+import numpy as np
+from matplotlib import cbook, rcParams
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+
+from . import scales
+from .titles import title_of
+from .panels import BAND, Guide, Line, Panel, is_text, spread
+from .style import DASHES, MARKERS, plain, spare_from_tex, with_mathematics
+
+_FEWEST_FOR_BAND = 12
+_MOST_BARS = 16
+_MOST_LEVEL_LETTERS = 36
+_GUIDE = {"color": "0.45", "linestyle": ":", "zorder": 1.5}
+
+_drawn: "weakref.WeakKeyDictionary[Line2D, Line | Guide]" = weakref.WeakKeyDictionary()
+
+
+def draw(
+    ax: Axes,
+    panel: Panel,
+    label: str | None,
+    keywords: dict[str, Any],
+    styles: dict[str, dict[str, Any]] | None = None,
+) -> None:
+    """`styles` keeps a line's style from one panel to the next, by its text in the legend."""
+    keywords = cbook.normalize_kwargs(keywords, Line2D)
+    if panel.paint is not None:
+        panel.paint(ax, keywords | ({"label": with_mathematics(label)} if label else {}))
+    has_several = len({line.name for line in panel.lines}) > 1
+    for line in panel.lines:
+        text = _legend_text(line, label, has_several)
+        _draw_line(ax, line, text, keywords, {} if styles is None else styles)
+    for guide in panel.guides:
+        _draw_guide(ax, guide)
+    ax.set(xlabel=plain(panel.x_label), ylabel=plain(panel.y_label))
+    if panel.heading:
+        ax.set_title(plain(panel.heading))
+    scales.fit(ax, panel, lines_on)
+    if panel.rate:
+        scales.add_seconds(ax, panel, panel.rate)
+    spare_from_tex(ax.title, ax.xaxis.label, ax.yaxis.label)
+
+
+def lines_on(ax: Axes) -> list[Line]:
+    return [line for artist in ax.lines if isinstance(line := _drawn.get(artist), Line)]
+
+
+def _legend_text(line: Line, label: str | None, has_several: bool) -> str:
+    name = title_of(line.name) if label is None or has_several else ""
+    parts = with_mathematics(label or ""), plain(name), plain(line.detail)
+    # Matplotlib leaves a label that starts with an underscore out of the legend.
+    return ", ".join(filter(None, parts)).lstrip("" if label else "_")
+
+
+def _draw_line(
+    ax: Axes, line: Line, text: str, keywords: dict[str, Any], styles: dict[str, dict[str, Any]]
+) -> None:
+    position = len(styles) or len(lines_on(ax))
+    form = "points" if is_text(line.x) else line.form
+    x = _places(ax, line.x) if is_text(line.x) else line.x
+    is_dotted = form == "points" or line.through is not None
+    is_dotted |= form == "curve" and len(x) < _FEWEST_FOR_BAND
+    (artist,) = ax.plot(*(line.through or (x, line.y)), label=text, **styles.get(text, {}))
+    _drawn[artist] = line
+    if text not in styles:
+        # Dashes and markers tell lines apart in grey, unless the user's cycle sees to that.
+        if not rcParams["axes.prop_cycle"].keys - {"color"} and artist.get_linestyle() == "-":
+            artist.set_linestyle(dashes := DASHES[position % len(DASHES) * (form != "trace")])
+        else:
+            dashes = artist.get_linestyle()
+        own = artist.get_marker()
+        marker = MARKERS[position % len(MARKERS)] if own == "None" else own
+        styles[text] = {"color": artist.get_color(), "linestyle": dashes, "marker": marker}
+    marker = keywords.get("marker", styles[text]["marker"])
+    cycles_markers = "marker" in rcParams["axes.prop_cycle"].keys
+    if not cycles_markers:
+        artist.set_marker(marker if is_dotted and line.through is None else "none")
+    if form == "points" or (len(x) == 1 and line.through is None):
+        artist.set_linestyle("none")
+    if form == "trace":
+        artist.set_linewidth(artist.get_linewidth() * 0.6)
+    artist.set(**keywords)
+    if line.through is not None:
+        _add_points(ax, artist, x, line.y, marker=marker)
+    _draw_errors(ax, artist, x, line, is_dotted)
+    if line.best is not None:
+        size, edge = 2.8 * artist.get_markersize(), ax.get_facecolor()
+        star = {"marker": "*", "markersize": size, "markeredgecolor": edge, "markeredgewidth": 0.4}
+        _add_points(ax, artist, *np.transpose([line.best]), zorder=artist.zorder + 1, **star)
+    if line.wall is not None:
+        ax.axvline(line.wall, **_GUIDE | {"color": artist.get_color()})
+
+
+def _add_points(ax: Axes, like: Line2D, x: np.ndarray, y: np.ndarray, **keywords: Any) -> None:
+    """`ax.plot` would move the colour cycle on."""
+    own = {"color": like.get_color(), "markersize": like.get_markersize(), "linestyle": "none"}
+    ax.add_line(Line2D(x, y, alpha=like.get_alpha(), **own | keywords))
+
+
+def _draw_errors(ax: Axes, like: Line2D, x: np.ndarray, line: Line, is_dotted: bool) -> None:
+    y, colour, alpha = line.y, like.get_color(), like.get_alpha()
+    alpha = 1 if alpha is None else alpha
+    bars: dict[str, Any] = {"colors": colour, "alpha": alpha, "linestyles": "-"}
+    bars["linewidths"] = 0.7 * like.get_linewidth()
+    if line.y_se is not None and np.nan_to_num(line.y_se).any():
+        reach = BAND * np.nan_to_num(line.y_se, posinf=0)
+        if is_dotted:
+            ax.vlines(x, y - reach, y + reach, **bars)
+        else:
+            ax.fill_between(x, y - reach, y + reach, color=colour, alpha=alpha / 4, linewidth=0)
+    if line.x_se is not None and np.nan_to_num(line.x_se).any():
+        some = spread(len(x), _MOST_BARS)
+        reach = BAND * line.x_se[some]
+        ax.hlines(y[some], x[some] - reach, x[some] + reach, **bars)
+
+
+def _draw_guide(ax: Axes, guide: Guide) -> None:
+    known = [each for artist in ax.lines if isinstance(each := _drawn.get(artist), Guide)]
+    if guide not in known:
+        label = "" if any(each.label == guide.label for each in known) else plain(guide.label)
+        across = ax.axvline if guide.axis == "x" else ax.axhline
+        _drawn[across(guide.value, label=label, **_GUIDE)] = guide
+
+
+def _places(ax: Axes, names: np.ndarray) -> np.ndarray:
+    """Where each category stands, after those that the axes have already."""
+    earlier = [line.x for line in lines_on(ax) if is_text(line.x)]
+    known = list(dict.fromkeys(np.concatenate([*earlier, names]).tolist()))
+    texts = [title_of(str(name)) for name in known]
+    is_long = len(texts) * max(map(len, texts)) > _MOST_LEVEL_LETTERS
+    slant = {"rotation": 30, "ha": "right", "rotation_mode": "anchor"} if is_long else {}
+    ax.set_xticks(range(len(known)), [plain(text) for text in texts], **slant)
+    ax.set_xlim(-0.5, len(known) - 0.5)
+    spare_from_tex(*ax.get_xticklabels())
+    return np.array([known.index(name) for name in names.tolist()], float)

@@ -1,0 +1,133 @@
+"""The scales, limits and ticks that suit the lines on an Axes."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from matplotlib import ticker
+from matplotlib.axes import Axes
+
+from .panels import BAND, Line, Panel, Scale, finite, is_geometric, is_text
+
+_MARGIN = 0.05
+_LEAST_LOG_SPAN, _MOST_PLAIN_SPAN = 8, 300
+_MOST_DECADES = 20
+_TIMES_THE_LEAST = 3
+_FEWEST_SHOWN = 5
+
+
+def fit(ax: Axes, panel: Panel, lines_on: Callable[[Axes], list[Line]]) -> None:
+    """Limits that the user has set stay."""
+    for name in "xy":
+        sharing = getattr(ax, f"get_shared_{name}_axes")().get_siblings(ax)
+        lines = [line for each in sharing for line in lines_on(each)]
+        low, high = getattr(panel, f"{name}_range")
+        scale = getattr(panel, f"{name}_scale")
+        values = [getattr(line, name) for line in lines]
+        if any(map(is_text, values)):
+            continue
+        if panel.shows_minimum and (top := _ceiling(lines)) is not None:
+            shown = [_near_minimum(line, top) for line in lines]
+            if name == "x":
+                values = [x[near] for x, near in zip(values, shown, strict=True)]
+            else:
+                values = [np.minimum(y, top) for y in values]
+        elif panel.shows_minimum and name == "y":
+            scale = "log"
+        guides = [guide.value for guide in panel.guides if guide.axis == name]
+        guides += [line.wall for line in lines if line.wall is not None and name == "x"]
+        spanned = finite(np.concatenate([[], *values, guides]))
+        _choose_scale(ax, name, scale, values, spanned)
+        is_cropped = any(x is not getattr(line, name) for x, line in zip(values, lines, strict=True))
+        if getattr(ax, f"get_autoscale{name}_on")():
+            _set_limits(ax, name, spanned, (low, high), lines if is_cropped else None)
+
+
+def _ceiling(lines: list[Line]) -> float | None:
+    """A few times the highest minimum, if some values lie above it and enough lie below."""
+    values = [y for line in lines if len(y := finite(line.y))]
+    if not values:
+        return None
+    least = max(y.min() for y in values)
+    top = least + (_TIMES_THE_LEAST - 1) * abs(least)
+    has_enough = all((y <= top).sum() >= min(_FEWEST_SHOWN, len(y)) for y in values)
+    return top if has_enough and any(y.max() > top for y in values) else None
+
+
+def _near_minimum(line: Line, top: float) -> np.ndarray:
+    """The points under the ceiling, and their neighbours."""
+    return np.convolve(line.y <= top, [1, 1, 1])[1:-1] > 0
+
+
+def _choose_scale(
+    ax: Axes, name: str, scale: Scale, values: list[np.ndarray], spanned: np.ndarray
+) -> None:
+    positive, axis = spanned[spanned > 0], getattr(ax, f"{name}axis")
+    if scale == "linear" or not len(positive):
+        return
+    span = positive.max() / positive.min()
+    if scale == "auto":
+        if len(positive) < len(spanned):
+            if axis.get_scale() == "log":
+                ax.set(**{f"{name}scale": "linear"})
+            return
+        is_log = is_geometric(spanned) or any(map(is_geometric, values))
+    else:
+        is_log = span >= _LEAST_LOG_SPAN and spanned.min() >= 0
+    if not is_log:
+        return
+    ax.set(**{f"{name}scale": "log"})
+    if span < _MOST_PLAIN_SPAN and 1e-4 < positive.min() < positive.max() < 1e5:
+        axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5) if span < 60 else (1, 3)))
+        axis.set_major_formatter(ticker.FormatStrFormatter("%g"))
+    axis.set_minor_formatter(ticker.NullFormatter())
+
+
+def _set_limits(
+    ax: Axes,
+    name: str,
+    spanned: np.ndarray,
+    wanted: tuple[float | None, float | None],
+    cropped: list[Line] | None,
+) -> None:
+    """They stay automatic, so that what is drawn later can widen them."""
+    ax.autoscale_view(scalex=name == "x", scaley=name == "y")
+    low, high = getattr(ax, f"get_{name}lim")()
+    if getattr(ax, f"get_{name}scale")() == "log":
+        if len(positive := spanned[spanned > 0]) > 1 and np.ptp(positive):
+            # A band that reaches 0 would stretch the axis over empty decades.
+            most = positive.max()
+            least = max(positive.min(), most / 10**_MOST_DECADES)
+            margin = max((most / least) ** _MARGIN, 1.2)
+            low, high = least / margin, most * margin
+    else:
+        if cropped is not None:
+            margin = _MARGIN * np.ptp(spanned)
+            low, high = spanned.min() - margin, spanned.max() + margin * (name == "x")
+            if name == "y":
+                low -= max(_reach_at_minimum(line) for line in cropped)
+        low, high = (x if y is None else y for x, y in zip((low, high), wanted, strict=True))
+    getattr(ax, f"set_{name}lim")(low, high, auto=None)
+
+
+def _reach_at_minimum(line: Line) -> float:
+    if line.y_se is None or not len(finite(line.y)):
+        return 0
+    return BAND * np.nan_to_num(line.y_se[np.nanargmin(line.y)], posinf=0)
+
+
+def add_seconds(ax: Axes, panel: Panel, rate: float) -> None:
+    """Give each axis that counts samples a second scale, on its far side."""
+    functions = (lambda samples: samples / rate), (lambda seconds: seconds * rate)
+    for name, label, side in (("x", panel.x_label, "top"), ("y", panel.y_label, "right")):
+        if label != "Sample" and not label.endswith("(samples)"):
+            continue
+        for earlier in [each for each in ax.child_axes if each.get_gid() == side]:
+            earlier.remove()
+        far: Any = getattr(ax, f"secondary_{name}axis")(side, functions=functions, gid=side)
+        far.grid(False)
+        axis = getattr(far, f"{name}axis")
+        if getattr(ax, f"get_{name}scale")() == "linear":
+            axis.set_major_locator(ticker.MaxNLocator(4))
+        axis.set_major_formatter(ticker.EngFormatter("s"))
+        axis.set_minor_formatter(ticker.NullFormatter())

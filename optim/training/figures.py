@@ -1,0 +1,40 @@
+"""The figure of gradient tuning."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from ...engine.display.names import axis_label
+from ...engine.figures.panels import Line, Panel, Table
+
+_PARAMETER = "detector."
+
+
+def courses(
+    steps: Table, name: str, ended: Mapping[str, float], objective: str, label: str
+) -> dict[str, Panel]:
+    """The objective, the threshold and each tuned field against the step.
+
+    The column `objective` of `ended` is unsmoothed and from fresh samples. It has this `label`.
+    """
+    step, last = steps["step"], steps["step"].max() + 1
+
+    def panel(label: str, lines: list[Line]) -> Panel:
+        reach = (-0.02 * last, 1.02 * last)
+        label = label.replace(" (", "\n(")
+        return Panel("Step", label, lines, y_scale="auto", x_range=reach, is_wide=True)
+
+    smoothed = Line(
+        name, step, steps["smoothed_gp"], steps["smoothed_gp_se"], best=(last, ended[objective])
+    )
+    threshold = Line(name, step, steps["threshold"], best=(last, ended["threshold"]))
+    fields: dict[str, list[Line]] = {}
+    for column, values in steps.items():
+        if column.startswith(_PARAMETER) and np.isfinite(values).any():
+            field, bracket, index = column.removeprefix(_PARAMETER).partition("[")
+            line = Line(name, step, values, detail=field + bracket + index if bracket else "")
+            fields.setdefault(field, []).append(line)
+    return {
+        "convergence": panel(label, [smoothed]),
+        "threshold": panel(axis_label("threshold"), [threshold]),
+    } | {field: panel(axis_label(field), lines) for field, lines in fields.items()}
