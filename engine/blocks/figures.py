@@ -5,8 +5,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from ...detectors.support import checks
 from ..display.names import axis_label
-from ..figures.panels import Panel, Table, against, check_kind, overlay, split, spread
+from ..figures.panels import Panel, Table, against, overlay, split, spread
 
 KINDS = ("roc", "complementary_roc", "pd_against_snr", "pe_against_snr", "pfa_against_snr")
 _MOST_LINES = 4
@@ -37,7 +38,7 @@ def natural_kinds(tables: Iterable[Table]) -> list[str]:
 
 def roc(table: Table, kind: str | None, name: str) -> Panel:
     """A line for each of a few SNRs, or against the SNR for each of a few given values."""
-    kind = check_kind(kind or natural_kinds([table])[0], KINDS)
+    kind = checks.choice("kind", kind or natural_kinds([table])[0], KINDS)
     given, is_against_snr = given_column(table), kind.endswith("_snr")
     x, y = ("snr_db", kind.partition("_")[0]) if is_against_snr else ("pfa", "pd")
     parts = list(split(table, given if is_against_snr else "snr_db").items())

@@ -3,6 +3,7 @@
 import numpy as np
 import scipy
 
+from ...detectors.support import checks
 from ..display.names import axis_label
 from ..figures.panels import Guide, Line, Panel, Table, against, overlay, rows, split
 from .figures import given_phrase
@@ -18,6 +19,13 @@ def solved_column(table: Table) -> str:
 def varying(table: Table) -> list[str]:
     """The given columns that take several values."""
     return [x for x in ("snr_db", "pfa", "pd") if x != solved_column(table) and np.ptp(table[x])]
+
+
+def requirement(table: Table, trials: tuple[np.ndarray, ...], kind: str | None, name: str) -> Panel:
+    kind = kind or ("required" if varying(table) else "search")
+    if checks.choice("kind", kind, ("required", "search")) == "required":
+        return answers(table, name)
+    return searches(table, trial_table(trials, solved_column(table)), name)
 
 
 def answers(table: Table, name: str) -> Panel:
@@ -69,7 +77,9 @@ def trial_table(trials: tuple[np.ndarray, ...], solved: str) -> Table:
 
 def _detail(table: Table, point: int, names: list[str]) -> str:
     values = {name: table[name][point] for name in names}
-    return ", ".join(f"{x:g} dB" if k == "snr_db" else given_phrase(k, x) for k, x in values.items())
+    return ", ".join(
+        f"{x:g} dB" if k == "snr_db" else given_phrase(k, x) for k, x in values.items()
+    )
 
 
 def _smooth(x: np.ndarray, pd: np.ndarray, is_log: bool) -> tuple[np.ndarray, np.ndarray]:

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from ..figures.panels import Line, Panel, Table, against, check_kind, estimates
+from ...detectors.support import checks
+from ..figures.panels import Line, Panel, Table, against, estimates
 
 _FREQUENCY = "Frequency over the sample rate"
 _BAND = (-0.5, 0.5)
@@ -11,7 +12,7 @@ _METHODS = {"nyquist": "Nyquist rate", "compressed": "Compressed"}
 
 def recovery(table: Table, kind: str, name: str) -> Panel:
     """A column against the number of measurements. "time" needs a column of `seconds`."""
-    if check_kind(kind, [*estimates(table), "time"]) == "time":
+    if checks.choice("kind", kind, [*estimates(table), "time"]) == "time":
         times = {"measurements": table["measurements"], "time": 1e3 * table["seconds"]}
         panel = against(times, "measurements", "time", name, y_range=(0, None))
         return panel.replace(y_label="Time per recovery (ms)")

@@ -9,9 +9,9 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from . import scales
-from .titles import title_of
 from .panels import BAND, Guide, Line, Panel, is_text, spread
 from .style import DASHES, MARKERS, plain, spare_from_tex, with_mathematics
+from .titles import title_of
 
 _FEWEST_FOR_BAND = 12
 _MOST_BARS = 16
@@ -37,8 +37,11 @@ def draw(
         text = _legend_text(line, label, has_several)
         _draw_line(ax, line, text, keywords, {} if styles is None else styles)
     for guide in panel.guides:
-        _draw_guide(ax, guide)
-    ax.set(xlabel=plain(panel.x_label), ylabel=plain(panel.y_label))
+        # A guide that stands alone is the result itself.
+        is_alone = not (panel.lines or panel.paint)
+        _draw_guide(ax, guide, *((label, keywords) if is_alone else (None, {})))
+    ax.set_xlabel(plain(panel.x_label) or ax.get_xlabel())
+    ax.set_ylabel(plain(panel.y_label) or ax.get_ylabel())
     if panel.heading:
         ax.set_title(plain(panel.heading))
     scales.fit(ax, panel, lines_on)
@@ -120,12 +123,13 @@ def _draw_errors(ax: Axes, like: Line2D, x: np.ndarray, line: Line, is_dotted: b
         ax.hlines(y[some], x[some] - reach, x[some] + reach, **bars)
 
 
-def _draw_guide(ax: Axes, guide: Guide) -> None:
+def _draw_guide(ax: Axes, guide: Guide, label: str | None, keywords: dict[str, Any]) -> None:
     known = [each for artist in ax.lines if isinstance(each := _drawn.get(artist), Guide)]
     if guide not in known:
-        label = "" if any(each.label == guide.label for each in known) else plain(guide.label)
+        text = "" if any(each.label == guide.label for each in known) else plain(guide.label)
+        text = text if label is None else with_mathematics(label)
         across = ax.axvline if guide.axis == "x" else ax.axhline
-        _drawn[across(guide.value, label=label, **_GUIDE)] = guide
+        _drawn[across(guide.value, label=text, **_GUIDE | keywords)] = guide
 
 
 def _places(ax: Axes, names: np.ndarray) -> np.ndarray:

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 
-from ...detectors.support.checks import InputError
 from ..display.names import axis_label
 
 if TYPE_CHECKING:
@@ -77,11 +76,17 @@ class Panel:
     def with_lines(self, **changes: Any) -> "Panel":
         return self.replace(lines=[dataclasses.replace(line, **changes) for line in self.lines])
 
-    def plot(self, ax: "Axes | None", label: str | None, keywords: dict[str, Any]) -> "Axes":
+    def plot(
+        self,
+        ax: "Axes | None",
+        label: str | None,
+        keywords: dict[str, Any],
+        rate: float | None = None,
+    ) -> "Axes":
         """What every result's `plot` does."""
         from .sheets import plot
 
-        return plot([self], ax, label, keywords)
+        return plot([self.replace(rate=rate)], ax, label, keywords)
 
 
 def against(table: Table, x: str, y: str, name: str, detail: str = "", **options: Any) -> Panel:
@@ -160,12 +165,6 @@ def split(table: Table, column: str) -> dict[Any, Table]:
 def spread(count: int, most: int) -> np.ndarray:
     """At most `most` of `count` indices, evenly spaced from the first to the last."""
     return np.unique(np.linspace(0, count - 1, min(count, most)).round().astype(int))
-
-
-def check_kind(kind: object, kinds: Iterable[str]) -> str:
-    if kind not in (kinds := list(kinds)):
-        raise InputError(f"kind must be one of {', '.join(kinds)}, but it is {kind!r}.")
-    return str(kind)
 
 
 def estimates(table: Table) -> list[str]:

@@ -38,7 +38,9 @@ def fit(ax: Axes, panel: Panel, lines_on: Callable[[Axes], list[Line]]) -> None:
         guides += [line.wall for line in lines if line.wall is not None and name == "x"]
         spanned = finite(np.concatenate([[], *values, guides]))
         _choose_scale(ax, name, scale, values, spanned)
-        is_cropped = any(x is not getattr(line, name) for x, line in zip(values, lines, strict=True))
+        is_cropped = any(
+            x is not getattr(line, name) for x, line in zip(values, lines, strict=True)
+        )
         if getattr(ax, f"get_autoscale{name}_on")():
             _set_limits(ax, name, spanned, (low, high), lines if is_cropped else None)
 

@@ -92,7 +92,9 @@ def _fill(
     for place, panel in enumerate(panels):
         shares_y = row and not first.is_wide and panel.y_label == first.y_label
         shares_y = shares_y and panel.y_scale == "linear"
-        row.append(figure.add_subplot(rows, columns, place + 1, sharey=row[0] if shares_y else None))
+        row.append(
+            figure.add_subplot(rows, columns, place + 1, sharey=row[0] if shares_y else None)
+        )
         following = panels[place + 1 : place + 2]
         if first.is_wide and any(_have_one_x(panel, each) for each in following):
             row[-1].tick_params(labelbottom=False)

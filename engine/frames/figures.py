@@ -6,14 +6,18 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ...detectors.schedule import NEVER
+from ...detectors.support import checks
 from ..display.names import axis_label
-from ..figures.panels import Guide, Line, Panel, Table, against, check_kind, rows
+from ..figures.panels import Guide, Line, Panel, Table, against, rows
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 LONGEST_TIMELINE = 5000
-_SCHEDULE_LABELS = {"threshold": "Log odds to stop sending", "resume_threshold": "Log odds to resume"}
+_SCHEDULE_LABELS = {
+    "threshold": "Log odds to stop sending",
+    "resume_threshold": "Log odds to resume",
+}
 
 Point = Mapping[str, Any]
 """The values of one row by name."""
@@ -26,7 +30,7 @@ def frames(
     columns = ("t_se", "t_tr", "threshold", "resume_threshold")
     if kind is None:
         kind = "surface" if np.ptp(table["t_se"]) or np.ptp(table["t_tr"]) else "threshold"
-    if check_kind(kind, ("surface", *columns, "throughput")) == "throughput":
+    if checks.choice("kind", kind, ("surface", *columns, "throughput")) == "throughput":
         return _frontier(table, name, best)
     if kind == "surface":
         timings = _least_by(table, "t_se", "t_tr")
@@ -41,12 +45,17 @@ def schedule(
     table: Table, kind: str, name: str, best: Point | None = None, floor: float | None = None
 ) -> Panel:
     """The least GC at each value of one threshold, or the most throughput."""
-    if check_kind(kind, (*_SCHEDULE_LABELS, "throughput")) == "throughput":
+    if checks.choice("kind", kind, (*_SCHEDULE_LABELS, "throughput")) == "throughput":
         return _frontier(table, name, best)
     # A threshold that is never reached has no place on the axis.
     table = rows(table, np.abs(table[kind]) < NEVER)
     best = best if best and abs(best[kind]) < NEVER else None
     return _least_cost(table, kind, name, best, floor).replace(x_label=_SCHEDULE_LABELS[kind])
+
+
+def floor_line(gc: float) -> Panel:
+    """Across whatever the axes show."""
+    return Panel("", axis_label("gc"), guides=floor_guides(gc))
 
 
 def floor_guides(floor: float | None) -> list[Guide]:

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from ...detectors.support import checks
 from ..display.names import axis_label, measure_headings
-from ..figures.panels import BAND, Guide, Line, Panel, Table, against, check_kind, estimates, rows
+from ..figures.panels import BAND, Guide, Line, Panel, Table, against, estimates, rows
 
 _DECADES_OF_DFA = 6
 
@@ -12,7 +13,7 @@ def curve(
     table: Table, kind: str, name: str, measure: str | None = None, best: int | None = None
 ) -> Panel:
     """A column against the threshold, or DD against DFA. The row `best` is marked."""
-    if check_kind(kind, [*estimates(table), "dd_against_dfa"]) == "dd_against_dfa":
+    if checks.choice("kind", kind, [*estimates(table), "dd_against_dfa"]) == "dd_against_dfa":
         return _delay_against_false_alarms(table, name, best)
     panel = against(table, "threshold", kind, name, x_scale="auto", shows_minimum=kind == "gp")
     if best is not None:
@@ -28,7 +29,9 @@ def cost_label(measure: str | None) -> str:
 
 def above(panel: Panel, floor: float | None) -> Panel:
     """With the least penalty of any rule, if that is known."""
-    return panel if floor is None else panel.replace(guides=[Guide("y", floor, "Least of any rule")])
+    return (
+        panel if floor is None else panel.replace(guides=[Guide("y", floor, "Least of any rule")])
+    )
 
 
 def _delay_against_false_alarms(table: Table, name: str, best: int | None) -> Panel:
@@ -45,7 +48,9 @@ def _delay_against_false_alarms(table: Table, name: str, best: int | None) -> Pa
 
 def ranking(table: Table, kind: str, ranked_by: str, measure: str | None = None) -> Panel:
     """A point for each detector. Their differences are in "excess" or "behind"."""
-    panel = against(table, "detector", check_kind(kind, estimates(table)), "").replace(x_label="")
+    panel = against(table, "detector", checks.choice("kind", kind, estimates(table)), "").replace(
+        x_label=""
+    )
     is_gap = kind in ("excess", "behind")
     column = ranked_by if is_gap else kind
     label = cost_label(measure) if column == "gp" else axis_label(column)
@@ -53,7 +58,7 @@ def ranking(table: Table, kind: str, ranked_by: str, measure: str | None = None)
 
 
 def sprt(table: Table, kind: str) -> Panel:
-    is_count = check_kind(kind, ("samples", "errors")) == "samples"
+    is_count = checks.choice("kind", kind, ("samples", "errors")) == "samples"
     columns = ("samples_h0", "samples_h1") if is_count else ("pfa", "pmd")
     y, error = (np.array([table[x + end][0] for x in columns]) for end in ("", "_se"))
     line = Line("", np.array(["Noise alone", "Signal"]), y, error)

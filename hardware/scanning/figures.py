@@ -4,7 +4,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ...engine.figures.panels import Line, Panel, Table, against, check_kind
+from ...detectors.support import checks
+from ...engine.figures.panels import Line, Panel, Table, against
+from ..figures import decibels, frequency_unit, sample_label
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -14,7 +16,6 @@ if TYPE_CHECKING:
 _MOST_SAMPLES, _MOST_SEGMENTS = 2**21, 16
 _COLUMNS, _SHARES, _MOST_BANDS = 1500, 300, 5000
 _FEWEST_AVERAGED = 8
-_UNITS = ("Hz", "kHz", "MHz", "GHz")
 
 
 def picture(found: "BusyIntervals") -> Table:
@@ -51,7 +52,11 @@ def picture(found: "BusyIntervals") -> Table:
     if found.watcher is None:
         own = np.flatnonzero(spans[:, 0] < shown)[:_MOST_BANDS]
         bands = found.centre[own, None] + np.outer(found.bandwidth[own], [-0.5, 0.5])
-        return columns | {"spans": spans[own], "bands": bands, "rate": np.array(recording.rate or 0)}
+        return columns | {
+            "spans": spans[own],
+            "bands": bands,
+            "rate": np.array(recording.rate or 0),
+        }
     levels = np.array([setting.threshold for setting in found.settings[:count]])
     return columns | {
         "statistic": np.fmax.reduceat(np.concatenate(statistic), edges[:-1]),
@@ -63,7 +68,7 @@ def picture(found: "BusyIntervals") -> Table:
 def intervals(picture: Table) -> dict[str, Panel]:
     """The panels that the picture allows, by kind."""
     x, edges = picture["edges"][:-1], picture["edges"]
-    label = "Sample, with the segments end to end" if len(picture["boundaries"]) else "Sample"
+    label = sample_label(len(picture["boundaries"]) + 1)
 
     def shade(ax: "Axes", _: dict[str, Any]) -> None:
         from ...engine.figures.style import colour
@@ -81,10 +86,7 @@ def intervals(picture: Table) -> dict[str, Panel]:
     def traces(values: dict[str, np.ndarray]) -> list[Line]:
         return [Line("", x, y, detail=name, form="trace") for name, y in values.items()]
 
-    power, floor = (
-        10 * np.log10(np.where(picture[name] > 0, picture[name], np.nan))
-        for name in ("power", "floor")
-    )
+    power, floor = decibels(picture["power"]), decibels(picture["floor"])
     panels = {"power": panel("Power (dB)", traces({"Received": power, "Noise floor": floor}))}
     if "bands" in picture:
         rate = float(picture["rate"])
@@ -108,7 +110,9 @@ def intervals(picture: Table) -> dict[str, Panel]:
 
 
 def score(table: Table, kind: str) -> Panel:
-    panel = against(table, "onset", check_kind(kind, ("delay", "coverage")), "", y_range=(0, None))
+    panel = against(
+        table, "onset", checks.choice("kind", kind, ("delay", "coverage")), "", y_range=(0, None)
+    )
     return panel.with_lines(form="points")
 
 
@@ -117,12 +121,6 @@ def outlines(left: np.ndarray, right: np.ndarray, low: np.ndarray, high: np.ndar
     gap = np.full(len(left), np.nan)
     x, y = [left, right, right, left, left, gap], [low, low, high, high, low, gap]
     return Line("", np.transpose(x).ravel(), np.transpose(y).ravel(), form="trace")
-
-
-def frequency_unit(largest: float) -> tuple[int, str]:
-    """How many hertz there are in a unit that suits this frequency, and its name."""
-    thousands = int(np.count_nonzero(largest >= np.array([1e3, 1e6, 1e10])))
-    return 1000**thousands, _UNITS[thousands]
 
 
 def _busy_share(spans: np.ndarray, edges: np.ndarray) -> np.ndarray:

@@ -4,8 +4,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ...detectors.support import checks
+from ...detectors.support.checks import InputError
 from ...engine.figures.panels import Line, Panel, Table
-from ..scanning.figures import frequency_unit, outlines
+from ..figures import decibels, frequency_unit
+from ..scanning.figures import outlines
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -71,14 +74,18 @@ def spectrogram(picture: Table) -> Panel:
     )
 
 
-def bins(found: "BusyBands", tuning: "Tuning", kind: str) -> Panel:
-    """The busy share or the noise of each bin."""
+def bands(found: "BusyBands", tuning: "Tuning", kind: str) -> Panel:
+    """The spectrogram, or the busy share or the noise of each bin."""
+    if checks.choice("kind", kind, ("spectrogram", "occupancy", "noise")) == "spectrogram":
+        if not tuning.column_frames.any():
+            raise InputError("Only the first few tunings keep a spectrogram. Scan this one alone.")
+        return spectrogram(picture(found, tuning))
     has_rate = bool(found.recording.rate)
     x = found.hertz(found.frequencies, tuning.segments[0]) if has_rate else found.frequencies
     divisor, label = _frequency_axis(x, has_rate)
     y, y_label = tuning.occupancy, "Share of the time busy"
     if kind == "noise":
-        y, y_label = 10 * np.log10(tuning.noise_power), "Noise power (dB)"
+        y, y_label = decibels(tuning.noise_power), "Noise power (dB)"
     return Panel(label, y_label, [Line("", x / divisor, y, form="trace")], is_wide=True)
 
 

@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ...detectors.support import checks
 from ...engine.figures.panels import (
     Panel,
     Table,
     against,
-    check_kind,
     estimates,
     overlay,
     split,
@@ -23,7 +23,9 @@ _MOST_SNR_LINES = 5
 
 
 def tradeoff(table: Table, kind: str, name: str, best: int) -> Panel:
-    panel = against(table, "t_se", check_kind(kind, estimates(table)), name, x_scale="log")
+    panel = against(
+        table, "t_se", checks.choice("kind", kind, estimates(table)), name, x_scale="log"
+    )
     panel = panel.with_lines(best=(table["t_se"][best], table[kind][best]))
     return panel.replace(y_label=FREE_THROUGHPUT) if kind == "throughput" else panel
 

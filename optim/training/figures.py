@@ -1,17 +1,33 @@
 """The figure of gradient tuning."""
 
 from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ...engine.display.names import axis_label
-from ...engine.figures.panels import Line, Panel, Table
+from ...engine.figures.panels import Line, Panel, Table, rows
+from ...engine.sequential.figures import cost_label
+
+if TYPE_CHECKING:
+    from ..thresholds.optimum import Optimum
 
 _PARAMETER = "detector."
 
 
+def convergence(optimum: "Optimum") -> dict[str, Panel]:
+    """The `courses` of an optimum, which has none unless it was found by gradients."""
+    if not (steps := [step.row() for step in optimum.history]):
+        return {}
+    table = {name: np.array([step[name] for step in steps]) for name in steps[0]}
+    objective, label = "gp", cost_label(optimum.curve.measure)
+    if optimum.constraint is not None:
+        objective, label = "conditional_delay", axis_label("conditional_delay")
+    return courses(table, optimum.curve.detector, rows(optimum.to_table(), 0), objective, label)
+
+
 def courses(
-    steps: Table, name: str, ended: Mapping[str, float], objective: str, label: str
+    steps: Table, name: str, ended: Mapping[str, Any], objective: str, label: str
 ) -> dict[str, Panel]:
     """The objective, the threshold and each tuned field against the step.
 

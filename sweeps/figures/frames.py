@@ -29,7 +29,8 @@ def _frames(stored: Stored) -> Sheets:
             subject = f"{title_of(winner)} at each timing's best threshold"
             sheets["gc_surface"] = stored.sheet([panel], subject)
         panel = overlay(
-            figures.frames(table, "threshold", name, floor=floor) for name, table in surfaces.items()
+            figures.frames(table, "threshold", name, floor=floor)
+            for name, table in surfaces.items()
         )
         doubled = [
             Line(name, *(np.array([bests[name][x]]) for x in ("threshold", "gc", "gc_se")))

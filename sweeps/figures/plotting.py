@@ -7,7 +7,6 @@ from matplotlib.axes import Axes
 
 from ...detectors.support import checks
 from ...engine.figures import sheets
-from ...engine.figures.panels import check_kind
 from ..runs.loading import Job
 from .catalogue import not_stored, sheets_of
 from .comparison import comparison, together
@@ -43,7 +42,9 @@ def _sheet(jobs: Sequence[Job], kind: str | None) -> Sheet:
     found = [sheets_of(Stored(job)) for job in jobs]
     if kind is None:
         return next((sheet for sheet in found[0].values() if sheet), None) or comparison(jobs)
-    check_kind(kind, dict.fromkeys([*(name for each in found for name in each), COMPARISON]))
+    checks.choice(
+        "kind", kind, dict.fromkeys([*(name for each in found for name in each), COMPARISON])
+    )
     owners, drawn = [], []
     for job, each in zip(jobs, found, strict=True):
         if kind in each:

@@ -64,9 +64,7 @@ class Stored:
             return {x: np.array([row[x] for row in rows]) for x in only if x in rows[0]}
         return columns_of(rows)
 
-    def by(
-        self, column: str, name: str = "results", only: Sequence[str] = ()
-    ) -> dict[str, Table]:
+    def by(self, column: str, name: str = "results", only: Sequence[str] = ()) -> dict[str, Table]:
         """A table's rows for each value of a column, such as each detector."""
         table = self.table(name, only and [column, *only])
         return {str(x): part for x, part in split(table, column).items()} if table else {}

@@ -26,13 +26,13 @@ from ..cli.building import call, with_ranges
 from ..cli.messages import explain
 from ..figures.catalogue import sheets_of
 from ..figures.stored import Stored, save_figure_data
-from .loading import Job
-from .storage import Row
 from . import inputs, launch, locks, machine, stamps, storage
 from .launchers import is_from_submitit
+from .loading import Job
 from .objective import Objective, objective
 from .outcome import Outcome
 from .settings import Settings, resolve, starting_folder
+from .storage import Row
 from .tracking import tracked
 
 _RECORDED_PACKAGES = ("quicksense", "jax", "jaxlib", "numpy", "scipy", "optax", "hydra-core")
@@ -112,7 +112,9 @@ def _ensure_results(
     old = storage.finished_summary(folder)
     old = old if old and _is_current(old, fingerprint) else None
     if old and draws and (old["figures"], old["titles"]) != (True, settings.titles):
-        old = _with_figures(Job(folder, {}, old, storage.read_rows(folder / storage.RESULTS)), {}, settings.titles)
+        old = _with_figures(
+            Job(folder, {}, old, storage.read_rows(folder / storage.RESULTS)), {}, settings.titles
+        )
     if old:
         if settings.tracking.is_on and not any(folder.glob("wandb/*run-*")):
             with tracked(settings.tracking, settings.config, folder, sweep):

@@ -12,9 +12,9 @@ from ... import detectors, engine, hardware
 from ...detectors import BlockDetector, Detector
 from ...detectors.support import checks
 from ...engine.blocks.scenario import MOST_SAMPLES
+from ...engine.figures.titles import title_of
 from ...hardware.formats.sigmf_files import description_of
 from ...hardware.formats.sigmf_output import annotated
-from ...engine.figures.titles import title_of
 from ...hardware.scanning.figures import picture
 from ..cli.building import build_one, call, note_approximations
 from ..cli.captures import open_capture

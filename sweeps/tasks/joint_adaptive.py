@@ -11,7 +11,14 @@ from ..cli.building import build, build_scenario
 from ..cli.requested import refuse_unused
 from ..runs.outcome import Outcome, aligned, result_rows
 from .descriptions import describe
-from .joint_reports import COST_HEADER, cost_cells, cost_headline, floor_answer, goal_line, timeline_data
+from .joint_reports import (
+    COST_HEADER,
+    cost_cells,
+    cost_headline,
+    floor_answer,
+    goal_line,
+    timeline_data,
+)
 
 _LABEL = "adaptive"
 

@@ -22,7 +22,14 @@ from ..runs.outcome import (
     with_error,
 )
 from .descriptions import describe
-from .joint_reports import COST_HEADER, cost_cells, cost_headline, floor_answer, goal_line, timeline_data
+from .joint_reports import (
+    COST_HEADER,
+    cost_cells,
+    cost_headline,
+    floor_answer,
+    goal_line,
+    timeline_data,
+)
 
 
 def run(
@@ -102,7 +109,9 @@ def run(
 
     found, interrupted = for_each(searches, search, lambda x: x.surface or x.ties)
     optima = {label: found[label] for label in detectors if label in found}
-    on_equal_terms = {label: found.get(TWO_THRESHOLDS.format(label), x) for label, x in optima.items()}
+    on_equal_terms = {
+        label: found.get(TWO_THRESHOLDS.format(label), x) for label, x in optima.items()
+    }
     ranking = None
     if len(optima) > 1 and not interrupted:
         try:

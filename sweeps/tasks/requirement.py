@@ -1,7 +1,6 @@
 """task=roc with `solve`: the SNR or the number of samples that a pair of Pd and Pfa needs."""
 
 import math
-from typing import Any
 
 from ...engine.blocks.requirement import Requirement
 from ...engine.blocks.requirement_figures import REQUIRED, trial_table, varying

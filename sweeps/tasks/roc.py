@@ -9,13 +9,13 @@ from ... import engine
 from ...detectors import BlockDetector, InputError
 from ...detectors.support import checks
 from ...engine.blocks.comparison import RocComparison, compare_roc
+from ...engine.blocks.figures import first_point_label
 from ...engine.blocks.requirement import required_samples, required_snr
 from ...engine.blocks.roc import Design
 from ...engine.blocks.trials import check_pair
 from ...engine.models.source import source_of
 from ..cli.building import build_each, build_fused, build_scenario
 from ..cli.requested import refuse_unused
-from ...engine.blocks.figures import first_point_label
 from ..runs.grids import columns_of
 from ..runs.outcome import (
     Outcome,
