@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import math
 from collections import defaultdict
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,9 +12,14 @@ from ..detectors.support.checks import InputError
 from ..engine.display.listing import Layout
 from ..engine.display.tabular import Tabular, fields_as_row
 from ..engine.display.text import counted
+from . import figures
 from .formats.arrays import MOST_CHANNELS
 from .recording import MOST_SAMPLES, Recording, Stretch, thinned, whole_segments
 from .scanning.search.survey import survey
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
 
 FEWEST_SAMPLES = 100
 _ERROR_BLOCK = 32
@@ -117,6 +122,10 @@ class Noise(Tabular):
             "power_se": np.array([self.power * self.power_error]),
         }
         return power | fields_as_row(self, "impulsiveness", "colour", "clipped")
+
+    def plot(self, ax: "Axes | None" = None, *, label: str | None = None, **line: Any) -> "Axes":
+        """Draw how often the energy exceeds each level, beside the same for Gaussian noise."""
+        return figures.tail(np.abs(self.samples) ** 2).plot(ax, label, line)
 
     def _layout(self) -> Layout:
         return Layout(facts=f"from {counted(len(self.samples), 'sample')}", notes=self.departures())

@@ -4,7 +4,7 @@ import dataclasses
 import reprlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -13,6 +13,11 @@ from ..detectors.support.checks import InputError, whole_number
 from ..engine.display.listing import Layout
 from ..engine.display.tabular import Tabular
 from ..engine.display.text import counted
+from . import figures
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
 
 MOST_SAMPLES = 2**22
 """More than this are thinned to evenly spread pieces, so memory stays flat."""
@@ -150,6 +155,10 @@ class Recording(Tabular):
             "start": np.array([x.first for x in self.segments]),
             "stop": np.array([x.stop for x in self.segments]),
         }
+
+    def plot(self, ax: "Axes | None" = None, *, label: str | None = None, **line: Any) -> "Axes":
+        """Draw the power along the recording. A long one is sampled at 1500 places."""
+        return figures.power(self).plot(ax, label, line, self.rate)
 
     def _layout(self) -> Layout:
         rate = f" at {self.rate:g} per second" if self.rate else ""

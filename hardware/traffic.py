@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -10,7 +10,12 @@ from ..detectors.support import checks
 from ..engine.display.listing import Layout
 from ..engine.display.tabular import Tabular, fields_as_row
 from ..engine.frames.scenario import LONGEST_HORIZON, Switching
+from . import figures
 from .scanning.intervals import BusyIntervals
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
 
 _CYCLES = 4
 """How many idle and busy periods the default horizon holds."""
@@ -56,6 +61,10 @@ class Traffic(Tabular):
     def to_table(self) -> dict[str, np.ndarray]:
         estimates = ("p", "p_se", "p_off", "p_off_se", "snr_db", "snr_db_se")
         return fields_as_row(self, *estimates, "arrivals", "departures")
+
+    def plot(self, ax: "Axes | None" = None, *, label: str | None = None, **line: Any) -> "Axes":
+        """Draw the chance that an idle or a busy spell of this model outlasts each duration."""
+        return figures.stays(self.to_table()).plot(ax, label, line, self.rate)
 
     def _layout(self) -> Layout:
         return Layout(facts="estimated from a recording", notes=self.notes)

@@ -4,22 +4,28 @@ import dataclasses
 import functools
 import time
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from ...detectors.block.contract import BlockDetector
 from ...detectors.support import checks
 from ...detectors.support.labels import numbered
+from ..figures.panels import overlay
 from ..montecarlo.progress import Report, parts, stage
 from ..montecarlo.runs import joined, until_interrupted
 from ..result import Result
+from . import figures
 from .calibration import check_rates
 from .operating_points import Calibration, Columns
 from .pairing import joint_rates
 from .roc import Design, Roc, check_snrs, grouped_cases, roc_of
 from .scenario import BlockScenario
 from .study import Case, Study
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
 
 _MOST_DETECTORS = 64
 
@@ -50,6 +56,18 @@ class RocComparison(Result):
         names = list(self.rocs)
         i, j = (names.index(checks.choice("The detector", x, names)) for x in (first, second))
         return self.pd[..., i] - self.pd[..., j], _gap_errors(self.covariance)[..., i, j]
+
+    def plot(
+        self,
+        ax: "Axes | None" = None,
+        *,
+        kind: str | None = None,
+        label: str | None = None,
+        **line: Any,
+    ) -> "Axes":
+        """Draw each detector's curve. `kind` is as for `Roc.plot`."""
+        panels = (figures.roc(roc.to_table(), kind, name) for name, roc in self.rocs.items())
+        return overlay(panels).plot(ax, label, line, self.rate)
 
     def _fields(self) -> dict[str, Any]:
         return {name: x for name, x in vars(self).items() if name not in ("rocs", "covariance")}

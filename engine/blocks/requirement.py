@@ -7,7 +7,7 @@ import itertools
 import math
 import time
 from collections.abc import Callable
-from typing import Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from ..montecarlo.progress import Report, stage
 from ..montecarlo.runs import joined, until_interrupted
 from ..result import Result
 from ..sequential.exact import exact_run
+from . import requirement_figures
 from .calibration import check_rates
 from .crossing import Crossing
 from .operating_points import Calibration
@@ -26,6 +27,10 @@ from .roc import Design, case_at, check_detections, check_snrs, noise_key
 from .scenario import MOST_SAMPLES, BlockScenario
 from .splitting import SplittingFailed
 from .study import Study
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
 
 _MOST_DRAWN_SAMPLES = 2**16
 _SHORTEST_AT_WALL = 256
@@ -55,6 +60,21 @@ class Requirement(Result):
     """For each point, why it has no answer. It is empty if there is one."""
     trials: tuple[np.ndarray, ...] = dataclasses.field(repr=False)
     """For each point, three rows: the SNRs or lengths that were tried, their Pd and its error."""
+
+    def plot(
+        self,
+        ax: "Axes | None" = None,
+        *,
+        kind: str | None = None,
+        label: str | None = None,
+        **line: Any,
+    ) -> "Axes":
+        """Draw what is required against the given value that varies, or else the search.
+
+        `kind` is "required", or "search" for Pd at each SNR or length that was tried.
+        """
+        panel = requirement_figures.requirement(self.to_table(), self.trials, kind, self.detector)
+        return panel.plot(ax, label, line, self.rate)
 
     def _fields(self) -> dict[str, Any]:
         unused = ["snr_db_se"]

@@ -4,7 +4,7 @@ import dataclasses
 import time
 from collections import defaultdict
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -19,11 +19,16 @@ from ..montecarlo.simulation import as_float32
 from ..result import Result
 from ..sequential.curve import check_thresholds
 from ..sequential.exact import exact_run
+from . import figures
 from .calibration import MOST_RATES, check_rates
 from .operating_points import Calibration, Columns, at_detections, at_thresholds
 from .scenario import Band, BlockScenario
 from .study import DEFAULT_RATE_PRECISION, Case, Study
 from .trials import check_pair
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
 
 _MOST_SNRS = 1024
 
@@ -58,6 +63,21 @@ class Roc(Result):
     @property
     def axes(self) -> dict[str, str]:  # pyright: ignore[reportIncompatibleVariableOverride]
         return {"snr_db": "snr_db", self.given: self.given}
+
+    def plot(
+        self,
+        ax: "Axes | None" = None,
+        *,
+        kind: str | None = None,
+        label: str | None = None,
+        **line: Any,
+    ) -> "Axes":
+        """Draw Pd against Pfa, or against the SNR if there are several SNRs and few rates.
+
+        `kind` is "roc", "complementary_roc", "pd_against_snr", "pe_against_snr" or
+        "pfa_against_snr". At most four SNRs or rates get a line, which is theory if there is one.
+        """
+        return figures.roc(self.to_table(), kind, self.detector).plot(ax, label, line, self.rate)
 
     def _fields(self) -> dict[str, Any]:
         fields = vars(self) | {self.given: getattr(self, self.given)[0]}

@@ -3,7 +3,7 @@
 import dataclasses
 import math
 import time
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -24,8 +24,13 @@ from ..montecarlo.simulation import REPLICATE, Lanes, Simulation, Tally, Workloa
 from ..montecarlo.streams import Stream, seed_stream
 from ..montecarlo.workers import available_workers
 from ..result import Result
+from . import figures
 from .matrices import Matrix, check_size, coherence
 from .scenarios import Spikes
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
 
 FIELDS = ("error", "mse", "coherence", "spike_errors", "success", "capped")
 DEFAULT_REALIZATIONS = 1000
@@ -61,6 +66,21 @@ class RecoveryErrors(Result):
     capped_se: np.ndarray
     seconds_each: tuple[float, ...]
     """Wall time per recovery on all workers, without compiling."""
+
+    def plot(
+        self,
+        ax: "Axes | None" = None,
+        *,
+        kind: str = "error",
+        label: str | None = None,
+        **line: Any,
+    ) -> "Axes":
+        """Draw the recovery error against the number of measurements.
+
+        `kind` is another estimate, such as "mse" or "success", or else "time".
+        """
+        table = self.to_table() | {"seconds": np.array(self.seconds_each)}
+        return figures.recovery(table, kind, f"{self.solver}, {self.matrix}").plot(ax, label, line)
 
     def _layout(self) -> Layout:
         columns = ("measurements", "error", "mse", "success", "spike_errors")
@@ -228,6 +248,10 @@ def _simulations(
 class Recovered(NamedTuple):
     truth: np.ndarray
     recovered: np.ndarray
+
+    def plot(self, ax: "Axes | None" = None, *, label: str | None = None, **line: Any) -> "Axes":
+        """Draw the true spikes as stems, and the recovered ones as points."""
+        return figures.spikes(self.truth, self.recovered).plot(ax, label, line)
 
 
 def recovery_example(

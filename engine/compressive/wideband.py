@@ -2,7 +2,7 @@
 
 import dataclasses
 import time
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import jax
 import jax.numpy as jnp
@@ -24,10 +24,15 @@ from ..montecarlo.simulation import Lanes, Simulation, Tally, Workload, as_float
 from ..montecarlo.streams import Stream, check_seed, derived_seed, seed_stream
 from ..montecarlo.workers import available_workers
 from ..result import Result
+from . import figures
 from .scanner import Powers, Scanner
 from .snr import estimate_snr
 from .spectra import window
 from .users import Users
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
 
 LEVELS = np.geomspace(1e-4, 100, 160)
 """Thresholds on the mean recovered power in a channel's bins."""
@@ -65,6 +70,19 @@ class Scan(Result):
             ].tolist()
             for name in ("nyquist", "compressed")
         }
+
+    def plot(
+        self,
+        ax: "Axes | None" = None,
+        *,
+        kind: str = "alarms",
+        label: str | None = None,
+        **line: Any,
+    ) -> "Axes":
+        """Draw each channel's share of alarms, or with "spectrum" one block and its recovery."""
+        if checks.choice("kind", kind, ("alarms", "spectrum")) == "alarms":
+            return figures.alarms(self.to_table()).plot(ax, label, line)
+        return figures.block_spectrum(figures.example_table(self.example)).plot(ax, label, line)
 
     def _layout(self) -> Layout:
         return Layout(run=self, notes=self.notes)

@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -14,11 +14,15 @@ from ...detectors.support import checks
 from ...detectors.support.processor import is_gpu
 from ..kernels.lanes_last import map_lanes
 from ..montecarlo.simulation import Lanes
+from . import figures
 from .access import Access, Spent
 from .measurement import Costs, simulate
 from .scenario import Switching
 from .simulation import ROWS, WIDE
 from .totals import Totals
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 @dataclasses.dataclass(frozen=True)
@@ -32,6 +36,21 @@ class ScheduleCosts(Costs, _Thresholds):
     """At each of a list of pairs of thresholds."""
 
     in_samples: ClassVar = ("t_int", "t_sow")
+
+    def plot(
+        self,
+        ax: "Axes | None" = None,
+        *,
+        kind: str = "threshold",
+        label: str | None = None,
+        **line: Any,
+    ) -> "Axes":
+        """Draw the least GC at each value of a threshold.
+
+        `kind` is "threshold", "resume_threshold", or "throughput" for the most at each share of
+        interference.
+        """
+        return figures.schedule(self.to_table(), kind, "adaptive").plot(ax, label, line, self.rate)
 
 
 def schedule_costs(

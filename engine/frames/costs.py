@@ -4,7 +4,7 @@ import dataclasses
 import inspect
 import math
 import time
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -16,10 +16,14 @@ from ..montecarlo.progress import Report, parts
 from ..penalties import DEFAULT_PENALTIES, Penalties
 from ..sequential.curve import check_thresholds
 from ..sequential.exact import exact_precision, exact_run
-from . import exact
+from . import exact, figures
 from .measurement import Costs, cost_fields, simulate
 from .radio import Scheme
 from .scenario import Switching
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
 
 MOST_POINTS = 2_000_000
 COORDINATES = ("t_se", "t_tr", "threshold", "resume_threshold")
@@ -39,6 +43,21 @@ class FramePoints(Costs, _Timings):
     """At each of a list of frame timings and pairs of thresholds."""
 
     in_samples: ClassVar = ("t_se", "t_tr", "t_int", "t_sow")
+
+    def plot(
+        self,
+        ax: "Axes | None" = None,
+        *,
+        kind: str | None = None,
+        label: str | None = None,
+        **line: Any,
+    ) -> "Axes":
+        """Draw the least GC at each timing, or at each threshold if there is one timing.
+
+        `kind` is "surface"; "t_se", "t_tr", "threshold" or "resume_threshold" for the least GC at
+        each value of that; or "throughput" for the most at each share of interference.
+        """
+        return figures.frames(self.to_table(), kind, self.detector).plot(ax, label, line, self.rate)
 
     def _layout(self) -> Layout:
         return super()._layout()._replace(subject=self.detector)

@@ -7,7 +7,7 @@ So every grid gives a cost under the true one, and two grids give the gap.
 
 import collections
 import dataclasses
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import scipy
@@ -17,8 +17,13 @@ from ...detectors.support import checks
 from ..display.listing import Layout
 from ..display.tabular import Tabular, fields_as_row
 from ..penalties import DEFAULT_PENALTIES, Penalties
+from . import figures
 from .exact import has_known_occupancy
 from .scenario import Switching
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
 
 _NODES = 500
 _ENERGY_CELLS = 20_000
@@ -39,6 +44,10 @@ class CostFloor(Tabular):
 
     def to_table(self) -> dict[str, np.ndarray]:
         return fields_as_row(self, "gc", "gc_se", "threshold", "resume_threshold")
+
+    def plot(self, ax: "Axes | None" = None, *, label: str | None = None, **line: Any) -> "Axes":
+        """Draw the floor across the axes, such as those of `FrameCosts.plot`."""
+        return figures.floor_line(self.gc).plot(ax, label, line)
 
     def _layout(self) -> Layout:
         return Layout(facts="exact, the least cost of any radio")

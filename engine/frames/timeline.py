@@ -1,7 +1,7 @@
 """One realization of a radio on a switching channel, sample by sample."""
 
 import dataclasses
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -17,11 +17,15 @@ from ..display.text import counted
 from ..montecarlo.simulation import REPLICATE, Lanes, as_float32
 from ..montecarlo.streams import Stream, seed_stream
 from ..montecarlo.workers import available_workers
+from . import figures
 from .access import Access
 from .adaptive import Adaptive
 from .costs import check_frames, durations
 from .radio import Scheme
 from .scenario import Switching
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 @dataclasses.dataclass(frozen=True)
@@ -45,6 +49,23 @@ class Timeline(Tabular):
 
     def to_table(self) -> dict[str, np.ndarray]:
         return {"sample": np.arange(len(self.busy))} | vars(self)
+
+    def plot(
+        self,
+        ax: "Axes | None" = None,
+        *,
+        kind: str = "access",
+        label: str | None = None,
+        **line: Any,
+    ) -> "Axes":
+        """Draw when the user is on and the radio sends, or with "energy" what it would sense.
+
+        The first 5000 samples are shown. Of the line keywords, the tracks take `color`, `alpha` and
+        `zorder`.
+        """
+        if checks.choice("kind", kind, ("access", "energy")) == "energy":
+            return figures.energies(self.energy).plot(ax, label, line)
+        return figures.timeline(self.busy, self.sending).plot(ax, label, line)
 
     def _layout(self) -> Layout:
         times = f"{self.interference.sum():,} of interference and {self.waste.sum():,} wasted"

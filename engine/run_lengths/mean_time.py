@@ -2,7 +2,7 @@
 
 import dataclasses
 import time
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -19,9 +19,14 @@ from ..sequential.curve import check_thresholds
 from ..sequential.exact import exact_precision, exact_run
 from ..sequential.noise_cases import NoiseCase, noise_cases
 from ..theory import markov
+from . import figures
 from .plain import Times
 from .rare import METHODS
 from .simulated import RunLengths
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
 
 RUN_LENGTH_ESTIMATORS = (*ESTIMATORS, *METHODS)
 
@@ -39,6 +44,12 @@ class FalseAlarmTimes(Result):
     mtfa: np.ndarray
     """The mean time to false alarm, in samples."""
     mtfa_se: np.ndarray
+
+    def plot(self, ax: "Axes | None" = None, *, label: str | None = None, **line: Any) -> "Axes":
+        """Draw the mean time to false alarm against the threshold."""
+        return figures.false_alarm_times(self.to_table(), self.detector).plot(
+            ax, label, line, self.rate
+        )
 
     def _layout(self) -> Layout:
         return Layout(subject=self.detector, run=self)

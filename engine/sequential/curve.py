@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -19,8 +19,12 @@ from ..montecarlo.moments import Estimate, unseen_error
 from ..montecarlo.progress import Report
 from ..penalties import DEFAULT_PENALTIES, Penalties
 from ..result import Result
-from . import rare_alarms as rare
+from . import figures, rare_alarms as rare
 from .first_passage import FirstPassage
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
 
 LARGEST_THRESHOLD = 1e30
 MOST_THRESHOLDS = 4096
@@ -61,6 +65,16 @@ class DelayCurve(Result):
     """Among the runs that reach the change, the share that alarm while the user is on."""
     pd_se: np.ndarray
     measure: str | None = dataclasses.field(default=None, kw_only=True)
+
+    def plot(
+        self, ax: "Axes | None" = None, *, kind: str = "gp", label: str | None = None, **line: Any
+    ) -> "Axes":
+        """Draw the penalty against the threshold.
+
+        `kind` is another estimate, such as "dd" or "pfa", or else "dd_against_dfa".
+        """
+        panel = figures.curve(self.to_table(), kind, self.detector, self.measure)
+        return panel.plot(ax, label, line, self.rate)
 
     def _layout(self) -> Layout:
         headings = measure_headings(self.measure)

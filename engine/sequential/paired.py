@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Mapping
-from typing import Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from ..montecarlo import driver
 from ..montecarlo.moments import Estimate
 from ..montecarlo.simulation import Together
 from ..result import Result
+from . import figures
 from .curve import (
     check_thresholds,
     cost_weights,
@@ -26,6 +27,10 @@ from .curve import (
     worst_error,
 )
 from .first_passage import FirstPassage
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
 
 _SHOWN = ("gp", "dd", "dfa", "pfa", "conditional_delay")
 _SLOPE_ERRORS = 4
@@ -62,6 +67,23 @@ class Comparison(Result):
         labels, values = self.detectors.tolist(), getattr(self, self.ranked_by)
         i, j = (labels.index(checks.choice("The detector", x, labels)) for x in (first, second))
         return float(values[i] - values[j]), self.pair_errors[i][j]
+
+    def plot(
+        self,
+        ax: "Axes | None" = None,
+        *,
+        kind: str | None = None,
+        label: str | None = None,
+        **line: Any,
+    ) -> "Axes":
+        """Draw the column `ranked_by` for each detector.
+
+        `kind` is another estimate. That of "excess" has the paired errors.
+        """
+        panel = figures.ranking(
+            self.to_table(), kind or self.ranked_by, self.ranked_by, self.measure
+        )
+        return panel.plot(ax, label, line, self.rate)
 
     def _layout(self) -> Layout:
         columns = ("detector", "threshold", self.ranked_by, "excess")

@@ -1,7 +1,7 @@
 """How well a detector's running estimate of the SNR tracks the truth."""
 
 import dataclasses
-from typing import ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -16,8 +16,13 @@ from ..montecarlo import driver
 from ..montecarlo.progress import Report
 from ..montecarlo.simulation import Lanes, Tally, Workload
 from ..result import Result
+from . import figures
 from .paths import BLOCK, Paths, Walk, row_of
 from .watch import Watch
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
 
 _LONGEST_HORIZON = 100_000
 _DEFAULT_REALIZATIONS = 4000
@@ -33,6 +38,10 @@ class SnrError(Result):
     mse: np.ndarray
     """The mean squared difference between the estimate and the linear SNR after the change."""
     mse_se: np.ndarray
+
+    def plot(self, ax: "Axes | None" = None, *, label: str | None = None, **line: Any) -> "Axes":
+        """Draw the mean squared error against the sample."""
+        return figures.snr_error(self.to_table(), "").plot(ax, label, line, self.rate)
 
 
 class SquaredErrors(Watch):

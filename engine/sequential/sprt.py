@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from typing import Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -19,7 +19,12 @@ from ..montecarlo.moments import Estimate
 from ..montecarlo.progress import Report
 from ..montecarlo.simulation import Lanes, Simulation, Tally, Workload
 from ..result import Result
+from . import figures
 from .paths import Walk
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
 
 _FIELDS = ("pmd", "samples_h0", "samples_h1")
 _LONGEST_MEAN = 200_000
@@ -45,6 +50,17 @@ class SprtErrors(Result):
     samples_h0_se: np.ndarray
     samples_h1: np.ndarray
     samples_h1_se: np.ndarray
+
+    def plot(
+        self,
+        ax: "Axes | None" = None,
+        *,
+        kind: str = "samples",
+        label: str | None = None,
+        **line: Any,
+    ) -> "Axes":
+        """Draw the mean number of samples under each hypothesis, or with "errors" their rates."""
+        return figures.sprt(self.to_table(), kind).plot(ax, label, line, self.rate)
 
 
 class _Test(NamedTuple):

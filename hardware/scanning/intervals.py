@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 from collections.abc import Callable
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -17,9 +17,14 @@ from ...engine.display.text import counted
 from ...engine.montecarlo.progress import Report, reporting
 from ...engine.montecarlo.streams import check_seed
 from ..recording import Recording, Stretch, in_memory
+from . import figures
 from .measures import Measures, measure
 from .passes import searched, watched
 from .watchers import ByBlocks, BySamples, Setting, check_mtfa
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
 
 SEARCH_MTFA = 1e8
 _LONGEST = 2**62
@@ -122,6 +127,24 @@ class BusyIntervals(Tabular):
             ):
                 values[alarm + 1 : release + 1] = np.nan
         return values[: stretch.stop - part.first]
+
+    def plot(
+        self,
+        ax: "Axes | None" = None,
+        *,
+        kind: str = "power",
+        label: str | None = None,
+        **line: Any,
+    ) -> "Axes":
+        """Draw the power and the noise floor from the start, with the intervals shaded.
+
+        `kind` is "power"; "statistic" for a named detector, or "bands" for the search; or
+        "occupancy" for the busy share along the whole recording.
+        """
+        panels = figures.intervals(figures.picture(self))
+        return panels[checks.choice("kind", kind, panels)].plot(
+            ax, label, line, self.recording.rate
+        )
 
     def _layout(self) -> Layout:
         # The other columns are measured by reading the recording again, which printing must not do.

@@ -3,7 +3,7 @@
 import dataclasses
 import os
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -14,7 +14,12 @@ from ...engine.display.text import counted
 from ...engine.tables import read_columns
 from ..formats import sigmf_files
 from ..recording import Recording, Stretch
+from . import figures
 from .intervals import BusyIntervals
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
 
 _COVERED = 0.5
 _COLUMNS = {"segment": ("row",), "start": ("onset", "onsets", "sample_start"), "stop": ("end",)}
@@ -39,6 +44,17 @@ class Score(Tabular):
 
     def to_table(self) -> dict[str, np.ndarray]:
         return {name: x for name, x in vars(self).items() if name != "false_alarms"}
+
+    def plot(
+        self,
+        ax: "Axes | None" = None,
+        *,
+        kind: str = "delay",
+        label: str | None = None,
+        **line: Any,
+    ) -> "Axes":
+        """Draw each burst's delay against its onset, or with `kind` its "coverage"."""
+        return figures.score(self.to_table(), kind).plot(ax, label, line)
 
     def _layout(self) -> Layout:
         detected, bursts = (self.outcome == "detected").sum(), counted(len(self.onset), "burst")

@@ -1,16 +1,21 @@
 """What `busy_bands` returns."""
 
 import dataclasses
-from typing import ClassVar, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
+from ...detectors.support import checks
 from ...engine.display.listing import Layout
 from ...engine.display.tabular import Tabular
 from ...engine.display.text import counted
 from ..formats.sigmf_output import annotated
 from ..recording import Recording, Stretch
+from . import figures
 from .background import Background
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 class Columns(NamedTuple):
@@ -142,6 +147,22 @@ class BusyBands(Tabular):
         stretches = map(Stretch, table["segment"], table["start"], table["stop"])
         bands = zip(table["low_hz"], table["high_hz"], strict=True) if "low_hz" in table else None
         return annotated(self.recording, stretches, "quicksense", bands)
+
+    def plot(
+        self,
+        ax: "Axes | None" = None,
+        *,
+        kind: str = "spectrogram",
+        tuning: int = 0,
+        label: str | None = None,
+        **line: Any,
+    ) -> "Axes":
+        """Draw the spectrogram of one of the `tunings`, with the busy sub-bands outlined.
+
+        `kind` is "spectrogram", or "occupancy" or "noise" for that of each bin.
+        """
+        chosen = self.tunings[checks.whole_number("tuning", tuning, 0, len(self.tunings) - 1)]
+        return figures.bands(self, chosen, kind).plot(ax, label, line)
 
     def _layout(self) -> Layout:
         in_units = ("start_s", "stop_s", "low_hz", "high_hz")

@@ -9,7 +9,7 @@ import os
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, BinaryIO, ClassVar
+from typing import TYPE_CHECKING, Any, BinaryIO, ClassVar
 
 import numpy as np
 
@@ -19,9 +19,14 @@ from ...engine.display.tabular import Tabular
 from ...engine.display.text import counted
 from ...engine.files import replacing
 from ...engine.montecarlo.progress import Progress, Report, reporting
+from .. import figures
 from ..formats.sigmf_files import DATA, META
 from .listener import OnSamples, listening
 from .stream import RadioError, Received, Receiver
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
 
 _MOST_FREQUENCIES = 100_000
 _SAVE_SECONDS = 1.0
@@ -55,6 +60,10 @@ class Recorded(Tabular):
             "start": edges[:-1],
             "stop": edges[1:],
         }
+
+    def plot(self, ax: "Axes | None" = None, *, label: str | None = None, **line: Any) -> "Axes":
+        """Draw the centre frequency of each unbroken run of samples."""
+        return figures.tunings(self.to_table()).plot(ax, label, line, self.rate)
 
     def _layout(self) -> Layout:
         facts = f"{counted(self.samples, 'sample')} at {self.rate:g} per second"

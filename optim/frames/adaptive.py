@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -11,6 +11,8 @@ from ...detectors.schedule import Schedule, check_limit
 from ...detectors.support import checks
 from ...engine.display.listing import Layout
 from ...engine.display.tabular import Tabular
+from ...engine.figures.panels import rows
+from ...engine.frames import figures
 from ...engine.frames.adaptive import ScheduleCosts, schedule_costs
 from ...engine.frames.floor import CostFloor, cost_floor, has_floor
 from ...engine.frames.scenario import Switching
@@ -20,6 +22,10 @@ from ...engine.penalties import DEFAULT_PENALTIES, Penalties
 from ..designs.sequential import log_ratio_for
 from .goal import Goal
 from .levels import LevelSearch
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
 
 _NEAR_FLOOR = 0.003
 _SNR_STEP = 3
@@ -52,6 +58,25 @@ class AdaptiveOptimum(Tabular):
 
     def to_table(self) -> dict[str, np.ndarray]:
         return self.costs.to_table()
+
+    def plot(
+        self,
+        ax: "Axes | None" = None,
+        *,
+        kind: str = "threshold",
+        label: str | None = None,
+        **line: Any,
+    ) -> "Axes":
+        """Draw the schedule as a star over the floor, and on its `surface` if it has one.
+
+        `kind` is "threshold", "resume_threshold", or "throughput" for the most at each share of
+        interference.
+        """
+        points, best = self.surface or self.costs, rows(self.to_table(), 0)
+        panel = figures.schedule(
+            points.to_table(), kind, "adaptive", best, self.floor and self.floor.gc
+        )
+        return panel.plot(ax, label, line, points.rate)
 
     def _layout(self) -> Layout:
         notes = [] if self.floor is None else [f"No radio's GC is under {self.floor.gc:.5g} bits."]

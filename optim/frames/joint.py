@@ -1,7 +1,7 @@
 """The sensing time, transmission time and thresholds of least global cost."""
 
 import dataclasses
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -9,7 +9,8 @@ from ...detectors.contract import Detector
 from ...detectors.support import checks
 from ...engine.display.listing import Best, Layout
 from ...engine.display.tabular import Tabular
-from ...engine.frames import exact
+from ...engine.figures.panels import rows
+from ...engine.frames import exact, figures
 from ...engine.frames.costs import FramePoints
 from ...engine.frames.radio import Scheme
 from ...engine.frames.scenario import Switching
@@ -22,6 +23,10 @@ from .goal import Goal
 from .joint_methods import ROUGH, Search
 from .lattice import Index
 from .space import FrameSpace
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
 
 METHODS = ("zoom", "exhaustive", "alternating")
 
@@ -63,6 +68,23 @@ class JointOptimum(Tabular):
     def to_table(self) -> dict[str, np.ndarray]:
         """The winner's row, then those of its `ties`."""
         return self.ties.to_table()
+
+    def plot(
+        self,
+        ax: "Axes | None" = None,
+        *,
+        kind: str | None = None,
+        label: str | None = None,
+        **line: Any,
+    ) -> "Axes":
+        """Draw the `surface`, or without one the `ties`, with a star at the winner.
+
+        `kind` is "surface"; "t_se", "t_tr", "threshold" or "resume_threshold" for the least GC at
+        each value of that; or "throughput" for the most at each share of interference.
+        """
+        points, best = self.surface or self.ties, rows(self.to_table(), 0)
+        panel = figures.frames(points.to_table(), kind, points.detector, best)
+        return panel.plot(ax, label, line, points.rate)
 
     def _layout(self) -> Layout:
         best = Best(0, "The winner. These samples cannot tell the other timings from it")

@@ -3,7 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -17,7 +17,12 @@ from ...engine.montecarlo.progress import parts
 from ...engine.montecarlo.runs import joined
 from ...engine.montecarlo.simulation import as_float32
 from ...engine.montecarlo.streams import check_seed, derived_seed
+from ...engine.sequential.figures import ranking
 from .joint import JointOptimum
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
 
 _GROUPS = 16
 _FEWEST = 32_000
@@ -35,6 +40,20 @@ class FrameRanking(FramePoints):
     """How much worse each is in that than the first."""
     behind_se: np.ndarray
     """Of the paired difference, so it allows for the channels that they share."""
+
+    def plot(
+        self,
+        ax: "Axes | None" = None,
+        *,
+        kind: str | None = None,
+        label: str | None = None,
+        **line: Any,
+    ) -> "Axes":
+        """Draw the column `by` for each detector.
+
+        `kind` is another estimate. That of "behind" has the paired errors.
+        """
+        return ranking(self.to_table(), kind or self.by, self.by).plot(ax, label, line, self.rate)
 
     def _layout(self) -> Layout:
         return Layout(("detector", "t_se", "t_tr", "threshold", self.by, "behind"), run=self)

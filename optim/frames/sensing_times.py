@@ -1,7 +1,7 @@
 """The sensing times that stay near the best over a range of SNRs."""
 
 import dataclasses
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -14,8 +14,12 @@ from ...engine.frames.scenario import Switching
 from ...engine.montecarlo.progress import parts
 from ...engine.montecarlo.runs import joined
 from ...engine.result import Result
-from . import lattice
+from . import figures, lattice
 from .space import FrameSpace
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
 
 _MOST_SNRS = 256
 
@@ -37,6 +41,10 @@ class SensingTimes(Result):
     def robust(self) -> np.ndarray:
         """The sensing times whose cost is within `tolerance` bits of the least at every SNR."""
         return self.t_se[(self.gc <= self.gc.min(1, keepdims=True) + self.tolerance).all(0)]
+
+    def plot(self, ax: "Axes | None" = None, *, label: str | None = None, **line: Any) -> "Axes":
+        """Draw GC against the sensing time at a few of the SNRs, with the `robust` times shaded."""
+        return figures.sensing_times(self.to_table(), self.robust).plot(ax, label, line, self.rate)
 
     def _layout(self) -> Layout:
         robust = ", ".join(map(str, self.robust.tolist())) or "none"

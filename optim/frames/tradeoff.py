@@ -4,7 +4,7 @@ import dataclasses
 import math
 import time
 from collections.abc import Callable
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -21,6 +21,11 @@ from ...engine.montecarlo.progress import parts
 from ...engine.montecarlo.runs import Run, joined
 from ...engine.montecarlo.streams import check_seed, derived_seed
 from ...engine.result import Result
+from . import figures
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
 
 _USUAL_REALIZATIONS = 10_000
 _MOST_TIMES = 1024
@@ -51,6 +56,19 @@ class SensingTradeoff(Result):
     throughput_se: np.ndarray
     interfering: np.ndarray
     """The share of a busy channel's time in which it sends, which follows from `pd`."""
+
+    def plot(
+        self,
+        ax: "Axes | None" = None,
+        *,
+        kind: str = "throughput",
+        label: str | None = None,
+        **line: Any,
+    ) -> "Axes":
+        """Draw the throughput against the sensing time, or with `kind` "pfa" or "threshold"."""
+        return figures.tradeoff(self.to_table(), kind, self.detector, self.best).plot(
+            ax, label, line, self.rate
+        )
 
     def _layout(self) -> Layout:
         columns = ("t_se", "threshold", "pfa", "throughput", "interfering")

@@ -3,7 +3,7 @@
 import dataclasses
 import time
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -23,9 +23,13 @@ from ...engine.run_lengths.mean_time import has_exact_times, mean_time_to_false_
 from ...engine.run_lengths.memory import memory_of
 from ...engine.run_lengths.simulated import RunLengths
 from ...engine.sequential.noise_cases import noise_cases
-from . import spacing
+from . import figures, spacing
 from .run_length_search import LONGEST_TARGET, check_reach, rough_curve
 from .target import threshold_for
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
 
 DEFAULT_TARGETS = tuple(10.0**power for power in range(2, 10))
 _MOST_TARGETS = 64
@@ -65,6 +69,22 @@ class OperatingCurves(Result):
     @property
     def in_samples(self) -> tuple[str, ...]:  # pyright: ignore[reportIncompatibleVariableOverride]
         return "mtfa", *_MEANS, *(name for name in self.quantiles if not name.endswith("_se"))
+
+    def plot(
+        self,
+        ax: "Axes | None" = None,
+        *,
+        kind: str = "worst_case",
+        label: str | None = None,
+        **line: Any,
+    ) -> "Axes":
+        """Draw the worst-case delay of each detector against the mean time to false alarm.
+
+        `kind` is another column, such as "steady_state", "delay_90", "pd" or "threshold".
+        """
+        return figures.operating(self.to_table(), kind, self.deadline).plot(
+            ax, label, line, self.rate
+        )
 
     def _fields(self) -> dict[str, Any]:
         fields = super()._fields()

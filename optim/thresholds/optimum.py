@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Mapping
 from types import MappingProxyType
-from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
@@ -12,9 +12,13 @@ from ...engine.display.listing import Layout
 from ...engine.display.names import heading
 from ...engine.display.tabular import Tabular
 from ...engine.display.text import PLUS_MINUS, counted, with_error
+from ...engine.sequential import figures
 from ...engine.sequential.curve import DelayCurve
+from ..training.figures import convergence
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
     from .target_search import TargetThreshold
 
 Limit = Literal["lower", "upper"]
@@ -84,6 +88,20 @@ class Optimum(Tabular):
     def to_table(self) -> dict[str, np.ndarray]:
         """The curve's one row at the threshold."""
         return {name: column[[self.index]] for name, column in self.curve.to_table().items()}
+
+    def plot(
+        self, ax: "Axes | None" = None, *, kind: str = "gp", label: str | None = None, **line: Any
+    ) -> "Axes":
+        """Draw the `curve`, with a star at the threshold.
+
+        `kind` is as for `DelayCurve.plot`. After gradient tuning it may be "convergence", for the
+        smoothed penalty at each step, "threshold", or the name of a tuned field.
+        """
+        curve = self.curve
+        panel = convergence(self).get(kind) or figures.curve(
+            curve.to_table(), kind, curve.detector, curve.measure, self.index
+        )
+        return panel.plot(ax, label, line, curve.rate)
 
     def _layout(self) -> Layout:
         layout, notes = self.curve._layout(), []

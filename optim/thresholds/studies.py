@@ -3,7 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Callable, Iterator
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -16,8 +16,13 @@ from ...engine.models.scenarios import Appearance
 from ...engine.montecarlo.runs import joined, until_interrupted
 from ...engine.result import Result
 from ...engine.sequential.curve import DelayCurve, delay_curve
+from . import figures
 from .grid import best_threshold, for_penalty
 from .spacing import LOWEST_LINEAR
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
 
 TABLE_SNRS_DB = (-10, -5, 0, 5, 10)
 RULES = ("known", "fixed", *ESTIMATES)
@@ -61,6 +66,17 @@ class ThresholdTable(_Points):
         thresholds = np.where(self.threshold == 0, LOWEST_LINEAR, self.threshold)
         return Adaptive(detector, self.snr_db, thresholds, estimate)
 
+    def plot(
+        self,
+        ax: "Axes | None" = None,
+        *,
+        kind: str = "threshold",
+        label: str | None = None,
+        **line: Any,
+    ) -> "Axes":
+        """Draw the best threshold against the SNR, or with `kind` "gp", "dd" or "dfa"."""
+        return figures.points(self.to_table(), "snr_db", kind).plot(ax, label, line, self.rate)
+
 
 @dataclasses.dataclass(frozen=True)
 class UnknownSnr(_Points):
@@ -70,6 +86,12 @@ class UnknownSnr(_Points):
     rules: np.ndarray
     snr_db: np.ndarray
 
+    def plot(
+        self, ax: "Axes | None" = None, *, kind: str = "gp", label: str | None = None, **line: Any
+    ) -> "Axes":
+        """Draw each rule's GP against the true SNR, or with `kind` "dd", "dfa" or "threshold"."""
+        return figures.points(self.to_table(), "snr_db", kind).plot(ax, label, line, self.rate)
+
 
 @dataclasses.dataclass(frozen=True)
 class MisjudgedP(_Points):
@@ -77,6 +99,12 @@ class MisjudgedP(_Points):
 
     axes: ClassVar = {"assumed_p": "assumed_p"}
     assumed_p: np.ndarray
+
+    def plot(
+        self, ax: "Axes | None" = None, *, kind: str = "gp", label: str | None = None, **line: Any
+    ) -> "Axes":
+        """Draw the penalty against the assumed p, or with `kind` "dd", "dfa" or "threshold"."""
+        return figures.points(self.to_table(), "assumed_p", kind).plot(ax, label, line, self.rate)
 
 
 def threshold_table(

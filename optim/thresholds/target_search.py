@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import scipy
@@ -15,10 +15,14 @@ from ...engine.display.names import heading
 from ...engine.display.tabular import Tabular, fields_as_row
 from ...engine.montecarlo.runs import Run
 from ...engine.sequential.curve import LARGEST_THRESHOLD, THRESHOLD_GROUP
-from . import spacing
+from . import figures, spacing
 from .exact_search import ChainAxis
 from .spacing import SMALLEST_THRESHOLD
 from .survey import MOST_PILOTS
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
 
 _WORST_RESOLVED = 0.2
 _MARGIN = 0.2
@@ -45,6 +49,10 @@ class TargetThreshold(Run, Tabular):
 
     def to_table(self) -> dict[str, np.ndarray]:
         return fields_as_row(self, "measure", "target", "target_se", "threshold", "threshold_se")
+
+    def plot(self, ax: "Axes | None" = None, *, label: str | None = None, **line: Any) -> "Axes":
+        """Draw the target against the threshold, as one point with both errors."""
+        return figures.target(self.to_table()).plot(ax, label, line)
 
     def _layout(self) -> Layout:
         return Layout(("threshold", "target"), run=self, headings={"target": heading(self.measure)})

@@ -106,12 +106,12 @@ def _is_axis(values: list[Any], places: list[tuple[Any, ...]], is_series: bool) 
 def _levels(values: list[Any]) -> list[Any]:
     """Numbers rise, and names keep their order."""
     levels = list(dict.fromkeys(values))
-    return sorted(levels) if all(map(_is_number, levels)) else levels
+    return sorted(levels) if all(map(is_number, levels)) else levels
 
 
 def _labels(values: list[Any]) -> np.ndarray:
     """Values of several kinds become text, since an axis has one kind."""
-    if all(map(_is_number, values)) or all(isinstance(x, bool) for x in values):
+    if all(map(is_number, values)) or all(isinstance(x, bool) for x in values):
         return np.array(values)
     return np.array(["null" if x is None else str(x) for x in values])
 
@@ -134,5 +134,5 @@ def _column(values: list[Any]) -> np.ndarray:
     return np.array(values, None if kinds in ({str}, {bool}) else object)
 
 
-def _is_number(value: Any) -> bool:
+def is_number(value: Any) -> bool:
     return isinstance(value, numbers.Real) and not isinstance(value, bool)

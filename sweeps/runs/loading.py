@@ -19,6 +19,7 @@ from .storage import Row
 if TYPE_CHECKING:
     import pandas
     import xarray
+    from matplotlib.axes import Axes
 
 _NOT_COMPARED = ("seed", *REPORTING_KEYS)
 
@@ -40,6 +41,21 @@ class Job(Tabular):
     def to_xarray(self) -> "xarray.Dataset":
         """The columns on the task's own axes, such as the detector and the threshold."""
         return grids.to_dataset([self], [self.rows], [])
+
+    def plot(
+        self,
+        ax: "Axes | None" = None,
+        *,
+        kind: str | None = None,
+        panel: int | None = None,
+        titles: bool = True,
+        label: str | None = None,
+        **line: Any,
+    ) -> "Axes":
+        """Draw one of the job's figures, as `Results.plot` does."""
+        return Results([self], []).plot(
+            ax, kind=kind, panel=panel, titles=titles, label=label, **line
+        )
 
     def _layout(self) -> Layout:
         return overview.of_job(self)
@@ -109,6 +125,26 @@ class Results(Tabular):
             pooling.pool(list(seeds.values()), share_samples)
             for (_, share_samples), seeds in points.items()
         ]
+
+    def plot(
+        self,
+        ax: "Axes | None" = None,
+        *,
+        kind: str | None = None,
+        panel: int | None = None,
+        titles: bool = True,
+        label: str | None = None,
+        **line: Any,
+    ) -> "Axes":
+        """Draw a run's main figure, or a sweep's comparison, from what the folders store.
+
+        `kind` is the name of a figure's file, such as "dd_against_dfa", or "comparison". The curves
+        of several jobs are overlaid. A figure of several panels is drawn whole and its first Axes
+        is returned, unless `ax` is given or `panel` picks one by its place, from 0.
+        """
+        from ..figures.plotting import plot
+
+        return plot(self.jobs, ax, kind, panel, label, titles, line)
 
     def _refuse_mixed_versions(self) -> None:
         alike: dict[str, list[Job]] = {}

@@ -52,10 +52,9 @@ def merge_sweep(launch: Launch) -> bool:
     for name in files:
         storage.write_rows(folder / name, tables[name])
     if results.jobs:
-        from ..figures.style import save_figure
-        from ..figures.sweep_figure import comparison
+        from ..figures.writing import write_comparison
 
-        files += save_figure(comparison(results), folder / "comparison")
+        files += write_comparison(results.jobs, folder, launch.titles)
     names = [job.relative_to(folder).as_posix() for job in ours]
     unstarted = max((launch.jobs or 0) - len(ours), 0)
     summary: dict[str, Any] = {

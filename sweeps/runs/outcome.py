@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from ...engine.display.names import axis_label, measure_headings
 from ...engine.display.text import aligned as aligned, with_error as with_error
@@ -14,14 +14,10 @@ from ...optim.saving import Saved
 from ...optim.thresholds.optimum import Optimum
 from .storage import Row
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
 Found = TypeVar("Found")
 Judged = TypeVar("Judged")
 GP_LABEL = axis_label("gp")
 GC_LABEL = axis_label("gc")
-MTFA_LABEL = "Mean time to false alarm (samples)"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,8 +29,8 @@ class Outcome:
     """The task's own keys of summary.json."""
     headline: dict[str, Any]
     """What a sweep compares between its jobs: see `headline`."""
-    draw: Callable[[], dict[str, "Figure"]]
-    """Matplotlib takes longer than many tasks do, so it is loaded only for this call."""
+    title: str
+    """Of its figures."""
     interrupted: bool
     tables: dict[str, list[Row]] = dataclasses.field(default_factory=dict)
     detectors: dict[str, Saved] = dataclasses.field(default_factory=dict)
@@ -45,6 +41,8 @@ class Outcome:
     """The header of results.csv, for a task that may find no rows."""
     rate: float | None = None
     """Samples per second, which give the figures' axes of time a second scale."""
+    figure_data: Callable[[], Mapping[str, Mapping[str, Any]]] = dict
+    """Groups of arrays that only figures need. They take time, so only a job that draws asks."""
 
 
 def cost_label(optima: Mapping[str, Optimum], usual: str = GP_LABEL) -> str:
