@@ -1,16 +1,20 @@
 """The examples in the manual. Blocks marked `python` and `sh` are run; `py` and `text` are not."""
 
+import importlib
 import re
 import shlex
+import tomllib
 from pathlib import Path
 
 import pytest
+import yaml
 
-from quicksense import detectors, engine, hardware, optim
 from quicksense.sweeps import tasks
 
-ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+ROOT = Path(__file__).resolve().parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+# test_tutorial.py runs the tutorial, as a notebook.
+EXAMPLES = [page for page in PAGES if page.name != "tutorial.md"]
 
 
 def blocks(page, language):
@@ -29,7 +33,7 @@ def run_python(page):
         exec(compile(block, str(page), "exec"), namespace)
 
 
-@pytest.mark.parametrize("page", [x for x in PAGES if blocks(x, "python")], ids=lambda x: x.name)
+@pytest.mark.parametrize("page", [x for x in EXAMPLES if blocks(x, "python")], ids=lambda x: x.name)
 def test_python_examples_print_their_answers(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     run_python(page)
@@ -37,7 +41,7 @@ def test_python_examples_print_their_answers(page, tmp_path, monkeypatch, capsys
     assert re.search(r"\d", printed) and "nan" not in printed
 
 
-@pytest.mark.parametrize("page", [x for x in PAGES if commands(x)], ids=lambda x: x.name)
+@pytest.mark.parametrize("page", [x for x in EXAMPLES if commands(x)], ids=lambda x: x.name)
 def test_commands_name_real_keys(page, quicksense):
     for words in commands(page):
         if "-m" not in words:
@@ -49,7 +53,7 @@ def test_commands_name_real_keys(page, quicksense):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("page", [x for x in PAGES if commands(x)], ids=lambda x: x.name)
+@pytest.mark.parametrize("page", [x for x in EXAMPLES if commands(x)], ids=lambda x: x.name)
 def test_commands_run(page, quicksense):
     run_python(page)
     for words in commands(page):
@@ -57,10 +61,26 @@ def test_commands_run(page, quicksense):
         assert done.returncode == 0 and "Results are in" in done.stdout, (words, done.stderr)
 
 
-def test_the_reference_lists_every_task_and_public_name():
+def test_the_reference_lists_every_task_and_scenario_with_real_functions():
     text = (ROOT / "docs" / "reference.md").read_text()
-    names = [name for package in (detectors, engine, hardware, optim) for name in package.__all__]
-    assert [name for name in (*tasks.NAMES, *names) if f"`{name}`" not in text] == []
+    scenarios = [path.stem for path in (ROOT / "conf" / "scenario").glob("*.yaml")]
+    assert [name for name in (*tasks.NAMES, *scenarios) if f"\n| `{name}` |" not in text] == []
+    functions = re.findall(r"`(engine|optim|hardware)\.(\w+)", text)
+    assert len(functions) > len(tasks.NAMES)
+    for package, name in functions:
+        assert name in importlib.import_module(f"quicksense.{package}").__all__
+
+
+def test_the_contents_list_every_page():
+    index = ROOT / "docs" / "index.md"
+    listed = re.findall(r"^- \[.*?\]\((.*?)\)", index.read_text(), re.MULTILINE)
+    assert set(PAGES) - {(index.parent / path).resolve() for path in listed} == {index}
+
+
+def test_the_citation_is_of_this_version():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    citation = yaml.safe_load((ROOT / "CITATION.cff").read_text())
+    assert (citation["version"], citation["license"]) == (project["version"], project["license"])
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda x: x.name)

@@ -84,17 +84,17 @@ def notebook_of(parts: list[str | Cell]) -> NotebookNode:
     return v4.new_notebook(cells=cells, metadata={"kernelspec": kernel})
 
 
-def execute(notebook: NotebookNode, folder: str) -> list[NotebookNode]:
-    """Run the notebook in `folder` with this Python, and return its cells of code."""
-    environment = os.environ | {
-        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
-        "IPYTHONDIR": folder,
-        "MPLBACKEND": "module://matplotlib_inline.backend_inline",
-    }
-    # The kernel listens on files in the folder, and on no port.
-    manager = {"transport": "ipc", "ip": f"{folder}/kernel"}
-    config = Config(KernelManager=manager, KernelSpecManager={"kernel_dirs": []})
-    NotebookClient(notebook, timeout=600, config=config).execute(cwd=folder, env=environment)
+def execute(notebook: NotebookNode) -> list[NotebookNode]:
+    """Run the notebook in an empty folder with this Python, and return its cells of code."""
+    with tempfile.TemporaryDirectory() as folder:
+        environment = os.environ | {
+            "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+            "IPYTHONDIR": folder,
+            "MPLBACKEND": "module://matplotlib_inline.backend_inline",
+        }
+        # The kernel takes its orders through files in the folder, and not through a port.
+        config = Config(KernelManager={"transport": "ipc", "ip": f"{folder}/kernel"})
+        NotebookClient(notebook, timeout=600, config=config).execute(cwd=folder, env=environment)
     return [cell for cell in notebook.cells if cell.cell_type == "code"]
 
 
@@ -109,8 +109,7 @@ def drawn(cell: NotebookNode) -> list[bytes]:
 
 def main() -> None:
     parts = read_page()
-    with tempfile.TemporaryDirectory() as folder:
-        results = execute(notebook_of(parts), folder)
+    results = execute(notebook_of(parts))
     for cell, result in zip((x for x in parts if isinstance(x, Cell)), results, strict=True):
         if cell.printed is not None:
             cell.printed = printed(result)
