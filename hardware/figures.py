@@ -15,7 +15,7 @@ _MEAN_STAYS = 5
 
 
 def power(recording: "Recording") -> Panel:
-    """Of a few samples at each of many places, so a long file takes no longer than a short one."""
+    """About the DC, of a few samples at each of many places, so a long file takes little time."""
     step, offset = max(-(-recording.samples // _COLUMNS), 8), 0
     places, means = [], []
     for number, segment in enumerate(recording.segments):
@@ -23,7 +23,7 @@ def power(recording: "Recording") -> Panel:
             stop = min(start + min(step, _MOST_AVERAGED), segment.length)
             samples = recording.read(number, segment.first + start, segment.first + stop)
             places.append(offset + start)
-            means.append(np.mean(np.abs(samples) ** 2))
+            means.append(np.var(samples))
         offset += segment.length
     line = Line("", np.array(places), decibels(np.array(means)), form="trace")
     label = sample_label(len(recording.segments))

@@ -154,7 +154,8 @@ QUANTITIES = {
     # Detectors and penalties.
     "detector.snr_db": Quantity("Design SNR", "dB"),
     "detector.p": Quantity("Design p"),
-    "window": Quantity("Window", _SAMPLES),
+    "detector.window": Quantity("Window", _SAMPLES),
+    "detector.ratio": Quantity("Compression ratio"),
     "fusion.k": Quantity("Votes needed k"),
     "penalties.interference": Quantity("Penalty of interference", "bits/sample"),
     "penalties.waste": Quantity("Penalty of waste", "bits/sample"),
@@ -170,7 +171,11 @@ def quantity(key: str) -> Quantity:
     """What a column or a dotted config key holds. An unknown one is its own name."""
     own = key.removeprefix("swept.")
     stem, _, ending = own.rpartition("_")
-    if known := QUANTITIES.get(own) or QUANTITIES.get(own.rpartition(".")[2]):
+    group, last = own.partition(".")[0], own.rpartition(".")[2]
+    if group == "detector" != own:
+        # The `rate` or `length` of a user's detector is not the scenario's.
+        return QUANTITIES.get(f"detector.{last}", Quantity(own))
+    if known := QUANTITIES.get(own) or QUANTITIES.get(last):
         return known
     if share := _QUANTILE.fullmatch(own):
         return Quantity(f"{share[1].replace('_', '.')}% delay quantile", _SAMPLES)

@@ -4,13 +4,13 @@ import weakref
 from typing import Any
 
 import numpy as np
-from matplotlib import cbook, rcParams
+from matplotlib import cbook
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from . import scales
 from .panels import BAND, Guide, Line, Panel, is_text, spread
-from .style import DASHES, MARKERS, plain, spare_from_tex, with_mathematics
+from .style import add_dashes, cycled, marker_for, plain, spare_from_tex, with_mathematics
 from .titles import title_of
 
 _FEWEST_FOR_BAND = 12
@@ -26,16 +26,22 @@ def draw(
     panel: Panel,
     label: str | None,
     keywords: dict[str, Any],
-    styles: dict[str, dict[str, Any]] | None = None,
+    positions: dict[tuple[str, str], int] | None = None,
 ) -> None:
-    """`styles` keeps a line's style from one panel to the next, by its text in the legend."""
+    """`positions` gives each line's place in the cycle of styles. Without it, the axes' goes on."""
     keywords = cbook.normalize_kwargs(keywords, Line2D)
     if panel.paint is not None:
         panel.paint(ax, keywords | ({"label": with_mathematics(label)} if label else {}))
     has_several = len({line.name for line in panel.lines}) > 1
     for line in panel.lines:
         text = _legend_text(line, label, has_several)
-        _draw_line(ax, line, text, keywords, {} if styles is None else styles)
+        _draw_line(
+            ax,
+            line,
+            text,
+            keywords,
+            None if positions is None else positions[line.name, line.detail],
+        )
     for guide in panel.guides:
         # A guide that stands alone is the result itself.
         is_alone = not (panel.lines or panel.paint)
@@ -62,35 +68,27 @@ def _legend_text(line: Line, label: str | None, has_several: bool) -> str:
 
 
 def _draw_line(
-    ax: Axes, line: Line, text: str, keywords: dict[str, Any], styles: dict[str, dict[str, Any]]
+    ax: Axes, line: Line, text: str, keywords: dict[str, Any], position: int | None
 ) -> None:
-    position = len(styles) or len(lines_on(ax))
-    form = "points" if is_text(line.x) else line.form
+    form = "points" if is_text(line.x) or len(line.x) == 1 else line.form
     x = _places(ax, line.x) if is_text(line.x) else line.x
     is_dotted = form == "points" or line.through is not None
     is_dotted |= form == "curve" and len(x) < _FEWEST_FOR_BAND
-    (artist,) = ax.plot(*(line.through or (x, line.y)), label=text, **styles.get(text, {}))
-    _drawn[artist] = line
-    if text not in styles:
-        # Dashes and markers tell lines apart in grey, unless the user's cycle sees to that.
-        if not rcParams["axes.prop_cycle"].keys - {"color"} and artist.get_linestyle() == "-":
-            artist.set_linestyle(dashes := DASHES[position % len(DASHES) * (form != "trace")])
-        else:
-            dashes = artist.get_linestyle()
-        own = artist.get_marker()
-        marker = MARKERS[position % len(MARKERS)] if own == "None" else own
-        styles[text] = {"color": artist.get_color(), "linestyle": dashes, "marker": marker}
-    marker = keywords.get("marker", styles[text]["marker"])
-    cycles_markers = "marker" in rcParams["axes.prop_cycle"].keys
-    if not cycles_markers:
-        artist.set_marker(marker if is_dotted and line.through is None else "none")
-    if form == "points" or (len(x) == 1 and line.through is None):
-        artist.set_linestyle("none")
+    (artist,) = ax.plot(*(line.through or (x, line.y)), label=text)
+    artist.set(**{} if position is None else cycled(position))
+    position = len(lines_on(ax)) if position is None else position
+    marker, _drawn[artist] = marker_for(artist, position), line
     if form == "trace":
-        artist.set_linewidth(artist.get_linewidth() * 0.6)
+        artist.set(marker="none", linewidth=0.6 * artist.get_linewidth())
+    elif form == "points" and line.through is None:
+        artist.set_linestyle("none")
+    else:
+        add_dashes(artist, position)
+    if is_dotted and line.through is None:
+        artist.set_marker(marker)
     artist.set(**keywords)
     if line.through is not None:
-        _add_points(ax, artist, x, line.y, marker=marker)
+        _add_points(ax, artist, x, line.y, marker=keywords.get("marker", marker))
     _draw_errors(ax, artist, x, line, is_dotted)
     if line.best is not None:
         size, edge = 2.8 * artist.get_markersize(), ax.get_facecolor()

@@ -1,6 +1,7 @@
 """What a figure shows, as plain data. Each evaluation's `figures.py` makes these from its table."""
 
 import dataclasses
+import itertools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
 BAND = 1.96
 """Bands and bars reach this many standard errors either way, which is a 95% interval."""
 _LEAST_SHARE_OF_AXIS = 0.2
-_SPAN_FOR_LOG_AXIS = 20
+_SPAN_FOR_LOG_AXIS, _SPAN_OF_A_PAIR = 8, 50
 
 Table = Mapping[str, np.ndarray]
 Scale = Literal["linear", "log", "auto"]
@@ -39,6 +40,8 @@ class Line:
     best: tuple[float, float] | None = None
     wall: float | None = None
     """An x that the line cannot pass."""
+    position: int | None = None
+    """Its place in the cycle of styles, if that is not the order in which a figure draws it."""
 
 
 class Guide(NamedTuple):
@@ -67,6 +70,11 @@ class Panel:
     rate: float | None = None
     """Samples per second, which give each axis that counts samples a second scale."""
     is_wide: bool = False
+    """Wide panels are stacked, and the others stand side by side."""
+    height: float = 1
+    """Of a wide panel, over the usual."""
+    shares_y: bool = False
+    """Whether it has the first panel's y axis, even under another label."""
     paint: Callable[["Axes", dict[str, Any]], None] | None = None
     """Draws what is not a line, under the lines. It is given the user's keywords."""
 
@@ -115,7 +123,12 @@ def overlay(panels: Iterable[Panel]) -> Panel:
 def by_units(panels: Iterable[Panel]) -> list[Panel]:
     """Overlay the panels whose x values fit one axis, as thresholds in dBm and in watts do not."""
     groups: list[list[Panel]] = []
+    panels, positions = list(panels), itertools.count()
     for panel in panels:
+        if len(panels) > 1:
+            # A detector keeps the style that it has in the figures that need no splitting.
+            lines = [dataclasses.replace(x, position=next(positions)) for x in panel.lines]
+            panel = panel.replace(lines=lines)
         if (group := next((x for x in groups if _fit_one_axis([*x, panel])), None)) is None:
             groups.append(group := [])
         group.append(panel)
@@ -125,8 +138,8 @@ def by_units(panels: Iterable[Panel]) -> list[Panel]:
 def _fit_one_axis(panels: list[Panel]) -> bool:
     values = [finite(line.x) for panel in panels for line in panel.lines if len(finite(line.x))]
     kinds = {is_geometric(x) for x in values if np.ptp(x)}
-    if len(kinds) != 1:
-        return not kinds
+    if not kinds:
+        return True
     if kinds == {True}:
         if any(x.min() <= 0 for x in values):
             return False
@@ -138,7 +151,8 @@ def _fit_one_axis(panels: list[Panel]) -> bool:
 def is_geometric(values: np.ndarray) -> bool:
     """Whether they span a wide range, and are spread more evenly on a log axis."""
     values = np.unique(finite(values))
-    if len(values) < 2 or not 0 < _SPAN_FOR_LOG_AXIS * values[0] <= values[-1]:
+    span = _SPAN_FOR_LOG_AXIS if len(values) > 2 else _SPAN_OF_A_PAIR
+    if len(values) < 2 or not 0 < span * values[0] <= values[-1]:
         return False
     even = np.linspace(0, 1, len(values))
     log, linear = (np.abs((x - x[0]) / np.ptp(x) - even).mean() for x in (np.log(values), values))

@@ -108,6 +108,8 @@ def _set_limits(
             low, high = spanned.min() - margin, spanned.max() + margin * (name == "x")
             if name == "y":
                 low -= max(_reach_at_minimum(line) for line in cropped)
+        if wanted[0] is not None and len(spanned):
+            high = max(high, spanned.max() + _MARGIN * (spanned.max() - wanted[0]))
         low, high = (x if y is None else y for x, y in zip((low, high), wanted, strict=True))
     getattr(ax, f"set_{name}lim")(low, high, auto=None)
 

@@ -7,15 +7,17 @@ from typing import Any
 
 import matplotlib
 from matplotlib import rcParams, rcParamsDefault
+from matplotlib.lines import Line2D
 from matplotlib.rcsetup import cycler
 from matplotlib.text import Text
 
-DASHES = ("-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1)))
-MARKERS = "os^Dv"
+_DASHES = ("-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1)))
+_MARKERS = "os^Dv"
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 _LOOK = {
     "axes.prop_cycle": cycler(color=_COLOURS),
+    "axes.formatter.useoffset": False,
     "axes.grid": True,
     "axes.axisbelow": True,
     "axes.titlesize": "medium",
@@ -23,7 +25,6 @@ _LOOK = {
     "figure.dpi": 150,
     "grid.alpha": 0.3,
     "grid.linewidth": 0.5,
-    "image.cmap": "cividis",
     "legend.frameon": False,
     "legend.handlelength": 2.8,
     "lines.linewidth": 1.1,
@@ -72,10 +73,29 @@ def _in_file() -> dict[Any, Any]:
     return dict(matplotlib.rc_params_from_file(path, use_default_template=False))
 
 
+def cycled(position: int) -> dict[str, Any]:
+    """The keywords at this place in the cycle of styles."""
+    cycle = list(rcParams["axes.prop_cycle"])
+    return cycle[position % len(cycle)]
+
+
 def colour(position: int) -> Any:
-    """Of the cycle in force."""
-    colours = rcParams["axes.prop_cycle"].by_key().get("color", [rcParams["lines.color"]])
-    return colours[position % len(colours)]
+    return cycled(position).get("color", rcParams["lines.color"])
+
+
+def add_dashes(line: Line2D, position: int) -> None:
+    """They tell a line from the others in grey, unless the user's cycle sees to that."""
+    if line.get_linestyle() == "-" and rcParams["axes.prop_cycle"].keys == {"color"}:
+        line.set_linestyle(_DASHES[position % len(_DASHES)])
+
+
+def marker_for(line: Line2D, position: int) -> Any:
+    return _MARKERS[position % len(_MARKERS)] if line.get_marker() == "None" else line.get_marker()
+
+
+def colour_map(name: str) -> str | None:
+    """None stands for the user's."""
+    return None if is_set("image.cmap") else name
 
 
 def plain(text: str) -> str:

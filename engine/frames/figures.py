@@ -95,18 +95,25 @@ def _map(timings: Table, best: Point | None, floor: float | None) -> Panel:
     costs = np.full((len(sensing), len(sending)), np.nan)
     costs[row, column] = timings["gc"]
 
-    def paint(ax: "Axes", _: dict[str, Any]) -> None:
+    def paint(ax: "Axes", keywords: dict[str, Any]) -> None:
+        from ..figures.style import colour_map
+
+        if any(each.colorbar for each in ax.collections):
+            # A second map would hide the first.
+            ax.contour(sending, sensing, costs, 4, colors=[keywords.get("color", "white")]).clabel()
+            return
         ax.grid(False)
+        ax.locator_params(integer=True)
+        top, shades = np.nanquantile(costs, 0.8), colour_map("cividis")
         # As vectors, the cells would show seams in a PDF viewer.
-        top = np.nanquantile(costs, 0.8)
-        mesh = ax.pcolormesh(sending, sensing, costs, vmax=top, rasterized=True)
+        mesh = ax.pcolormesh(sending, sensing, costs, cmap=shades, vmax=top, rasterized=True)
         # On the scale itself, the floor would leave the map with few shades.
         label = axis_label("gc") + ("" if floor is None else f"; floor {floor:.4g}")
         ax.figure.colorbar(mesh, ax=ax, extend="max", label=label)
 
     point = best or rows(timings, timings["gc"].argmin())
     x, y = point["t_tr"], point["t_se"]
-    star = Line("", np.array([x]), np.array([y]), best=(x, y))
+    star = Line("", np.array([x]), np.array([y]), best=(x, y), position=1)
     return Panel(axis_label("t_tr"), axis_label("t_se"), [star], paint=paint)
 
 

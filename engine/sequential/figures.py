@@ -4,9 +4,9 @@ import numpy as np
 
 from ...detectors.support import checks
 from ..display.names import axis_label, measure_headings
-from ..figures.panels import BAND, Guide, Line, Panel, Table, against, estimates, rows
+from ..figures.panels import Guide, Line, Panel, Table, against, estimates, rows
 
-_DECADES_OF_DFA = 6
+_DECADES_OF_DFA, _LEAST_ERRORS = 6, 3
 
 
 def curve(
@@ -35,9 +35,9 @@ def above(panel: Panel, floor: float | None) -> Panel:
 
 
 def _delay_against_false_alarms(table: Table, name: str, best: int | None) -> Panel:
-    """A DFA whose interval reaches 0 has no place on a log axis, so it is left out."""
+    """A DFA that is within a few errors of 0 has no place on a log axis, so it is left out."""
     dfa, order = table["dfa"], table["threshold"].argsort()
-    is_shown = (dfa > BAND * table["dfa_se"]) & (dfa > dfa.max() / 10**_DECADES_OF_DFA)
+    is_shown = (dfa > _LEAST_ERRORS * table["dfa_se"]) & (dfa > dfa.max() / 10**_DECADES_OF_DFA)
     is_log = is_shown.sum() > 1 and (best is None or is_shown[best])
     shown = rows(table, order[is_shown[order]] if is_log else order)
     marked = None if best is None else (dfa[best], table["dd"][best])

@@ -84,7 +84,10 @@ def intervals(picture: Table) -> dict[str, Panel]:
         return Panel(label, y_label, lines, is_wide=True, **options)
 
     def traces(values: dict[str, np.ndarray]) -> list[Line]:
-        return [Line("", x, y, detail=name, form="trace") for name, y in values.items()]
+        """What was measured, and the level that it is set against."""
+        (name, y), (other, level) = values.items()
+        measured = Line("", x, y, detail=name, form="trace", position=0)
+        return [measured, Line("", x, level, detail=other, position=1)]
 
     power, floor = decibels(picture["power"]), decibels(picture["floor"])
     panels = {"power": panel("Power (dB)", traces({"Received": power, "Noise floor": floor}))}
@@ -120,7 +123,7 @@ def outlines(left: np.ndarray, right: np.ndarray, low: np.ndarray, high: np.ndar
     """Rectangles as one line with gaps."""
     gap = np.full(len(left), np.nan)
     x, y = [left, right, right, left, left, gap], [low, low, high, high, low, gap]
-    return Line("", np.transpose(x).ravel(), np.transpose(y).ravel(), form="trace")
+    return Line("", np.transpose(x).ravel(), np.transpose(y).ravel(), form="trace", position=1)
 
 
 def _busy_share(spans: np.ndarray, edges: np.ndarray) -> np.ndarray:

@@ -44,14 +44,14 @@ def spectrogram(picture: Table) -> Panel:
     span, band = tuple(picture["span"]), tuple(picture["band"] / divisor)
 
     def paint(ax: "Axes", _: dict[str, Any]) -> None:
-        from ...engine.figures.style import is_set
+        from ...engine.figures.style import colour_map
 
         if ax.images:
             return
         levels = picture["levels"].astype(np.float32)
         image = ax.imshow(
             levels,
-            None if is_set("image.cmap") else "Greys",
+            colour_map("Greys"),
             vmin=-3,
             vmax=max(float(np.nanquantile(levels, 0.9999)), 10),
             origin="lower",
@@ -70,6 +70,7 @@ def spectrogram(picture: Table) -> Panel:
         y_range=(band[0], band[1]),
         heading=str(picture["heading"]),
         is_wide=True,
+        height=1.6,
         paint=paint,
     )
 

@@ -77,12 +77,13 @@ class JointOptimum(Tabular):
         label: str | None = None,
         **line: Any,
     ) -> "Axes":
-        """Draw the `surface`, or without one the `ties`, with a star at the winner.
+        """Draw the `surface`, or without one the `ties` against `t_tr`, with a star at the winner.
 
         `kind` is "surface"; "t_se", "t_tr", "threshold" or "resume_threshold" for the least GC at
         each value of that; or "throughput" for the most at each share of interference.
         """
         points, best = self.surface or self.ties, rows(self.to_table(), 0)
+        kind = kind or (None if self.surface else "t_tr")
         panel = figures.frames(points.to_table(), kind, points.detector, best)
         return panel.plot(ax, label, line, points.rate)
 

@@ -21,7 +21,7 @@ def operating(table: Table, kind: str, deadline: int | None) -> Panel:
         Line(name, part["mtfa"], part[kind], part.get(f"{kind}_se"), part["mtfa_se"])
         for name, part in split(table, "detector").items()
     ]
-    panel = Panel(axis_label("mtfa"), axis_label(kind), lines, x_scale="log")
+    panel = Panel(axis_label("mtfa"), axis_label(kind), lines, x_scale="log", shares_y=True)
     if kind == "pd":
         return panel.replace(
             y_label=f"Chance of detection by {deadline} samples", y_range=(0, 1.02)

@@ -53,4 +53,7 @@ def courses(
     return {
         "convergence": panel(label, [smoothed]),
         "threshold": panel(axis_label("threshold"), [threshold]),
-    } | {field: panel(axis_label(field), lines) for field, lines in fields.items()}
+    } | {
+        field: panel(axis_label(_PARAMETER + field).removeprefix(_PARAMETER), lines)
+        for field, lines in fields.items()
+    }

@@ -18,6 +18,7 @@ from .stored import Sheet, Stored
 
 _MOST_CURVES = 10
 _MOST_LONE_POINTS = 6
+_SPAN_FOR_LOG_AXIS = 200
 _CONDITION = ",\nat "
 """What follows it in a headline's label says where the figure of merit was taken."""
 
@@ -94,11 +95,13 @@ def _against_keys(points: list[_Point]) -> list[Panel]:
     values = {key: [each.job.swept[key] for each in points] for key in points[0].job.swept}
     numeric = [key for key in values if key != "seed" and all(map(is_number, values[key]))]
 
-    def merit(key: str) -> tuple[bool, bool, int]:
-        return key in numeric, key != "detector", len(set(values[key]))
+    def merit(key: str) -> tuple[bool, bool, bool, int]:
+        # The jobs that would have made a key vary may have failed.
+        count = len(set(values[key]))
+        return count > 1, key in numeric, key != "detector", count
 
     x_key = max(values, key=merit, default="detector")
-    rest = [key for key in values if key not in (x_key, "detector")]
+    rest = [key for key in values if key not in (x_key, "detector") and merit(key)[0]]
     series = {(each.name, _setting(each.job, rest)) for each in points}
     if numeric and len(series) == len(points) > _MOST_LONE_POINTS:
         # The jobs of a search differ in every key at once, so no line joins any two.
@@ -119,24 +122,21 @@ def _panel(points: list[_Point], x_key: str, rest: list[str]) -> Panel:
         Line(name, x[own], y[own], error[own], detail=detail)
         for (name, detail), own in sorted(series.items(), key=lambda each: min(each[1]))
     ]
-    label = "" if x_key == "detector" else axis_label(_own_name(x_key))
-    return Panel(label, "", lines, x_scale="auto", y_scale="auto")
+    label = "" if x_key == "detector" else axis_label(x_key)
+    scale = (
+        "auto" if np.nanmax([*y, 0]) > _SPAN_FOR_LOG_AXIS * np.nanmin([*y, np.inf]) else "linear"
+    )
+    return Panel(label, "", lines, x_scale="auto", y_scale=scale)
 
 
 def _setting(job: Job, keys: Sequence[str]) -> str:
     """Such as "SNR = -5 dB, p = 0.01"."""
     phrases = []
     for key in keys:
-        named, value = quantity(_own_name(key)), job.swept[key]
+        named, value = quantity(key), job.swept[key]
         unit = f" {named.unit}" if named.unit and is_number(value) else ""
         phrases.append(f"{named.short or named.name} = {_text(key, value)}{unit}")
     return ", ".join(phrases)
-
-
-def _own_name(key: str) -> str:
-    """The key of a user's own part has no readable name but its last word."""
-    is_known = quantity(key).name != key
-    return key if is_known else key.removesuffix("._target_").rpartition(".")[2]
 
 
 def _text(key: str, value: Any) -> str:

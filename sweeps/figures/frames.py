@@ -1,5 +1,7 @@
 """The figures of task=joint."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from ...engine.figures.panels import Guide, Line, Panel, overlay, rows
@@ -27,7 +29,7 @@ def _frames(stored: Stored) -> Sheets:
         if bests[winner]["t_se"] <= surfaces[winner]["t_se"].max():
             panel = figures.frames(surfaces[winner], "surface", winner, bests[winner], floor)
             subject = f"{title_of(winner)} at each timing's best threshold"
-            sheets["gc_surface"] = stored.sheet([panel], subject)
+            sheets["gc_surface"] = _costs(stored, [panel], subject)
         panel = overlay(
             figures.frames(table, "threshold", name, floor=floor)
             for name, table in surfaces.items()
@@ -37,8 +39,10 @@ def _frames(stored: Stored) -> Sheets:
             for name in map(TWO_THRESHOLDS.format, surfaces)
             if name in bests
         ]
-        sheets["gc_against_threshold"] = stored.sheet(
-            [panel.replace(lines=[*panel.lines, *doubled])], "Each threshold at its best timing"
+        sheets["gc_against_threshold"] = _costs(
+            stored,
+            [panel.replace(lines=[*panel.lines, *doubled])],
+            "Each threshold at its best timing",
         )
         if stored.config.get("max_interfering") is not None:
             panels = [figures.frames(x, "throughput", k, bests[k]) for k, x in surfaces.items()]
@@ -58,7 +62,7 @@ def _adaptive(stored: Stored) -> Sheets:
         kinds = "threshold", "resume_threshold"
         panels = (figures.schedule(surface, kind, name, best, floor) for kind in kinds)
         subject = "Adaptive schedule, each threshold at the other's best"
-        sheets["gc_against_threshold"] = stored.sheet(panels, subject)
+        sheets["gc_against_threshold"] = _costs(stored, panels, subject)
         if stored.config["max_interfering"] is not None:
             panel = figures.schedule(surface, "throughput", name, best)
             sheets["throughput"] = _throughput(stored, panel)
@@ -75,6 +79,12 @@ def _block(stored: Stored) -> Sheets:
         for kind in ("throughput", "pfa")
     )
     return {"tradeoff": stored.sheet(panels)}
+
+
+def _costs(stored: Stored, panels: Iterable[Panel], subject: str) -> Sheet:
+    """The least GC takes no account of a limit, so an optimum under one may lie above it."""
+    is_limited = stored.config.get("max_interfering") is not None
+    return stored.sheet(panels, subject + (", with no limit" if is_limited else ""))
 
 
 def _throughput(stored: Stored, panel: Panel) -> Sheet:

@@ -6,7 +6,6 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
 from ...engine.display.names import axis_label, measure_headings
-from ...engine.display.text import aligned as aligned, with_error as with_error
 from ...engine.montecarlo.driver import compiling_ahead
 from ...engine.montecarlo.runs import Run, until_interrupted
 from ...engine.result import Result

@@ -10,21 +10,14 @@ from ...detectors.change.adaptive import Adaptive
 from ...detectors.change.m_shiryaev import MOST_CHARTS
 from ...detectors.contract import Detector
 from ...detectors.support import checks
+from ...engine.display.text import aligned, with_error
 from ...engine.measures import weights_only
 from ...engine.models.source import source_keywords
 from ...engine.montecarlo.progress import parts, stage
 from ..cli.building import build, build_detectors, build_scenario
 from ..cli.requested import refuse_unused
 from ..cli.scenario_keys import refuse_fading
-from ..runs.outcome import (
-    Outcome,
-    aligned,
-    for_each,
-    headline,
-    result_rows,
-    rows_by_detector,
-    with_error,
-)
+from ..runs.outcome import Outcome, for_each, headline, result_rows, rows_by_detector
 
 
 class _Study(NamedTuple):

@@ -12,6 +12,7 @@ from ... import detectors, engine, hardware
 from ...detectors import BlockDetector, Detector
 from ...detectors.support import checks
 from ...engine.blocks.scenario import MOST_SAMPLES
+from ...engine.display.text import aligned, with_error
 from ...engine.figures.titles import title_of
 from ...hardware.formats.sigmf_files import description_of
 from ...hardware.formats.sigmf_output import annotated
@@ -20,7 +21,7 @@ from ..cli.building import build_one, call, note_approximations
 from ..cli.captures import open_capture
 from ..cli.requested import given, refuse_unused, resolved_with
 from ..cli.scenario_keys import is_designed
-from ..runs.outcome import Outcome, aligned, headline, rows_of, with_error
+from ..runs.outcome import Outcome, headline, rows_of
 from ..runs.storage import Row
 
 _MOST_LISTED, _MOST_ANNOTATED = 10, 100_000
@@ -102,8 +103,7 @@ def run(
     tables = {"segments": [_segment_row(found, n) for n in range(len(recording.segments))]}
     if bursts is not None:
         score = hardware.score(found, bursts)
-        columns = ("segment", "onset", "outcome", "delay", "coverage")
-        tables["onsets"] = rows_of({column: getattr(score, column) for column in columns})
+        tables["onsets"] = rows_of(score.to_table())
         answer |= (counts := _counts(score))
         known = (f"{key.replace('_', ' ')} {x:.4g}" for key, x in counts.items() if x == x)
         lines += ["", ", ".join(known)]

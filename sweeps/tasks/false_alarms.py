@@ -4,18 +4,11 @@ from typing import Any
 
 from ... import engine
 from ...engine.display.names import axis_label
+from ...engine.display.text import aligned, with_error
 from ...engine.models.source import source_of
 from ..cli.building import build_detectors, build_scenario
 from ..cli.scenario_keys import refuse_beyond_noise
-from ..runs.outcome import (
-    Outcome,
-    aligned,
-    for_each,
-    headline,
-    in_brackets,
-    rows_by_detector,
-    with_error,
-)
+from ..runs.outcome import Outcome, for_each, headline, in_brackets, rows_by_detector
 from .descriptions import noise_phrases
 
 

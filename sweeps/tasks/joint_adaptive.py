@@ -3,13 +3,14 @@
 from typing import Any
 
 from ... import engine
+from ...engine.display.text import aligned
 from ...engine.frames.timeline import schedule_timeline
 from ...optim.frames.adaptive import adaptive_search, measure_schedule
 from ...optim.frames.saved_schedules import FILE_NAME, load_schedule
 from ...optim.saving import Saved
 from ..cli.building import build, build_scenario
 from ..cli.requested import refuse_unused
-from ..runs.outcome import Outcome, aligned, result_rows
+from ..runs.outcome import Outcome, result_rows
 from .descriptions import describe
 from .joint_reports import (
     COST_HEADER,

@@ -5,20 +5,12 @@ from typing import Any
 
 from ... import engine
 from ...detectors import BlockDetector, InputError
+from ...engine.display.text import aligned, with_error
 from ...optim.frames.figures import FREE_THROUGHPUT
 from ...optim.frames.tradeoff import SensingTradeoff, sensing_tradeoff, with_samples
 from ..cli.building import build_scenario
 from ..cli.requested import refuse_unused
-from ..runs.outcome import (
-    Outcome,
-    aligned,
-    for_each,
-    headline,
-    in_brackets,
-    result_rows,
-    rows_by_detector,
-    with_error,
-)
+from ..runs.outcome import Outcome, for_each, headline, in_brackets, result_rows, rows_by_detector
 from .descriptions import source_phrases
 from .roc import block_detectors
 

@@ -4,6 +4,7 @@ from typing import Any
 
 from ... import engine, optim
 from ...detectors.support import checks
+from ...engine.display.text import aligned, with_error
 from ...engine.frames.costs import COORDINATES
 from ...engine.frames.floor import cost_floor, has_floor
 from ...engine.frames.radio import Scheme
@@ -12,15 +13,7 @@ from ...optim.frames.ranking import FrameRanking, rank_frames
 from ..cli.building import build, build_detectors, build_scenario, call
 from ..cli.requested import refuse_unused
 from ..figures.frames import TWO_THRESHOLDS
-from ..runs.outcome import (
-    Outcome,
-    aligned,
-    for_each,
-    in_brackets,
-    result_rows,
-    rows_by_detector,
-    with_error,
-)
+from ..runs.outcome import Outcome, for_each, in_brackets, result_rows, rows_by_detector
 from .descriptions import describe
 from .joint_reports import (
     COST_HEADER,

@@ -2,11 +2,12 @@
 
 from typing import Any
 
+from ...engine.display.text import with_error
 from ...engine.frames.figures import LONGEST_TIMELINE
 from ...engine.frames.floor import CostFloor
 from ...engine.frames.measurement import Costs
 from ...engine.frames.timeline import Timeline
-from ..runs.outcome import GC_LABEL, headline, with_error
+from ..runs.outcome import GC_LABEL, headline
 
 THROUGHPUT_LABEL = "Throughput (share of the time)"
 COST_HEADER = ["GC (bits)", "Tint (samples)", "Tsow (samples)", "throughput", "interfering"]

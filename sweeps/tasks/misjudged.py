@@ -6,11 +6,12 @@ import numpy as np
 
 from ... import optim
 from ...detectors.contract import Detector
+from ...engine.display.text import aligned, with_error
 from ...engine.measures import weights_only
 from ...engine.models.source import source_of
 from ..cli.building import build, build_detectors, build_scenario
 from ..cli.requested import refuse_unused
-from ..runs.outcome import Outcome, aligned, for_each, headline, rows_by_detector, with_error
+from ..runs.outcome import Outcome, for_each, headline, rows_by_detector
 from .descriptions import describe
 
 

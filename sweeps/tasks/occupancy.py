@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 
 from ... import hardware
+from ...engine.display.text import aligned
 from ...hardware.spectrum.figures import picture
 from ..cli.captures import open_capture
 from ..cli.requested import refuse_unused
-from ..runs.outcome import Outcome, aligned, headline, rows_of
+from ..runs.outcome import Outcome, headline, rows_of
 from ..runs.storage import Row
 
 _MOST_LISTED = 10

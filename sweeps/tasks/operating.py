@@ -4,10 +4,11 @@ import math
 from typing import Any
 
 from ... import engine, optim
+from ...engine.display.text import aligned, with_error
 from ...engine.run_lengths.delays import LONGEST_DELAY
 from ..cli.building import build_detectors, build_scenario
 from ..cli.requested import refuse_unused
-from ..runs.outcome import Outcome, aligned, headline, result_rows, with_error
+from ..runs.outcome import Outcome, headline, result_rows
 from .descriptions import describe_air
 
 _TITLES = {

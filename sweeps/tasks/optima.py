@@ -3,31 +3,20 @@
 from typing import Any
 
 from ...detectors.support.checks import InputError
+from ...engine.display.text import aligned, with_error
 from ...engine.models.scenarios import Scenario
 from ...engine.models.source import Source
 from ...engine.montecarlo.streams import derived_seed
 from ...engine.penalties import DEFAULT_PENALTIES, Penalties
 from ...engine.sequential.exact import least_penalty
 from ...engine.sequential.paired import Entry, paired_comparison
-from ...optim.thresholds.optimum import Optimum
-from ..runs.outcome import (
-    aligned,
-    cost_label,
-    effort,
-    headline,
-    in_brackets,
-    result_rows,
-    with_error,
-)
+from ...optim.thresholds.optimum import LIMIT_NOTES, Optimum
+from ..runs.outcome import cost_label, effort, headline, in_brackets, result_rows
 from ..runs.storage import Row
 
 _TIED_ERRORS = 1.96
 _RANKING = 6
 _USUAL_REALIZATIONS = 20_000
-_LIMIT_NOTES = {
-    "lower": "no threshold beats the limit of falling to the statistic's least value",
-    "upper": "no threshold beats never raising an alarm",
-}
 
 
 def penalty_floor(scenario: Scenario, penalties: Penalties) -> float | None:
@@ -118,5 +107,5 @@ def optimum_table(optima: dict[str, Optimum], source: Source, kind: str = "detec
     header = [kind, "threshold", cost_label(optima, "GP (bits)"), "DD (samples)", "DFA (samples)"]
     header += ["Pd while on"] if with_pd else []
     table = aligned([*header, "realizations"], rows)
-    notes = [f"\n{label}: {_LIMIT_NOTES[o.limit]}." for label, o in optima.items() if o.limit]
+    notes = [f"\n{label}: {LIMIT_NOTES[o.limit]}." for label, o in optima.items() if o.limit]
     return table + "".join(notes)

@@ -8,7 +8,7 @@ from ... import hardware
 from ..cli.building import call
 from ..cli.messages import quoted
 from ..cli.requested import refuse_unused
-from ..runs.outcome import Outcome, headline
+from ..runs.outcome import Outcome, headline, rows_of
 
 _ANSWER = ("rate", "gain", "lo_offset", "samples", "gaps", "lost")
 
@@ -20,23 +20,13 @@ def run(
     done = call(functools.partial(hardware.record, output), usrp, "usrp.")
     if not done.samples:
         raise KeyboardInterrupt
-    stops = [*(capture["core:sample_start"] for capture in done.captures[1:]), done.samples]
-    rows = [
-        {
-            "segment": n,
-            "frequency": x["core:frequency"],
-            "start": x["core:sample_start"],
-            "stop": stop,
-        }
-        for n, (x, stop) in enumerate(zip(done.captures, stops, strict=True))
-    ]
     return Outcome(
         text=(
             f"{done.samples:,} samples at {done.rate:g} per second and {done.gain:g} dB of gain, "
             f"with {done.gaps} gap(s) of {done.lost:,} samples in all.\nTo scan them: "
             f"quicksense task=capture {shlex.quote('capture.path=' + quoted(str(done.path)))}"
         ),
-        rows=rows,
+        rows=rows_of(done.to_table()),
         answer={name: getattr(done, name) for name in _ANSWER} | {"path": str(done.path)},
         headline=headline("Samples lost to overflows", {"record": (done.lost, 0)}),
         title=done.path.name,

@@ -5,8 +5,9 @@ from typing import Any
 from ... import engine
 from ...detectors import InputError, Solver
 from ...engine.compressive.chaos import Chaotic
+from ...engine.display.text import aligned, with_error
 from ..cli.building import build_each, build_scenario, call
-from ..runs.outcome import Outcome, aligned, for_each, headline, result_rows, with_error
+from ..runs.outcome import Outcome, for_each, headline, result_rows
 
 _USUAL_RATIOS = (0.26, 0.31, 0.4, 0.5)
 _SHOWN = {"error": "error", "mse": "MSE", "spike_errors": "spikes missed", "coherence": "coherence"}

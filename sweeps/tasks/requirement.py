@@ -4,7 +4,8 @@ import math
 
 from ...engine.blocks.requirement import Requirement
 from ...engine.blocks.requirement_figures import REQUIRED, trial_table, varying
-from ..runs.outcome import Outcome, aligned, headline, rows_by_detector, rows_of, with_error
+from ...engine.display.text import aligned, with_error
+from ..runs.outcome import Outcome, headline, rows_by_detector, rows_of
 from ..runs.storage import Row
 
 MOST_LISTED = 40

@@ -13,19 +13,12 @@ from ...engine.blocks.figures import first_point_label
 from ...engine.blocks.requirement import required_samples, required_snr
 from ...engine.blocks.roc import Design
 from ...engine.blocks.trials import check_pair
+from ...engine.display.text import with_error
 from ...engine.models.source import source_of
 from ..cli.building import build_each, build_fused, build_scenario
 from ..cli.requested import refuse_unused
 from ..runs.grids import columns_of
-from ..runs.outcome import (
-    Outcome,
-    for_each,
-    headline,
-    in_brackets,
-    rows_by_detector,
-    rows_of,
-    with_error,
-)
+from ..runs.outcome import Outcome, for_each, headline, in_brackets, rows_by_detector, rows_of
 from ..runs.storage import Row
 from .descriptions import source_phrases
 from .requirement import MOST_LISTED, listing, requirement_outcome

@@ -6,11 +6,12 @@ from typing import Any
 from ... import engine, hardware
 from ...detectors import Solver
 from ...engine.compressive.figures import example_table
+from ...engine.display.text import aligned, with_error
 from ...engine.models.source import source_keywords
 from ..cli.building import build_one, build_source
 from ..cli.captures import open_capture
 from ..cli.requested import refuse_unused
-from ..runs.outcome import Outcome, aligned, headline, in_brackets, result_rows, rows_of, with_error
+from ..runs.outcome import Outcome, headline, in_brackets, result_rows, rows_of
 from .descriptions import source_phrases
 
 

@@ -5,8 +5,9 @@ from typing import Any
 
 from ... import engine
 from ...detectors.support import checks
+from ...engine.display.text import aligned, with_error
 from ..cli.building import call
-from ..runs.outcome import Outcome, aligned, headline, result_rows, with_error
+from ..runs.outcome import Outcome, headline, result_rows
 
 
 def run(

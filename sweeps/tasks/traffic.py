@@ -3,9 +3,10 @@
 from typing import Any
 
 from ... import hardware
+from ...engine.display.text import aligned, with_error
 from ..cli.captures import open_capture
 from ..cli.requested import refuse_unused
-from ..runs.outcome import Outcome, aligned, headline, with_error
+from ..runs.outcome import Outcome, headline, rows_of
 
 _MEANINGS = {
     "p": "the chance per sample that the user comes",
@@ -27,8 +28,7 @@ def run(
     recording, noise = open_capture(capture)
     found = hardware.busy_intervals(recording, noise=noise, min_gap=min_gap, min_length=min_length)
     traffic = hardware.estimate_traffic(found)
-    names = [*(name + end for name in _MEANINGS for end in ("", "_se")), "arrivals", "departures"]
-    row = {name: getattr(traffic, name) for name in names}
+    (row,) = rows_of(traffic.to_table())
     if traffic.rate:
         row |= {f"mean_{x}_s": 1 / (row[p] * traffic.rate) for x, p in _ENDED_BY.items()}
     settings = " ".join(

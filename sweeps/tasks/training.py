@@ -3,12 +3,13 @@
 from typing import Any, NamedTuple
 
 from ...detectors.support import checks
+from ...engine.display.text import aligned, with_error
 from ...engine.models.scenarios import Scenario
 from ...optim.thresholds.optimum import Optimum
 from ...optim.training.gradient import MOST_SCENARIOS
 from ..cli.building import build_scenario
 from ..cli.requested import refuse_unused
-from ..runs.outcome import aligned, headline, result_rows, with_error
+from ..runs.outcome import headline, result_rows
 from ..runs.storage import Row
 from .optima import optimum_answer
 

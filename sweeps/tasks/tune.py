@@ -8,6 +8,7 @@ from typing import Any
 from ... import optim
 from ...detectors.contract import Detector
 from ...detectors.support import checks
+from ...engine.display.text import aligned, with_error
 from ...engine.measures import measure_of
 from ...engine.models.source import source_of
 from ...engine.sequential.exact import has_fixed_snr
@@ -21,7 +22,6 @@ from ..cli.requested import refuse_unused
 from ..cli.scenario_keys import refuse_beyond_noise
 from ..runs.outcome import (
     Outcome,
-    aligned,
     effort,
     for_each,
     headline,
@@ -29,7 +29,6 @@ from ..runs.outcome import (
     result_rows,
     rows_by_detector,
     rows_of,
-    with_error,
 )
 from .descriptions import describe
 from .optima import (
