@@ -62,7 +62,7 @@ def lines_on(ax: Axes) -> list[Line]:
 
 def _legend_text(line: Line, label: str | None, has_several: bool) -> str:
     name = title_of(line.name) if label is None or has_several else ""
-    parts = with_mathematics(label or ""), plain(name), plain(line.detail)
+    parts = with_mathematics(label or ""), plain(", ".join(filter(None, [name, line.detail])))
     # Matplotlib leaves a label that starts with an underscore out of the legend.
     return ", ".join(filter(None, parts)).lstrip("" if label else "_")
 

@@ -4,6 +4,7 @@ import weakref
 from typing import Any
 
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.legend import Legend
 from matplotlib.lines import Line2D
@@ -52,6 +53,11 @@ def lay_out(figure: Any, row: list[Axes], is_wide: bool) -> None:
 def _covers_a_line(ax: Axes, legend: Legend) -> bool:
     box = legend.get_window_extent().padded(-_PADDING_INCHES * ax.figure.dpi)
     if box.width > ax.bbox.width or box.height > ax.bbox.height:
+        return True
+    bars = (
+        x for each in ax.collections if isinstance(each, LineCollection) for x in each.get_paths()
+    )
+    if any(ax.transData.transform_path(bar).intersects_bbox(box, filled=False) for bar in bars):
         return True
     return any(
         path.intersects_bbox(box, filled=False)

@@ -105,6 +105,8 @@ def _fill(
             ax.tick_params(labelleft=False)
             panel = panel.replace(y_label="")
         draw(ax, panel, label, keywords, positions)
+        taken = [positions[line.name, line.detail] for line in panel.lines]
+        ax.set_prop_cycle(style.cycle_from(max(taken, default=-1) + 1))
         if not (texts := set(ax.get_legend_handles_labels()[1])) <= listed:
             add_legend(ax)
         listed |= texts

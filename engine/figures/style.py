@@ -79,6 +79,12 @@ def cycled(position: int) -> dict[str, Any]:
     return cycle[position % len(cycle)]
 
 
+def cycle_from(position: int) -> Any:
+    cycle = rcParams["axes.prop_cycle"]
+    first = position % len(cycle)
+    return cycle[first:].concat(cycle[:first]) if first else cycle
+
+
 def colour(position: int) -> Any:
     return cycled(position).get("color", rcParams["lines.color"])
 
