@@ -1,4 +1,5 @@
 import ast
+import re
 from pathlib import Path
 
 import pytest
@@ -29,3 +30,20 @@ assert not {"hydra", "wandb", "matplotlib", "xarray", "pandas", "tqdm", "uhd"} &
 """
     done = python("-c", script)
     assert done.returncode == 0, done.stderr
+
+
+def test_a_job_that_draws_nothing_does_not_load_matplotlib():
+    """Only the drawer, and the modules that are imported when it is needed, may import it."""
+    drawers = {
+        f"engine/figures/{x}.py" for x in ("drawing", "legends", "scales", "sheets", "style")
+    }
+    drawers |= {
+        "sweeps/figures/plotting.py",
+        "sweeps/figures/writing.py",
+        "sweeps/cli/redrawing.py",
+    }
+    names = {"matplotlib", *(Path(each).stem for each in drawers)}
+    for path in (path for layer in LAYERS for path in (ROOT / layer).rglob("*.py")):
+        if path.relative_to(ROOT).as_posix() not in drawers:
+            imports = re.findall(r"^(?:from|import) (\S+)", path.read_text(), re.MULTILINE)
+            assert not names & {part for each in imports for part in each.split(".")}, path

@@ -71,7 +71,7 @@ def _misses(panel: Panel) -> Panel:
         for x in panel.lines
     ]
     label = "Miss probability 1 - Pd"
-    return panel.replace(lines=lines, y_label=label, x_scale="log", y_scale="log")
+    return panel.replace(lines=lines, y_label=label, x_scale="log", y_scale="log", y_range=(0, 1))
 
 
 def first_point_label(table: Table) -> str:

@@ -43,6 +43,7 @@ def answers(table: Table, name: str) -> Panel:
     return overlay(panels).replace(
         y_label=REQUIRED[solved],
         x_scale="log" if along == "pfa" else "linear",
+        y_range=(0 if solved == "samples" else None, None),
         y_scale="log" if solved == "samples" else "linear",
     )
 

@@ -38,6 +38,9 @@ def fit(ax: Axes, panel: Panel, lines_on: Callable[[Axes], list[Line]]) -> None:
         guides += [line.wall for line in lines if line.wall is not None and name == "x"]
         spanned = finite(np.concatenate([[], *values, guides]))
         _choose_scale(ax, name, scale, values, spanned)
+        locator = getattr(ax, f"{name}axis").get_major_locator()
+        if values and isinstance(locator, ticker.MaxNLocator):
+            locator.set_params(integer=all(x.dtype.kind == "i" for x in values))
         is_cropped = any(
             x is not getattr(line, name) for x, line in zip(values, lines, strict=True)
         )
@@ -73,7 +76,9 @@ def _choose_scale(
             if axis.get_scale() == "log":
                 ax.set(**{f"{name}scale": "linear"})
             return
-        is_log = is_geometric(spanned) or any(map(is_geometric, values))
+        # A line that lies far below another would be flat.
+        tops = np.array([x.max() for each in values if len(x := finite(each))])
+        is_log = any(map(is_geometric, [spanned, tops, *values]))
     else:
         is_log = span >= _LEAST_LOG_SPAN and spanned.min() >= 0
     if not is_log:

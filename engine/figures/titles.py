@@ -1,4 +1,4 @@
-"""The names of detectors and rules as a paper writes them."""
+"""The names of detectors, rules and models as a paper writes them."""
 
 import re
 
@@ -44,6 +44,14 @@ _TITLES = {
     "and": "AND",
     "majority": "Majority",
     "chair_varshney": "Chair-Varshney",
+    "soft": "Soft",
+    "bpsk": "BPSK",
+    "qpsk": "QPSK",
+    "ofdm": "OFDM",
+    "rayleigh": "Rayleigh",
+    "rician": "Rician",
+    "nakagami": "Nakagami",
+    "none": "None",
     "hopfield": "Hopfield",
 }
 

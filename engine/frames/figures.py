@@ -103,7 +103,6 @@ def _map(timings: Table, best: Point | None, floor: float | None) -> Panel:
             ax.contour(sending, sensing, costs, 4, colors=[keywords.get("color", "white")]).clabel()
             return
         ax.grid(False)
-        ax.locator_params(integer=True)
         top, shades = np.nanquantile(costs, 0.8), colour_map("cividis")
         # As vectors, the cells would show seams in a PDF viewer.
         mesh = ax.pcolormesh(sending, sensing, costs, cmap=shades, vmax=top, rasterized=True)

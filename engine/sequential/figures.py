@@ -42,8 +42,8 @@ def _delay_against_false_alarms(table: Table, name: str, best: int | None) -> Pa
     shown = rows(table, order[is_shown[order]] if is_log else order)
     marked = None if best is None else (dfa[best], table["dd"][best])
     line = Line(name, shown["dfa"], shown["dd"], shown["dd_se"], shown["dfa_se"], best=marked)
-    scale = "log" if is_log else "linear"
-    return Panel(axis_label("dfa"), axis_label("dd"), [line], x_scale=scale, y_range=(0, None))
+    panel = Panel(axis_label("dfa"), axis_label("dd"), [line], x_range=(0, None), y_range=(0, None))
+    return panel.replace(x_scale="log") if is_log else panel
 
 
 def ranking(table: Table, kind: str, ranked_by: str, measure: str | None = None) -> Panel:

@@ -22,8 +22,9 @@ from quicksense.sweeps import tasks
 from quicksense.sweeps.runs import launch
 
 CONF = Path(__file__).parents[2] / "conf"
-# No task sees these keys, and `test_the_reporting_keys_act` covers them.
-REPORTING = {"figures", *(f"wandb.{key}" for key in ("mode", "project", "entity", "group", "tags"))}
+# No task sees these keys, and `test_the_reporting_keys_act` and test_figures.py cover them.
+REPORTING = {"figures", "titles"}
+REPORTING |= {f"wandb.{key}" for key in ("mode", "project", "entity", "group", "tags")}
 # A real run would compile ten kernels for each of these.
 ADAPTIVE_LINK = {"signal": "ofdm", "noise_uncertainty_db": 1, "subcarriers": 20, "prefix": 3}
 SOURCE_KEYS = {f"scenario.{key}" for key in OmegaConf.load(CONF / "source.yaml")}
@@ -69,7 +70,8 @@ def leaves(node, prefix=""):
 
 
 def test_every_key_has_a_case():
-    assert COMMANDS.keys() == set(tasks.NAMES) and launch.REPORTING_KEYS == ("wandb", "figures")
+    assert COMMANDS.keys() == set(tasks.NAMES)
+    assert launch.REPORTING_KEYS == ("wandb", "figures", "titles")
     covered, missing = {}, []
     with hydra.initialize_config_module("quicksense.conf", version_base="1.3"):
         for task in tasks.NAMES:
