@@ -44,8 +44,12 @@ SECTIONS = {
 }
 """The title for the names from each part of a package. "" takes the rest."""
 
-UNEXPORTED = {"detectors": ["cooperative.neural.NeuralFusion"]}
-"""Classes that users get from a function, and never build themselves."""
+UNEXPORTED = {
+    "detectors": ["cooperative.neural.NeuralFusion"],
+    "engine": ["display.tabular.Tabular"],
+    "sweeps": ["runs.loading.Job"],
+}
+"""Classes that users meet in what a function returns, and never build themselves."""
 
 
 def add_names(_: Sphinx, page: str, source: list[str]) -> None:
@@ -59,9 +63,10 @@ def add_names(_: Sphinx, page: str, source: list[str]) -> None:
         value = getattr(module, name)
         _root, home, part, *_file = inspect.getmodule(value).__name__.split(".")
         if home == package:
-            entries[part if part in titles else ""].append(_entry(module.__name__, name, value))
+            entries.get(part, entries[""]).append(_entry(module.__name__, name, value))
     for path in UNEXPORTED.get(package, []):
-        entries[path.split(".")[0]].append(f".. autoclass:: {module.__name__}.{path}")
+        entry = f".. autoclass:: {module.__name__}.{path}\n   :members:"
+        entries.get(path.split(".")[0], entries[""]).append(entry)
     for part, title in titles.items():
         directives = "\n\n".join([f".. currentmodule:: {module.__name__}", *entries[part]])
         source[0] += f"\n## {title}\n\n```{{eval-rst}}\n{directives}\n```\n"
