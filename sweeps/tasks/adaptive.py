@@ -10,21 +10,14 @@ from ...detectors.change.adaptive import Adaptive
 from ...detectors.change.m_shiryaev import MOST_CHARTS
 from ...detectors.contract import Detector
 from ...detectors.support import checks
+from ...engine.display.text import aligned, with_error
 from ...engine.measures import weights_only
 from ...engine.models.source import source_keywords
 from ...engine.montecarlo.progress import parts, stage
 from ..cli.building import build, build_detectors, build_scenario
 from ..cli.requested import refuse_unused
 from ..cli.scenario_keys import refuse_fading
-from ..runs.outcome import (
-    Outcome,
-    aligned,
-    for_each,
-    headline,
-    result_rows,
-    rows_by_detector,
-    with_error,
-)
+from ..runs.outcome import Outcome, for_each, headline, result_rows, rows_by_detector
 
 
 class _Study(NamedTuple):
@@ -82,17 +75,6 @@ def run(
                 table, optim.unknown_snr(each, scenario, table, truths, **options), errors
             )
 
-    def draw() -> dict[str, Any]:
-        from ..figures.study_figures import estimate_errors, penalty_against_snr
-        from ..figures.style import title_of
-
-        return {"gp_against_snr": penalty_against_snr(rules, f"{title}; 95% intervals")} | {
-            f"estimate_error_{number}": estimate_errors(
-                study.errors, f"{title_of(label)}, change after sample {change}; 95% bands"
-            )
-            for number, (label, study) in enumerate(studies.items(), 1)
-        }
-
     studies, interrupted = for_each(detectors, evaluate, lambda study: study.rules, simulates=True)
     rules = {label: study.rules for label, study in studies.items()}
     title = (
@@ -109,10 +91,11 @@ def run(
         ),
         rows=rows_by_detector(rules),
         answer={
-            "fixed_threshold": {label: result.threshold[1, 0] for label, result in rules.items()}
+            "fixed_threshold": {label: result.threshold[1, 0] for label, result in rules.items()},
+            "change": change,
         },
         headline=headline("Mean GP over the true SNRs (bits)", means),
-        draw=draw,
+        title=title,
         interrupted=interrupted,
         rate=scenario.rate,
         tables={

@@ -2,9 +2,12 @@
 
 from typing import Any
 
+from ...engine.display.text import with_error
+from ...engine.frames.figures import LONGEST_TIMELINE
 from ...engine.frames.floor import CostFloor
 from ...engine.frames.measurement import Costs
-from ..runs.outcome import GC_LABEL, headline, with_error
+from ...engine.frames.timeline import Timeline
+from ..runs.outcome import GC_LABEL, headline
 
 THROUGHPUT_LABEL = "Throughput (share of the time)"
 COST_HEADER = ["GC (bits)", "Tint (samples)", "Tsow (samples)", "throughput", "interfering"]
@@ -24,6 +27,10 @@ def cost_headline(winners: dict[str, Costs], max_interfering: float | None) -> d
 
 def floor_answer(floor: CostFloor | None) -> dict[str, float | None]:
     return {"floor_gc": floor and floor.gc, "floor_gc_se": floor and floor.gc_se}
+
+
+def timeline_data(run: Timeline) -> dict[str, Any]:
+    return {"timeline": {x: getattr(run, x)[:LONGEST_TIMELINE] for x in ("busy", "sending")}}
 
 
 def goal_line(floor: CostFloor | None, gc: float, max_interfering: float | None) -> list[str]:

@@ -4,10 +4,11 @@ import math
 from typing import Any
 
 from ... import engine, optim
+from ...engine.display.text import aligned, with_error
 from ...engine.run_lengths.delays import LONGEST_DELAY
 from ..cli.building import build_detectors, build_scenario
 from ..cli.requested import refuse_unused
-from ..runs.outcome import Outcome, aligned, headline, result_rows, with_error
+from ..runs.outcome import Outcome, headline, result_rows
 from .descriptions import describe_air
 
 _TITLES = {
@@ -43,11 +44,6 @@ def run(
         seed=seed,
     )
 
-    def draw() -> dict[str, Any]:
-        from ..figures.operating_figures import operating_figures
-
-        return operating_figures(curves, f"{describe_air(scenario)}; 95% bars")
-
     rows = result_rows(curves)
     last = {row["detector"]: (row["worst_case"], row["worst_case_se"]) for row in rows}
     return Outcome(
@@ -55,7 +51,7 @@ def run(
         rows=rows,
         answer={"points": rows, "deadline": curves.deadline},
         headline=headline(f"Worst-case delay (samples),\nat ARL {curves.targets[-1]:g}", last),
-        draw=draw,
+        title=describe_air(scenario),
         interrupted=curves.interrupted,
         rate=curves.rate,
     )
