@@ -24,6 +24,8 @@ FILE_NAME = "detector.json"
 
 
 class Saved(NamedTuple):
+    """A loaded detector, and the threshold that was saved with it, if any."""
+
     detector: Detector
     threshold: float | None
 

@@ -59,6 +59,7 @@ def geolocation_for(scenario: Band, rule: str = "chapter", terms: int | None = N
 
 
 def likelihood_fusion_for(scenario: Band) -> LikelihoodFusion:
+    """The best soft rule for the scenario's receivers and fading."""
     checks.instance("The scenario", scenario, Band, "engine.Band(gains_db=[0, 3])")
     check_pair(LikelihoodFusion([0]), scenario)
     if not (scenario.has_steady_noise and scenario.has_steady_gain) or scenario.shadowing_db:
@@ -100,6 +101,7 @@ def chair_varshney_for(
 def hopfield_for(
     scenario: SensorBlocks, local: BlockDetector, local_pfa: float = 0.1, seed: int = 1
 ) -> Hopfield:
+    """The Hopfield vote, with the local threshold that gives each receiver `local_pfa`."""
     return Hopfield(local, local_roc(local, scenario, local_pfa, seed=seed).threshold[0, 0])
 
 

@@ -21,12 +21,16 @@ GROUPS = (*COMPARED, "capture", "experiment", "penalties", "scenario", "task")
 def expand(argument: str) -> str:
     """Replace each list of options in an argument by the name of an option that is made for it."""
     key, _, text = argument.partition("=")
-    if (group := key.lstrip("+")) not in GROUPS or "[" not in text or os.path.exists(text):
+    if (group := key.lstrip("+")) not in GROUPS or os.path.exists(text):
+        return argument
+    # In a sweep over names and saved detectors, each of the latter is a list of one.
+    is_mixed = len({_is_saved(group, name) for name in text.split(",")}) > 1
+    if "[" not in text and not is_mixed:
         return argument
     (override,) = OverridesParser.create().parse_overrides([argument])
     is_sweep = override.is_sweep_override()
     values: list[Any] = list(override.sweep_iterator()) if is_sweep else [override.value()]
-    if not any(isinstance(value, list) for value in values):
+    if not (is_mixed or any(isinstance(value, list) for value in values)):
         return argument
     names = (_option_for(group, x if isinstance(x, list) else [x]) for x in values)
     words = (name if re.fullmatch(r"[\w+/-]+", name, re.ASCII) else quoted(name) for name in names)

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from quicksense import detectors, optim, sweeps
+from quicksense import detectors, engine, optim, sweeps
 
 EXACT = "estimator=exact thresholds=[2] precision=0.1"
 SPIKES = "task=recovery scenario.length=32 scenario.spikes=3 measurements=16"
@@ -88,3 +88,12 @@ def test_a_list_that_cannot_run_whole_is_refused(quicksense, tmp_path, arguments
         (tmp_path / "configs/detector/energy.yaml").write_text("_target_: mine.Energy\n")
     done = quicksense(arguments)
     assert done.returncode == 1 and message in done.stderr and len(done.stderr.splitlines()) == 1
+
+
+def test_a_sweep_mixes_names_and_saved_detectors(quicksense, tmp_path):
+    optim.save_detector(tmp_path / "tuned.json", detectors.cusum(3))
+    keys = "thresholds=[4] estimator=exact figures=false hydra.sweep.dir=out"
+    done = quicksense(f"-m detector=cusum,tuned.json {keys}")
+    assert done.returncode == 0, done.stderr
+    exact = [engine.exact_curve(detectors.cusum(x), engine.Appearance(), 4).gp[0] for x in (0, 3)]
+    assert list(sweeps.load(tmp_path / "out").table.gp) == pytest.approx(exact, 1e-3)
