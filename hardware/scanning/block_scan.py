@@ -1,6 +1,6 @@
 """A block detector's way through a recording, one block after another."""
 
-import functools
+import math
 from collections.abc import Iterator
 
 import jax
@@ -22,6 +22,7 @@ from ..noise import Noise
 from ..recording import Recording, Stretch
 from ..resampling import RecordedNoise
 from .calibration import Thresholds, noise_replays
+from .reach import check_reach, loud_gain
 from .scan import Chunk
 
 _CHUNK_SAMPLES = 2**19
@@ -46,10 +47,17 @@ def calibrate_blocks(
     mtfa = checks.number(
         "mtfa", mtfa, 2 * samples, _MOST_CALIBRATED_MTFA, " for blocks of this length"
     )
-    scenarios = (
-        _NoiseBlocks(replay=x, samples=samples, is_occupied=False) for x in noise_replays(noise)
-    )
-    return Thresholds(*(threshold_at(detector, each, samples / mtfa, seed) for each in scenarios))
+    ideal, recorded = replays = noise_replays(noise)
+    scenarios = (_NoiseBlocks(replay=x, samples=samples, is_occupied=False) for x in replays)
+    levels = Thresholds(*(threshold_at(detector, each, samples / mtfa, seed) for each in scenarios))
+
+    def statistics(replay: RecordedNoise, gain: float = 1) -> np.ndarray:
+        iq = (replay.table[0] + 1j * replay.table[1]) * math.sqrt(gain)
+        return _statistics_of(detector, iq, samples)
+
+    quiet = np.append(statistics(ideal), statistics(recorded))
+    check_reach(detector.name, max(levels), quiet, statistics(recorded, loud_gain(recorded)))
+    return levels
 
 
 class BlockScan:
@@ -64,29 +72,37 @@ class BlockScan:
             threshold,
             noise,
         )
-        self.count = 2 ** (max(_CHUNK_SAMPLES // samples, 1).bit_length() - 1)
 
     def chunks(self, recording: Recording, stretch: Stretch) -> Iterator[Chunk]:
         """Flips are at the first sample of a block, and each sample has its block's statistic."""
-        workers, span, was_busy = available_workers(), self.count * self.samples, False
-        kernel = functools.partial(workers.kernel(_statistics), as_float32(self.detector))
+        span, was_busy = _blocks_in_a_chunk(self.samples) * self.samples, False
 
         def measure(start: int) -> tuple[int, int, np.ndarray]:
             stop = min(start + span, stretch.stop)
             samples = self.noise.normalised(recording.read(stretch.segment, start, stop))
             whole, spare = divmod(stop - start, self.samples)
-            statistics = np.asarray(kernel(np.resize(samples, (self.count, self.samples))))[:whole]
+            statistics = _statistics_of(self.detector, samples, self.samples)[:whole]
             if np.isnan(statistics).any():
                 raise not_a_number(self.detector.name)
             return start, stop, np.append(statistics, [np.nan] * int(spare > 0))
 
-        with Threads(workers) as threads:
+        with Threads(available_workers()) as threads:
             for start, stop, statistics in threads.map(measure, range(*stretch[1:], span)):
                 is_busy = statistics >= self.threshold
                 flips = start + self.samples * np.flatnonzero(np.diff(is_busy, prepend=was_busy))
                 was_busy = is_busy[-1]
                 per_sample = np.broadcast_to(statistics[:, None], (len(statistics), self.samples))
                 yield Chunk(start, stop, flips, per_sample)
+
+
+def _blocks_in_a_chunk(samples: int) -> int:
+    return 2 ** (max(_CHUNK_SAMPLES // samples, 1).bit_length() - 1)
+
+
+def _statistics_of(detector: BlockDetector, iq: np.ndarray, samples: int) -> np.ndarray:
+    """Those of one chunk's blocks, which `iq` is cut or repeated to fill."""
+    blocks = np.resize(iq, (_blocks_in_a_chunk(samples), samples))
+    return np.asarray(available_workers().kernel(_statistics)(as_float32(detector), blocks))
 
 
 def _statistics(detector: BlockDetector, blocks: jax.Array) -> jax.Array:

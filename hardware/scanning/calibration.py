@@ -25,6 +25,7 @@ from ...engine.montecarlo.simulation import as_float32
 from ...engine.montecarlo.workers import Threads, available_workers
 from ..noise import Noise
 from ..resampling import BLOCK, RecordedNoise
+from .reach import check_reach, loud_gain
 
 _RUNS = {2**12: 2048, 2**14: 1024, 2**16: 512, 2**18: 256, 2**20: 256}
 """How many runs there are of each length."""
@@ -48,10 +49,14 @@ def calibrate(detector: Detector, noise: Noise, mtfa: float, seed: int) -> Thres
     if isinstance(detector, Matched) and detector.predicted is not None:
         # A rule that expects coloured noise would take white noise for a signal.
         length, peaks = _settled_peaks(detector, recorded, mtfa, seed)
-        return Thresholds(-math.inf, _level(peaks, detector.scale, length / mtfa))
-    length, peaks = _settled_peaks(detector, ideal, mtfa, seed)
-    both = peaks, _peaks(detector, recorded, length, len(peaks), seed)[1]
-    return Thresholds(*(_level(each, detector.scale, length / mtfa) for each in both))
+        both = [peaks]
+    else:
+        length, peaks = _settled_peaks(detector, ideal, mtfa, seed)
+        both = [peaks, _peaks(detector, recorded, length, len(peaks), seed)[1]]
+    levels = [_level(each, detector.scale, length / mtfa) for each in both]
+    loud = _run_peaks(detector, recorded, length, _CPU_LANES, seed, loud_gain(recorded))[1]
+    check_reach(detector.name, max(levels), np.concatenate(both), loud)
+    return Thresholds(levels[0] if len(both) == 2 else -math.inf, levels[-1])
 
 
 def noise_replays(noise: Noise) -> list[RecordedNoise]:
@@ -102,7 +107,7 @@ def _level(peaks: np.ndarray, scale: str, alarms: float) -> float:
     else:
         top = np.sort(np.log(peaks) if scale == "linear" else peaks)[-_HIGHEST - 1 :]
         level = float(top[0] + (top[1:] - top[0]).mean() * math.log(fewest / alarms))
-        level = math.exp(min(level, 70)) if scale == "linear" else level
+        level = math.exp(min(level, 700)) if scale == "linear" else level
     # A peak that keeps recurring must not itself alarm.
     return level + 1e-5 * abs(level)
 
@@ -110,31 +115,48 @@ def _level(peaks: np.ndarray, scale: str, alarms: float) -> float:
 def _peaks(
     detector: Detector, replay: RecordedNoise, length: int, count: int, seed: int
 ) -> np.ndarray:
-    """The highest statistic in the first quarter of each run, and in the whole of it."""
-    workers = available_workers()
-    lanes = _CPU_LANES if workers.platform == "cpu" else count
-    kernel, block = workers.kernel(_tile_peaks, "block"), min(replay.block, length // 4)
-    i, q = replay.table
-    table = jnp.asarray(i + 1j * q if detector.needs_iq else i * i + q * q)
-
-    def tile(number: int) -> np.ndarray:
-        random = np.random.default_rng([seed, number])
-        gains = np.exp(replay.power_error * random.standard_normal(lanes, np.float32))
-        starts = random.integers(0, int(replay.length), (length // block, lanes), np.int32)
-        peaks = np.asarray(kernel(as_float32(detector), table, starts, gains, block=block))
-        return peaks[[len(peaks) // 4 - 1, -1]]
-
-    with Threads(workers) as threads:
-        peaks = np.concatenate(list(threads.map(tile, range(count // lanes))), 1)
+    """`_run_peaks` on noise alone, with more room for a detector that runs out of it."""
+    peaks = _run_peaks(detector, replay, length, count, seed)
     if not np.isnan(peaks).any():
-        return peaks.astype(np.float64)
+        return peaks
     if (larger := detector.enlarged()) is None:
         raise not_a_number(detector.name)
     return _peaks(larger, replay, length, count, seed)
 
 
+def _run_peaks(
+    detector: Detector, replay: RecordedNoise, length: int, count: int, seed: int, rise: float = 1
+) -> np.ndarray:
+    """The highest statistic in the first quarter of each run, and in the whole of it.
+
+    After that quarter, the power is multiplied by `rise`.
+    """
+    workers = available_workers()
+    lanes = _CPU_LANES if workers.platform == "cpu" else count
+    kernel, block = workers.kernel(_tile_peaks, "block"), min(replay.block, length // 4)
+    i, q = replay.table
+    table = jnp.asarray(i + 1j * q if detector.needs_iq else i * i + q * q)
+    rises = np.repeat(np.float32([1, rise, rise, rise]), length // block // 4)
+
+    def tile(number: int) -> np.ndarray:
+        random = np.random.default_rng([seed, number])
+        gains = np.exp(replay.power_error * random.standard_normal(lanes, np.float32))
+        starts = random.integers(0, int(replay.length), (length // block, lanes), np.int32)
+        peaks = np.asarray(kernel(as_float32(detector), table, starts, gains, rises, block=block))
+        return peaks[[len(peaks) // 4 - 1, -1]]
+
+    with Threads(workers) as threads:
+        peaks = np.concatenate(list(threads.map(tile, range(count // lanes))), 1)
+    return np.minimum(peaks, np.finfo(np.float32).max).astype(np.float64)
+
+
 def _tile_peaks(
-    detector: Detector, table: jax.Array, starts: jax.Array, gains: jax.Array, block: int
+    detector: Detector,
+    table: jax.Array,
+    starts: jax.Array,
+    gains: jax.Array,
+    rises: jax.Array,
+    block: int,
 ) -> jax.Array:
     """Each lane's peak so far, after each block. `table` holds energies, or samples if needed."""
 
@@ -145,13 +167,15 @@ def _tile_peaks(
     first = initial_state(detector, example)
     step_lanes = map_lanes(decide, first, example.energy, example.iq)
 
-    def run_block(carry: tuple[Any, jax.Array], start: jax.Array) -> tuple[Any, jax.Array]:
+    def run_block(carry: tuple[Any, jax.Array], drawn: Any) -> tuple[Any, jax.Array]:
+        start, gain = drawn[0], drawn[1] * gains
+
         def step(index: jax.Array, old: tuple[Any, jax.Array]) -> tuple[Any, jax.Array]:
             value = table.at[start + index].get(
                 mode="promise_in_bounds", wrap_negative_indices=False
             )
-            iq = value * jnp.sqrt(gains) if detector.needs_iq else None
-            energy = value * gains if iq is None else iq.real**2 + iq.imag**2
+            iq = value * jnp.sqrt(gain) if detector.needs_iq else None
+            energy = value * gain if iq is None else iq.real**2 + iq.imag**2
             state, statistic = spread_like(step_lanes(old[0], energy, iq), old)
             return state, jnp.maximum(old[1], statistic)
 
@@ -160,6 +184,6 @@ def _tile_peaks(
 
     def run() -> jax.Array:
         states = jax.tree.map(lambda leaf: jnp.repeat(leaf[..., None], len(gains), -1), first)
-        return lax.scan(run_block, (states, jnp.full_like(gains, -jnp.inf)), starts)[1]
+        return lax.scan(run_block, (states, jnp.full_like(gains, -jnp.inf)), (starts, rises))[1]
 
     return in_one_kernel(run)

@@ -1,5 +1,8 @@
 """What a user should know about a scan. An ordinary recording earns no note."""
 
+import numpy as np
+
+from .reach import WITHSTAND_IMPULSES
 from .search.search import Found
 from .watchers import Setting
 
@@ -49,6 +52,7 @@ _READINGS = {
 }
 _NOTED_IMPULSES, _NOTED_IMPULSE_RATE = 10, 1e-5
 _NOTED_POWER_ERROR = 0.05
+_NOTED_RISE = 0.3
 
 
 def of_search(
@@ -67,14 +71,28 @@ def of_search(
     return list(dict.fromkeys(notes))
 
 
-def of_detector(settings: list[Setting]) -> list[str]:
+def of_detector(settings: list[Setting], scale: str) -> list[str]:
     notes = []
     for setting in dict.fromkeys(settings):
         noise = setting.noise
-        notes += noise.departures()
+        notes += (departures := noise.departures())
+        if departures and _is_raised(setting, scale):
+            notes.append(
+                f"This noise raises the threshold from {setting.ideal_threshold:.3g} to "
+                f"{setting.threshold:.3g}, so bursts that white noise would show may be missed. "
+                + WITHSTAND_IMPULSES
+            )
         if noise.power_error > _NOTED_POWER_ERROR:
             notes.append(
                 f"{len(noise.samples):,} samples give the noise's power to only "
                 f"{noise.power_error:.0%}. Set noise to a longer stretch."
             )
     return list(dict.fromkeys(notes))
+
+
+def _is_raised(setting: Setting, scale: str) -> bool:
+    if setting.ideal_threshold is None or setting.ideal_threshold == -np.inf:
+        return False
+    levels = np.array([setting.ideal_threshold, setting.threshold])
+    ideal, used = np.log(levels) if scale == "linear" else levels
+    return used - ideal > _NOTED_RISE * abs(ideal)

@@ -156,6 +156,6 @@ def watched(
         dc[rows[:, 0]],
         settings,
         scanned,
-        notes.of_detector(settings),
+        notes.of_detector(settings, watcher.scale),
         lambda segment, samples: np.full(len(samples), power[segment]),
     )

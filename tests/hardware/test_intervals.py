@@ -101,6 +101,7 @@ def test_the_default_threshold_holds_its_rate_on_real_kinds_of_noise(kind):
     notes = " ".join(found.notes)
     assert not notes if kind == "ideal" else kind in notes
     assert (setting.threshold > 1.3 * setting.ideal_threshold) == (kind not in ("ideal", "DC"))
+    assert ("raises the threshold" in notes) == (kind not in ("ideal", "DC"))
 
 
 @pytest.mark.slow
