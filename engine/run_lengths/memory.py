@@ -35,8 +35,8 @@ class Memory(NamedTuple):
     """Whether the distant past still shows in some runs, as it does in an unwindowed GLR."""
     period: int = 1
     """The length of its blocks, if it works in blocks. `samples` holds an even number of them."""
-    level: float = 0.0
-    """A threshold that noise passes every few samples."""
+    low_threshold: float = 0.0
+    """One that noise passes every few samples."""
 
 
 def memory_of(case: NoiseCase) -> Memory | None:
@@ -81,15 +81,15 @@ class _Copies:
             same = np.mean(np.abs(gaps[0]) <= _SAME)
             if time < _SHORT_MEMORY or _creeps(gaps[0]):
                 continue
-            level = float(np.median(ends[0].peak))
+            low = float(np.median(ends[0].peak))
             if close_at[0] and same >= _NEARLY_ALL:
                 # A slow part of the state may seldom show in the statistic, and yet set it off.
                 # One that never agrees, such as a running total, may be harmless.
-                found = Memory(int(close_at.max()), False, period, level)
+                found = Memory(int(close_at.max()), False, period, low)
                 if is_close.all():
                     break
             elif same >= _SOME and found is None:
-                return Memory(2 * period * math.ceil(time / 32 / period), True, period, level)
+                return Memory(2 * period * math.ceil(time / 32 / period), True, period, low)
         return found
 
     def _advance(self, state: Any, time: int, steps: int) -> Stepped:

@@ -120,7 +120,7 @@ class RareRuns:
         first = _FIRST_MEMORIES * self.memory.samples
         return max(self.horizons[method], first * math.ceil(min(tail, _LONGEST_HORIZON) / first))
 
-    def pilot(self, levels: np.ndarray, longest: Any) -> Found | None:
+    def pilot(self, levels: np.ndarray, longest: Any) -> Found:
         """Rough means. Those over `longest` are not worth a longer horizon or another method."""
         best = None
         for method in self.methods:
@@ -129,6 +129,7 @@ class RareRuns:
             is_open = (best.method == "") & ~is_short
             if not np.any(is_open & ((best.mean <= longest) | np.all(best.method == ""))):
                 break
+        assert best is not None
         return best
 
     def _best_setting(
@@ -223,7 +224,7 @@ class RareRuns:
         thresholds, with a heavy weight. So the weights must be light on a ladder of those too.
         """
         horizon, top = self.horizons[method], levels.max()
-        bottom = min(self.memory.level, top)
+        bottom = min(self.memory.low_threshold, top)
         even = np.geomspace if case.detector.scale == "linear" and bottom > 0 else np.linspace
         thresholds = np.append(levels, even(bottom, top, _RUNGS + 2)[1:-1])
 

@@ -51,8 +51,10 @@ class RunLengths:
 
     @property
     def failure(self) -> str:
-        """Why no rare-event method holds."""
-        return "estimator is plain" if self.estimator == "plain" else self.rare[0].failure
+        """Why some noise has no rare-event method."""
+        if self.estimator == "plain":
+            return "estimator is plain"
+        return min(self.rare, key=lambda rare: bool(rare.methods)).failure
 
     def rough(self, levels: np.ndarray, longest: float) -> np.ndarray:
         """Means from small runs. Those over `longest` may be far too long."""
@@ -60,7 +62,7 @@ class RunLengths:
         if self.is_plain_up_to(longest):
             return self._plain_guess(levels, horizon)
         short = self._plain_guess(levels, FIRST_HORIZON)
-        pilots = [pilot.mean for pilot in self._pilots(levels, longest) if pilot is not None]
+        pilots = [pilot.mean for pilot in self._pilots(levels, longest)]
         return np.where(short <= FIRST_HORIZON, short, np.min(pilots, 0))
 
     @stage()
@@ -77,7 +79,7 @@ class RunLengths:
             with contextlib.suppress(TooLong):
                 return self.plain.worst(levels, **self.limits)
 
-        jobs, is_plain = self._plan(levels)
+        jobs, failed = self._plan(levels)
         mean, error = np.full(len(levels), np.inf), np.zeros(len(levels))
         runs: list[Run] = []
         self.used = []
@@ -89,8 +91,9 @@ class RunLengths:
             self.used += [estimator] if estimator not in self.used else []
 
         # Plain runs come first, as they are quick to refuse.
-        if is_plain.any():
-            keep(np.flatnonzero(is_plain), self._plainly(levels[is_plain]), "plain")
+        if failed:
+            places = np.array(sorted(failed))
+            keep(places, self._plainly(levels[places], [failed[n] for n in places]), "plain")
         for rare, method, places in jobs:
             if runs:
                 runs[-1].finished()
@@ -100,28 +103,34 @@ class RunLengths:
 
     def _plan(
         self, levels: np.ndarray
-    ) -> tuple[list[tuple[RareRuns, str, np.ndarray]], np.ndarray]:
-        """The rare-event runs to make, each with its thresholds, and those left to plain runs."""
+    ) -> tuple[list[tuple[RareRuns, str, np.ndarray]], dict[int, RareRuns]]:
+        """The rare-event runs to make, each with the places of its thresholds.
+
+        Then the places that are left to plain runs, each with the noise that left it.
+        """
+        for rare in self.rare:
+            if not rare.methods:
+                return [], dict.fromkeys(range(len(levels)), rare)
         pilots = self._pilots(levels, LONGEST_MEAN)
-        if any(pilot is None for pilot in pilots):
-            return [], np.ones(len(levels), bool)
-        found: list[Found] = [pilot for pilot in pilots if pilot is not None]
-        least = np.min([pilot.mean for pilot in found], 0)
-        is_plain, jobs = np.zeros(len(levels), bool), []
-        for rare, pilot in zip(self.rare, found, strict=True):
+        least = np.min([pilot.mean for pilot in pilots], 0)
+        failed: dict[int, RareRuns] = {}
+        jobs = []
+        for rare, pilot in zip(self.rare, pilots, strict=True):
             contends = pilot.mean <= _CONTENDING * least
-            is_plain |= contends & (pilot.method == "")
+            is_left = contends & (pilot.method == "")
             for method in rare.methods:
                 is_own = contends & (pilot.method == method)
-                is_plain |= is_own & (least <= rare.plain_reach(method))
+                is_left |= is_own & (least <= rare.plain_reach(method))
                 jobs.append((rare, method, is_own))
+            failed = dict.fromkeys(np.flatnonzero(is_left).tolist(), rare) | failed
+        is_plain = np.isin(np.arange(len(levels)), list(failed))
         for level in levels[~is_plain & (least > LONGEST_MEAN)]:
             raise InputError(
                 f"At the threshold {level:g} the mean time to false alarm is over "
                 f"{LONGEST_MEAN:g} samples, the most that is simulated. Lower the threshold."
             )
         left = [(rare, method, np.flatnonzero(own & ~is_plain)) for rare, method, own in jobs]
-        return [job for job in left if job[2].size], is_plain
+        return [job for job in left if job[2].size], failed
 
     def _measured(self, rare: RareRuns, method: str, levels: np.ndarray) -> tuple[Times, str]:
         """A long run may show what its pilot could not, and then the next method takes over."""
@@ -130,26 +139,28 @@ class RunLengths:
             if np.all(found.method == name):
                 return Times(found.mean, found.mean * found.relative_error, found.run), name
             found.run.finished()
-        return self._plainly(levels), "plain"
+        return self._plainly(levels, [rare] * len(levels)), "plain"
 
-    def _plainly(self, levels: np.ndarray) -> Times:
+    def _plainly(self, levels: np.ndarray, failed: list[RareRuns]) -> Times:
+        """`failed` holds, for each threshold, the noise in which no rare-event method serves."""
         if self.estimator in METHODS:
             raise InputError(
                 f"estimator={self.estimator} does not hold at the threshold {levels[0]:g}: the "
-                f"mean is too short for it, or {self.failure}. Use estimator=auto."
+                f"mean is too short for it, or {failed[0].failure}. Use estimator=auto."
             )
         try:
             return self.plain.worst(levels, **self.limits)
         except TooLong as error:
-            raise TooLong(error.threshold, self.failure) from None
+            rare = failed[np.abs(levels - error.threshold).argmin()]
+            raise TooLong(error.threshold, rare.failure) from None
 
     def _plain_guess(self, levels: np.ndarray, horizon: int) -> np.ndarray:
         return np.min([pilot.uncapped for pilot in self.plain.pilots(levels, horizon)], 0)
 
-    def _pilots(self, levels: np.ndarray, longest: Any) -> list[Found | None]:
+    def _pilots(self, levels: np.ndarray, longest: Any) -> list[Found]:
+        """Every noise must have a method."""
         pilots = []
         for rare in self.rare:
             pilots.append(pilot := rare.pilot(levels, longest))
-            if pilot is not None:
-                longest = np.minimum(longest, _CONTENDING * pilot.mean)
+            longest = np.minimum(longest, _CONTENDING * pilot.mean)
         return pilots

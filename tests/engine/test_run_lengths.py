@@ -1,3 +1,5 @@
+from unittest import mock
+
 import jax.numpy as jnp
 import numpy as np
 import plain_air
@@ -16,7 +18,11 @@ from scipy import signal, stats
 from quicksense import detectors, engine, hardware, optim
 from quicksense.engine.montecarlo.moments import Estimate
 from quicksense.engine.run_lengths.hazard import hazard_of
+from quicksense.engine.run_lengths.plain import TooLong
+from quicksense.engine.run_lengths.rare import Found
+from quicksense.engine.run_lengths.simulated import RunLengths
 from quicksense.engine.sequential.estimators import WINDOWS, in_windows
+from quicksense.engine.sequential.noise_cases import noise_cases
 
 CUSUM = detectors.cusum(0)
 slow = pytest.mark.slow
@@ -198,6 +204,25 @@ class CusumOrTone(detectors.Detector):
 def test_what_cannot_be_extrapolated_is_refused(detector, threshold, scenario, reason):
     with pytest.raises(engine.InputError, match=reason):
         times(detector, threshold, scenario=scenario)
+
+
+@pytest.mark.parametrize("failing", [0, 1], ids=["louder", "quieter"])
+@pytest.mark.parametrize("stage", ["methods", "pilot", "measure"])
+def test_a_refusal_gives_the_reason_of_the_noise_that_failed(failing, stage):
+    cases = noise_cases(Average(), engine.Appearance(noise_uncertainty_db=1))
+    runs, levels = RunLengths(cases, "auto", 0, False), np.array([3.0])
+    means = np.array([1e9])
+    holds, fails = (Found(means, 0.01, np.array([x]), mock.Mock()) for x in ("splitting", ""))
+    runs.plain = mock.Mock(**{"worst.side_effect": TooLong(3.0)})
+    runs.plain.pilots.return_value = [mock.Mock(uncapped=means)]
+    runs.rare = [mock.Mock(methods=["splitting"], failure=f"noise {n} fails") for n in (0, 1)]
+    for rare in runs.rare:
+        rare.plain_reach.return_value = 0
+        rare.pilot.return_value = rare.measure.return_value = holds
+    setattr(runs.rare[failing], stage, [] if stage == "methods" else lambda *_: fails)
+    with pytest.raises(engine.InputError, match=f"noise {failing} fails"):
+        runs.worst(levels)
+    assert stage != "methods" or runs.failure == f"noise {failing} fails"
 
 
 class SpikeOrBlock(detectors.Detector):
