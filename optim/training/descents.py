@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
+import scipy
 
 from ...detectors.support import checks
 from .objective import Evaluation, Objective
@@ -18,6 +19,7 @@ TOLERANCE = 0.001
 """A round that lowers the penalty by less than this share has gained nothing."""
 _MOST_FAILURES, _MOST_STEPS_PER_NUMBER, _LONGEST_STEP = 4, 10, 4.0
 _MOST_DOUBLINGS = 10
+_VALLEY_GRADIENTS, _VALLEY_FIRST_STEP = 10, 0.1
 _NEARBY = 0.05
 """A step that fails by more than this says little about the curvature where it began."""
 
@@ -141,6 +143,23 @@ def _updated(inverse: np.ndarray, step: np.ndarray, change: np.ndarray) -> np.nd
     return projection @ inverse @ projection.T + np.outer(step, step) / curvature
 
 
+def _along_valley(
+    evaluate: Callable[[np.ndarray], Evaluation], start: np.ndarray, units: np.ndarray
+) -> np.ndarray:
+    """The way that a few steps of L-BFGS take. In a narrow valley, the gradient points across."""
+    seen = {math.inf: np.zeros(len(start))}
+
+    def loss(step: np.ndarray) -> tuple[float, np.ndarray]:
+        found = evaluate(start + units * step)
+        seen[found.loss] = units * step
+        return found.loss, units * found.gradient
+
+    limits = {"maxfun": _VALLEY_GRADIENTS, "maxls": _MOST_FAILURES}
+    with contextlib.suppress(checks.InputError):
+        scipy.optimize.minimize(loss, 0 * start, jac=True, method="L-BFGS-B", options=limits)
+    return seen[min(seen)]
+
+
 class Stochastic:
     """An optax optimizer on fresh samples at each step. A round ends at the mean of its last half.
 
@@ -215,15 +234,23 @@ class Stochastic:
     def searched(
         self, objective: Objective, start: np.ndarray, end: np.ndarray, seeds: Iterator[int]
     ) -> tuple[np.ndarray, float]:
-        """The best point along the gradient at a round's end, or along its way, and the gain.
+        """The best point along the gradient at a round's end, its way or its valley, and the gain.
 
         The lengths tried follow from the slope, so they owe nothing to the optimizer's step size.
         """
-        gradient = objective(end, self.realizations * self._SLOPE_EFFORT, next(seeds)).gradient
+        count = self.realizations * self._SLOPE_EFFORT
+        sloped = functools.partial(objective, realizations=count, seed=next(seeds))
+        gradient = sloped(end).gradient
         count, seed = self.realizations * self._TEST_EFFORT, next(seeds)
         evaluate = functools.partial(objective, realizations=count, seed=seed, slopes=False)
         best = first = _Point(end, evaluate(end))
-        for direction in (gradient * self.units**2, end - start):
+
+        def directions() -> Iterator[np.ndarray]:
+            yield from (gradient * self.units**2, end - start)
+            if first.found.merit - best.found.merit < TOLERANCE:
+                yield _along_valley(sloped, end, _VALLEY_FIRST_STEP * self.units)
+
+        for direction in directions():
             if not (slope := gradient @ direction):
                 continue
             # On a parabola, this step gains the tolerance if any does.

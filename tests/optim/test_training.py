@@ -15,6 +15,8 @@ from hypothesis import strategies
 from quicksense import detectors, engine, hardware, optim
 from quicksense.detectors.change.recurrent import Recurrent
 from quicksense.hardware.resampling import RecordedNoise, split_recordings
+from quicksense.optim.training.constraint import Constraint
+from quicksense.optim.training.gradient import baseline
 from quicksense.optim.training.parameters import Parameters
 
 slow = pytest.mark.slow
@@ -126,6 +128,20 @@ def test_under_a_constraint_cusum_finds_the_true_snr(target):
     threshold, own = delay(best.detector)
     assert best.threshold == best.constraint.threshold == threshold
     assert own < 1.003 * min(delay(detectors.cusum(x))[1] for x in (1, 2, 3))
+
+
+@slow
+@pytest.mark.parametrize(("over", "combine"), [("mean", np.mean), ("worst", np.max)])
+def test_an_untuned_rival_meets_the_target_everywhere_and_has_its_exact_delay(over, combine):
+    cusum, scenarios = detectors.cusum(0), [QUICK, QUICK.replace(p=0.01, snr_db=1)]
+    found = baseline(cusum, scenarios, Constraint("pfa", 0.05), over, None, 0, precision=0.01)
+    exact = [engine.exact_curve(cusum, x, found.threshold) for x in scenarios]
+    assert found.detector == cusum and not found.history
+    assert max(x.pfa[0] for x in exact) == pytest.approx(0.05, rel=0.01)
+    delay, error = (
+        x[found.index] for x in (found.curve.conditional_delay, found.curve.conditional_delay_se)
+    )
+    assert abs(delay - combine([x.conditional_delay[0] for x in exact])) < 4 * error < 0.1 * delay
 
 
 def test_a_constraint_too_rare_to_count_is_refused():
@@ -258,4 +274,26 @@ class WattSum(detectors.Detector):
 @pytest.mark.parametrize(("drift", "options"), [(3e-13, {"learning_rate": 1e-3}), (2e-11, {})])
 def test_the_end_depends_on_neither_unit_nor_step_size_nor_start(drift, options):
     best = optim.tune(WattSum(drift), engine.Appearance(snr_db=0, p=0.02, horizon=200), **options)
+    assert best.converged and abs(best.gp - 4.615) < 4 * best.gp_se
+
+
+class Drifting(detectors.Detector):
+    """CUSUM, whose drift is spread over too many numbers for BFGS."""
+
+    parts: np.ndarray
+
+    tuned = ("parts",)
+
+    def init(self):
+        return 0.0
+
+    def step(self, state, observation):
+        state = jnp.maximum(0, state + observation.energy - self.parts.sum())
+        return state, state
+
+
+@slow
+def test_a_line_search_finishes_for_an_optimizer_whose_steps_are_too_short():
+    scenario = engine.Appearance(snr_db=0, p=0.02, horizon=200)
+    best = optim.tune(Drifting(np.full(7, 0.4)), scenario, learning_rate=1e-6, precision=0.003)
     assert best.converged and abs(best.gp - 4.615) < 4 * best.gp_se
