@@ -1,8 +1,12 @@
+import functools
+import gc
 import itertools
 import os
+import re
 import shlex
 import subprocess
 import sys
+from pathlib import Path
 from unittest import mock
 
 import hypothesis
@@ -15,7 +19,11 @@ hypothesis.settings.register_profile(
 )
 hypothesis.settings.load_profile("seeded")
 # Test workers fill every core already, and BLAS threads that wait on each other are very slow.
+# The variable reaches SciPy's own BLAS, which loads later, and the processes that tests start.
 threadpoolctl.threadpool_limits(1)
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
+# JAX's caches hold millions of objects, which each full collection would walk.
+gc.set_threshold(50_000, 20, 100)
 jax.config.update("jax_numpy_rank_promotion", "raise")
 
 
@@ -26,24 +34,35 @@ def private_environment(tmp_path_factory):
     cache = (root.parent if "PYTEST_XDIST_WORKER" in os.environ else root) / "cache"
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("JAX_COMPILATION_CACHE_DIR", str(cache / "jax"))
-        patch.setenv("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.2")
+        patch.setenv("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
         patch.setenv("XDG_CACHE_HOME", str(cache))
         patch.setenv("XDG_CONFIG_HOME", str(cache))
         patch.setenv("WANDB_MODE", "offline")
         patch.setenv("WANDB_ERROR_REPORTING", "false")
         jax.config.update("jax_compilation_cache_dir", str(cache / "jax"))
-        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
         yield
 
 
-_slow_tests = itertools.count(1)
+_tests = itertools.count(1)
+_MAPS = Path("/proc/self/maps")
 
 
 @pytest.fixture(autouse=True)
-def bounded_kernels(request):
+def bounded_kernels():
     """Linux allows a process 65,530 memory maps, and each compiled kernel holds about a hundred."""
-    if request.node.get_closest_marker("slow") and next(_slow_tests) % 120 == 0:
+    if next(_tests) % 5 == 0 and _MAPS.exists() and _MAPS.read_bytes().count(b"\n") > 45_000:
         jax.clear_caches()
+        gc.collect()
+
+
+@pytest.fixture
+def fresh_kernels(monkeypatch):
+    """Call it to have the engine's kernels traced anew, while other tests keep theirs."""
+    from quicksense.engine.montecarlo import workers
+
+    compiled = workers.compiled.__wrapped__
+    return lambda: monkeypatch.setattr(workers, "compiled", functools.cache(compiled))
 
 
 @pytest.fixture
@@ -80,9 +99,16 @@ def python(tmp_path):
 @pytest.fixture
 def quicksense(tmp_path, monkeypatch, capsys):
     """Run the command in an empty folder, within this process so that compiled code is shared."""
+    from hydra._internal.hydra import Hydra
+
     from quicksense.sweeps.cli.command import main
 
+    get_mode = Hydra.get_mode
+
     def run(command=""):
+        # Hydra composes the config a second time to find its mode, which few commands can set.
+        sets_mode = re.search(r"experiment|hydra\.mode|--config", command)
+        monkeypatch.setattr(Hydra, "get_mode", get_mode if sets_mode else lambda *_, **__: None)
         monkeypatch.setattr(sys, "argv", ["quicksense", *shlex.split(command)])
         status, message = 0, ""
         try:

@@ -3,13 +3,16 @@ import json
 import jax
 import numpy as np
 import pytest
+import small_jobs
 from gpu_jobs import JOBS, largest_gap
 from hypothesis import given, strategies as st
-from reference import find
 
 from quicksense import detectors, engine
+from quicksense.engine.montecarlo.batches import Batches
+from quicksense.engine.montecarlo.checkpoints import Position
 from quicksense.engine.montecarlo.layout import Layout, split, with_short_start
 from quicksense.engine.montecarlo.moments import Moments
+from quicksense.engine.montecarlo.simulation import REPLICATE
 
 
 def cusum_curve(**options):
@@ -47,8 +50,8 @@ print(json.dumps(table | {"device": curve.device}))
     assert_same_but_for_rounding(table, cusum_curve(realizations=50_000))
 
 
-def test_new_values_do_not_compile_again(compilations):
-    jax.clear_caches()
+def test_new_values_do_not_compile_again(compilations, fresh_kernels):
+    fresh_kernels()
     engine.delay_curve(
         detectors.shiryaev(snr_db=0, p=0.005), engine.Appearance(), [20], realizations=5000
     )
@@ -118,16 +121,52 @@ def test_the_first_limit_to_be_met_stops_the_run():
     assert cusum_curve(realizations=1e9, precision=0.01).stopped == "precision"
 
 
-def test_totals_stay_right_over_a_billion_realizations():
-    row, batches = find("cusum", 0), 20_000
-    batch = Moments(500, np.array([[row.gp]]), np.array([[[499.0]]]))
-    offsets = np.random.default_rng(0).normal(0, np.sqrt(1 / 500), batches)
-    total = None
-    for offset in offsets:
-        total = batch._replace(mean=batch.mean + offset).merge(total)
-    estimate = total.estimate(("gp",))
-    assert estimate.mean[0, 0] == pytest.approx(row.gp + offsets.mean(), rel=1e-12)
-    assert estimate.error("gp")[0] == pytest.approx(np.sqrt(1e-7), rel=1e-3)
+@pytest.mark.parametrize("count", [2**31, 2**32, pytest.param(3 * 10**10, marks=pytest.mark.slow)])
+def test_a_run_goes_on_rightly_past_billions_of_realizations(count, tmp_path, monkeypatch):
+    """A checkpoint stands for the earlier replicates, and the device runs those around `count`."""
+    end = count // REPLICATE + 200
+    last, used, real = range(end - 400, end), [], Batches.moments
+
+    def interrupt(progress):
+        raise KeyboardInterrupt
+
+    def moments(self, replicates, layout):
+        used.append(self)
+        return real(self, replicates, layout)
+
+    monkeypatch.setattr(Batches, "moments", moments)
+    with engine.checkpointing(tmp_path / "saved.npz") as checkpoint:
+        options = {"realizations": end * REPLICATE, "rare_alarms": False}
+        with pytest.warns(engine.Interrupted):
+            start = cusum_curve(progress=interrupt, **options)
+        fields = used[0].simulation.fields
+        ((key, (whole, first)),) = checkpoint.positions.items()
+        # So many replicates would have brought the controls to their mean of 0.
+        mean = first.mean * (np.arange(first.mean.shape[1]) < len(fields))[None]
+        earlier = Moments(last.start, mean, first.scatter * last.start / first.replicates)
+        checkpoint.record(key, Position(whole, earlier))
+        curve = cusum_curve(**options)
+    pooled, means = checkpoint.positions[key].moments, used[0].means(last)
+    own = Moments.of(means)
+    assert curve.realizations == end * REPLICATE == pooled.replicates * REPLICATE
+
+    delays = np.append(means, used[0].means(range(400)), -1)[fields.index("dd"), :3]
+    assert np.unique(delays, axis=1).shape == (3, 800)
+    exact = engine.exact_curve(detectors.cusum(0), engine.Appearance(), [2, 5, 8])
+    found = own.estimate(fields).at(slice(3))
+    for name in ("dd", "dfa"):
+        assert np.all(np.abs(found[name] - getattr(exact, name)) < 4 * found.error(name))
+
+    # These few replicates move the totals by millionths or less, which float32 would lose.
+    share = len(last) / end
+    gap = own.mean - earlier.mean
+    np.testing.assert_allclose((pooled.mean - earlier.mean) / share, gap, rtol=1e-3, atol=1e-4)
+    added = own.scatter + len(last) * (1 - share) * gap[:, :, None] * gap[:, None]
+    np.testing.assert_allclose(
+        *(np.einsum("pff->pf", x) for x in (pooled.scatter - earlier.scatter, added)), rtol=1e-3
+    )
+    shrunk = start.gp_se * np.sqrt(start.realizations / count)
+    np.testing.assert_allclose(curve.gp_se, np.hypot(shrunk, 3e-7 * curve.gp), rtol=0.2)
 
 
 @given(
@@ -156,5 +195,5 @@ def test_results_convert_to_labelled_arrays():
 @pytest.mark.parametrize("name", JOBS)
 def test_64_bit_mode_changes_only_rounding(name):
     with jax.enable_x64(True):
-        found = JOBS[name].run(1000)
-    assert largest_gap(found, JOBS[name].run(1000)) < 0.3
+        found = small_jobs.run(name)
+    assert largest_gap(found, small_jobs.usual(name)) < 0.3

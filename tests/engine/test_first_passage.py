@@ -8,14 +8,17 @@ from quicksense import detectors, engine
 from quicksense.engine.montecarlo.simulation import Lanes
 from quicksense.engine.montecarlo.streams import seed_stream
 
+LONGEST = 2500
+"""Samples of one shape share their compiled operations."""
+
 
 def samples(scenario, seed, count=1000):
     replicate, stratum = np.divmod(np.arange(count, dtype=np.int32), 100)
     lanes = Lanes(seed_stream(seed).fork(replicate, stratum), stratum)
     truth = scenario.draw(lanes)
-    index = np.arange(1, scenario.horizon + 1)[:, None]
+    index = np.arange(1, LONGEST + 1)[:, None]
     energies = scenario.observe(lanes, truth, index, iq=False).energy
-    return np.asarray(energies, float).T, np.asarray(truth.change)
+    return np.asarray(energies, float)[: scenario.horizon].T, np.asarray(truth.change)
 
 
 def assert_same_outcomes(curve, statistics, change):
@@ -41,7 +44,7 @@ def assert_same_outcomes(curve, statistics, change):
     np.testing.assert_allclose(curve.gp_se[seen], student[seen], rtol=0.015)
 
 
-@pytest.mark.parametrize("horizon", [1, 15, 16, 17, 1000, 1024, 1025, 2500])
+@pytest.mark.parametrize("horizon", [1, 15, 16, 17, 1000, 1024, 1025, LONGEST])
 def test_cusum_at_every_kind_of_horizon(horizon):
     scenario = engine.Appearance(snr_db=-6, p=min(2 / horizon, 0.3), horizon=horizon)
     energies, change = samples(scenario, seed=horizon)

@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+import small_jobs
 from emulated_gpu import emulated
 from gpu_jobs import JOBS, largest_gap
 from hypothesis import given, strategies as st
@@ -18,6 +19,7 @@ from quicksense.engine.montecarlo import workers
 from quicksense.engine.montecarlo.batches import Batches
 from quicksense.engine.montecarlo.layout import choose_layout, largest_batch, split, workload_on
 from quicksense.engine.sequential.first_passage import FirstPassage
+from quicksense.engine.sequential.paths import BLOCK
 from quicksense.engine.sequential.smoothed import SmoothedPassage
 
 QUICK = [("cusum", "fused"), ("plain", "gpu")]
@@ -35,17 +37,10 @@ def cusum_curve(**options):
     ("name", "platform"),
     [pytest.param(*form, marks=[] if form in QUICK else pytest.mark.slow) for form in FORMS],
 )
-def test_every_layout_gives_the_numbers_of_the_cpu(name, platform, monkeypatch):
-    # An emulated thread is too slow for long channels, and for the whole surface.
-    monkeypatch.setattr(gpu_jobs, "CHANNEL", engine.Switching(p=0.01, horizon=300))
-    run = (
-        JOBS[name].run
-        if name != "surface"
-        else gpu_jobs.frames(detectors.cusum(5), 9, 40, range(1, 20))
-    )
-    with emulated(platform):
-        found = run(1300)
-    assert largest_gap(found, run(1300)) < 0.2
+def test_every_layout_gives_the_numbers_of_the_cpu(name, platform):
+    with emulated(platform, block=BLOCK if name == "plain" else 4):
+        found = small_jobs.run(name)
+    assert largest_gap(found, small_jobs.usual(name)) < 0.2
 
 
 @pytest.mark.slow

@@ -1,6 +1,7 @@
 """A loop compiled as one kernel must compile at all, and give what the same loop gives without."""
 
 import functools
+from unittest import mock
 
 import jax
 import jax.numpy as jnp
@@ -49,22 +50,26 @@ class Odd(detectors.Detector):
         return (values, idle, empty, ~flag), values.max() + 0 * flag, {"snr": values[0]}
 
 
-def assert_same_without(run, monkeypatch):
-    found = run()
-    monkeypatch.setattr(one_kernel, "_is_safe", lambda _: False)
-    jax.clear_caches()
-    assert largest_gap(found, run()) < 0.2
+@pytest.fixture
+def assert_same_without(monkeypatch, fresh_kernels):
+    def compare(run):
+        found, refusal = run(), mock.Mock(return_value=False)
+        monkeypatch.setattr(one_kernel, "_is_safe", refusal)
+        fresh_kernels()
+        assert largest_gap(found, run()) < 0.2 and refusal.called
+
+    return compare
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["cusum", "glr_cusum", "ofdm", "sprt", "gradient", "by_sample"])
-def test_built_in_loops(name, monkeypatch):
-    assert_same_without(functools.partial(JOBS[name].run, 2000), monkeypatch)
+def test_built_in_loops(name, assert_same_without):
+    assert_same_without(functools.partial(JOBS[name].run, 2000))
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("kind", STEPS)
-def test_a_users_loop(kind, monkeypatch):
+def test_a_users_loop(kind, assert_same_without):
     scenario = engine.Appearance(horizon=100, p=0.03)
     options = {"realizations": 1000, "progress": False}
     gradient = jax.grad(lambda x: engine.smoothed_penalty(Odd(kind, x), scenario, 3 * x))
@@ -72,7 +77,7 @@ def test_a_users_loop(kind, monkeypatch):
     assert np.isfinite(engine.snr_error(Odd(kind), scenario, **options).mse).all()
     options["rare_alarms"] = False
     curve = functools.partial(engine.delay_curve, Odd(kind), scenario, [1, 2.1, 4.05], **options)
-    assert_same_without(curve, monkeypatch)
+    assert_same_without(curve)
 
 
 def test_an_input_that_the_loop_never_reads():

@@ -21,7 +21,9 @@ def recorded(impulse_probability):
 
 
 def scanned(detector, impulse_probability):
-    return hardware.busy_intervals(recorded(impulse_probability), detector, noise=[0, 90_000], mtfa=1e5)
+    return hardware.busy_intervals(
+        recorded(impulse_probability), detector, noise=[0, 90_000], mtfa=1e5
+    )
 
 
 class Probability(detectors.Detector):

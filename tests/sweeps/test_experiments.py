@@ -57,7 +57,10 @@ SLOW = {
     "chaotic_detection",
     "chaotic_matrices",
     "figure_3_24",
+    "figure_5_2",
     "neural_fusion",
+    "relay",
+    "table_4_3",
 }
 
 

@@ -100,6 +100,7 @@ def test_seeds_pool_across_folders_and_count_once(quicksense, tmp_path):
     assert np.all(np.abs(pooled.gp[:32:4] - exact.gp) < 4 * pooled.gp_se[:32:4] + exact.gp_se)
 
 
+@pytest.mark.slow
 def test_a_killed_run_resumes_to_the_same_numbers(quicksense, tmp_path):
     arguments = [
         "detector=cusum",
