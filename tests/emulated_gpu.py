@@ -1,6 +1,7 @@
 """A GPU's tiles and kernels on the CPU. JAX's scalars stand in for a thread's registers."""
 
 import contextlib
+import functools
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
@@ -11,7 +12,7 @@ from jax import lax
 
 from quicksense.engine.kernels import threads
 from quicksense.engine.montecarlo import layout, workers
-from quicksense.engine.sequential import paths
+from quicksense.engine.sequential import first_passage, paths
 
 OPERATIONS = {name: getattr(lax, f"bitwise_{name}") for name in ("and", "or", "xor", "not")} | {
     "round_to_even": lambda x: lax.round(x, lax.RoundingMethod.TO_NEAREST_EVEN)
@@ -49,20 +50,25 @@ def launch(program, count, inputs, outputs):
     return [array[...] for array in written]
 
 
+_short_kernels = functools.cache(workers.compiled.__wrapped__)
+
+
 @contextlib.contextmanager
-def blocks_of(samples):
-    """A GPU's kernel writes out each step of a block, so a short block compiles far sooner."""
+def short_blocks():
+    """XLA's form of a GPU kernel writes out every step of a block, so 4 compile far sooner."""
     usual = paths.BLOCK
     modules = [x for name, x in sys.modules.items() if name.startswith("quicksense.engine.")]
     with contextlib.ExitStack() as stack:
         for module in modules:
             if vars(module).get("BLOCK") == usual:
-                stack.enter_context(mock.patch.object(module, "BLOCK", samples))
+                stack.enter_context(mock.patch.object(module, "BLOCK", 4))
+        stack.enter_context(mock.patch.object(first_passage, "_UNROLLED_RECORD_SPACING", 2))
+        stack.enter_context(mock.patch.object(workers, "compiled", _short_kernels))
         yield
 
 
 @contextlib.contextmanager
-def emulated(platform, narrow=320, wide=1280, block=4):
+def emulated(platform, narrow=320, wide=1280):
     """Run as on a "gpu" or a "fused" one, with tiles that are smaller but of the same form."""
     # Two threads that each wait for a batch of LAPACK calls can leave XLA's pool with none free.
     with (
@@ -70,6 +76,5 @@ def emulated(platform, narrow=320, wide=1280, block=4):
         mock.patch.object(workers, "ThreadPoolExecutor", lambda _, *x: ThreadPoolExecutor(1, *x)),
         mock.patch.object(threads, "_launch", launch),
         mock.patch.multiple(layout, _GPU_NARROW_LANES=narrow, _GPU_WIDE_LANES=wide),
-        blocks_of(block if platform == "gpu" else paths.BLOCK),
     ):
         yield

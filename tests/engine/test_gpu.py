@@ -1,5 +1,6 @@
 """A GPU's tiles and kernels, run on the CPU, and what the driver does about devices."""
 
+import contextlib
 import json
 import threading
 from pathlib import Path
@@ -10,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 import small_jobs
-from emulated_gpu import emulated
+from emulated_gpu import emulated, short_blocks
 from gpu_jobs import JOBS, largest_gap
 from hypothesis import given, strategies as st
 
@@ -19,7 +20,6 @@ from quicksense.engine.montecarlo import workers
 from quicksense.engine.montecarlo.batches import Batches
 from quicksense.engine.montecarlo.layout import choose_layout, largest_batch, split, workload_on
 from quicksense.engine.sequential.first_passage import FirstPassage
-from quicksense.engine.sequential.paths import BLOCK
 from quicksense.engine.sequential.smoothed import SmoothedPassage
 
 QUICK = [("cusum", "fused"), ("plain", "gpu")]
@@ -38,7 +38,8 @@ def cusum_curve(**options):
     [pytest.param(*form, marks=[] if form in QUICK else pytest.mark.slow) for form in FORMS],
 )
 def test_every_layout_gives_the_numbers_of_the_cpu(name, platform):
-    with emulated(platform, block=BLOCK if name == "plain" else 4):
+    is_short = platform == "gpu" and name != "cusum"
+    with emulated(platform), short_blocks() if is_short else contextlib.nullcontext():
         found = small_jobs.run(name)
     assert largest_gap(found, small_jobs.usual(name)) < 0.2
 
