@@ -83,7 +83,7 @@ def mean_time_to_false_alarm(
     else:
         driver.stopping_rule(realizations, precision)
         runs = RunLengths(cases, estimator, seed, progress, realizations, precision)
-        (mean, error, run), used = runs.worst(levels), ", ".join(runs.used)
+        (mean, error, run), used = runs.worst(levels)
     return FalseAlarmTimes(
         **vars(run),
         detector=detector.name,

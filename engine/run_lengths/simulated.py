@@ -38,8 +38,6 @@ class RunLengths:
         )
         self.plain = PlainRuns(cases, seed, progress)
         self.rare = [RareRuns(case, estimator, seed, progress, precision) for case in cases]
-        self.used: list[str] = []
-        """The estimators behind the last answer."""
 
     def is_plain_up_to(self, mean: float) -> bool:
         """Whether means up to this are simulated plainly, by choice or for want of a method."""
@@ -66,29 +64,28 @@ class RunLengths:
         return np.where(short <= FIRST_HORIZON, short, np.min(pilots, 0))
 
     @stage()
-    def worst(self, levels: np.ndarray) -> Times:
-        """The least mean over the noises at each threshold."""
-        self.used = ["plain"]
+    def worst(self, levels: np.ndarray) -> tuple[Times, str]:
+        """The least mean over the noises at each threshold, and the estimators that gave them."""
         if self.estimator == "plain":
-            return self.plain.worst(levels, **self.limits)
+            return self.plain.worst(levels, **self.limits), "plain"
         if (
             self.estimator == "auto"
             and self._plain_guess(levels, FIRST_HORIZON).max() <= SHORT_MEAN
         ):
             # Many early alarms may hide runs that last.
             with contextlib.suppress(TooLong):
-                return self.plain.worst(levels, **self.limits)
+                return self.plain.worst(levels, **self.limits), "plain"
 
         jobs, failed = self._plan(levels)
         mean, error = np.full(len(levels), np.inf), np.zeros(len(levels))
         runs: list[Run] = []
-        self.used = []
+        used: list[str] = []
 
         def keep(places: np.ndarray, found: Times, estimator: str) -> None:
             is_worse = found.mean < mean[places]
             mean[places[is_worse]], error[places[is_worse]] = (x[is_worse] for x in found[:2])
             runs.append(found.run)
-            self.used += [estimator] if estimator not in self.used else []
+            used.append(estimator)
 
         # Plain runs come first, as they are quick to refuse.
         if failed:
@@ -99,7 +96,7 @@ class RunLengths:
                 runs[-1].finished()
             found = self._measured(rare, method, levels[places])
             keep(places, *found)
-        return Times(mean, error, joined(runs))
+        return Times(mean, error, joined(runs)), ", ".join(dict.fromkeys(used))
 
     def _plan(
         self, levels: np.ndarray

@@ -167,6 +167,6 @@ def _thresholds(
     jumps = spacing.gaps(grid)[above - 1] <= 1
     rough = np.where(jumps, grid[above], np.interp(np.log(targets), logs, grid))
     # One step along the rough curve makes up for what a closer measurement finds.
-    measured = runs.worst(rough)
+    measured, _ = runs.worst(rough)
     measured.run.finished()
     return np.where(jumps, rough, np.interp(np.log(targets**2 / measured.mean), logs, grid))

@@ -26,9 +26,9 @@ _PILOT = 3
 @stage()
 def meet_mean_time(goal: Goal, runs: RunLengths) -> TargetThreshold:
     def measure(levels: np.ndarray) -> LogRatioToTarget:
-        mean, error, run = runs.worst(levels)
+        (mean, error, run), used = runs.worst(levels)
         excess = np.log(mean / goal.target)
-        return LogRatioToTarget(levels, excess, error / mean, run, ", ".join(runs.used))
+        return LogRatioToTarget(levels, excess, error / mean, run, used)
 
     check_reach(goal.target, runs)
     if runs.is_plain_up_to(goal.target):

@@ -78,7 +78,7 @@ def test_rare_false_alarms_of_a_users_detector(sign, thresholds, hazard, rare_al
     truth = rate * (1 - p) * (1 - ((1 - p) * (1 - rate)) ** 1000) / (1 - (1 - p) * (1 - rate))
     curve = functools.partial(engine.delay_curve, Spike(sign), Appearance(), thresholds)
     z, relative = scores(
-        functools.partial(curve, rare_alarms=rare_alarms, realizations=40_000),
+        functools.partial(curve, rare_alarms=rare_alarms, realizations=100_000),
         truth,
         "pfa",
         seeds=12,

@@ -63,7 +63,7 @@ def test_a_moving_average_matches_its_chain_in_any_unit():
 def test_simulation_matches_the_exact_times_from_1e2_to_1e12(detector):
     targets = np.array([1e2, 1e6, 1e9, 1e12])
     levels = [optim.threshold_for(detector, mtfa=target).threshold for target in targets]
-    assert agrees(times(detector, levels, method="simulation", precision=0.03), targets)
+    assert agrees(times(detector, levels, method="simulation", precision=0.02), targets)
 
 
 @slow
@@ -114,7 +114,7 @@ def test_gaussian_charts_match_their_published_and_long_run_lengths():
 @pytest.mark.parametrize(
     ("detector", "threshold", "noise", "estimator"),
     [
-        (detectors.glr_cusum(32), 7, {}, "importance"),
+        (detectors.glr_cusum(32), 7.5, {}, "importance"),
         (CUSUM, 7, {"gains_db": [0] * 3}, "importance"),
         (
             CUSUM,
@@ -137,8 +137,8 @@ def test_rare_methods_match_plain_runs(detector, threshold, noise, estimator):
 def test_recorded_noise_gives_the_time_of_the_noise_that_was_recorded():
     white = plain_air.normal(np.random.default_rng(0), 2**20)
     recorded = hardware.Replay.of(signal.lfilter([1], [1, -0.5j], white))
-    found = times(CUSUM, 25, scenario=recorded, precision=0.1)
-    truth = times(CUSUM, 25, scenario=engine.Appearance(noise_correlation=0.5), precision=0.1)
+    found = times(CUSUM, 25, scenario=recorded, precision=0.05)
+    truth = times(CUSUM, 25, scenario=engine.Appearance(noise_correlation=0.5), precision=0.05)
     assert truth.mtfa > 1e7 and found.mtfa_se < 0.4 * found.mtfa
     assert agrees(found, truth.mtfa, truth.mtfa_se)
 
