@@ -1,6 +1,8 @@
 """A GPU's tiles and kernels on the CPU. JAX's scalars stand in for a thread's registers."""
 
 import contextlib
+import functools
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
 
@@ -10,6 +12,7 @@ from jax import lax
 
 from quicksense.engine.kernels import threads
 from quicksense.engine.montecarlo import layout, workers
+from quicksense.engine.sequential import first_passage, paths
 
 OPERATIONS = {name: getattr(lax, f"bitwise_{name}") for name in ("and", "or", "xor", "not")} | {
     "round_to_even": lambda x: lax.round(x, lax.RoundingMethod.TO_NEAREST_EVEN)
@@ -45,6 +48,23 @@ def launch(program, count, inputs, outputs):
     written = [jax.new_ref(jnp.full(x.shape, jnp.nan).astype(x.dtype)) for x in outputs]
     lax.fori_loop(0, count, lambda n, _: program(Emulator(), jnp.int32(n), inputs, written), None)
     return [array[...] for array in written]
+
+
+_short_kernels = functools.cache(workers.compiled.__wrapped__)
+
+
+@contextlib.contextmanager
+def short_blocks():
+    """XLA's form of a GPU kernel writes out every step of a block, so 4 compile far sooner."""
+    usual = paths.BLOCK
+    modules = [x for name, x in sys.modules.items() if name.startswith("quicksense.engine.")]
+    with contextlib.ExitStack() as stack:
+        for module in modules:
+            if vars(module).get("BLOCK") == usual:
+                stack.enter_context(mock.patch.object(module, "BLOCK", 4))
+        stack.enter_context(mock.patch.object(first_passage, "_UNROLLED_RECORD_SPACING", 2))
+        stack.enter_context(mock.patch.object(workers, "compiled", _short_kernels))
+        yield
 
 
 @contextlib.contextmanager

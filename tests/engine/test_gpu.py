@@ -1,5 +1,6 @@
 """A GPU's tiles and kernels, run on the CPU, and what the driver does about devices."""
 
+import contextlib
 import json
 import threading
 from pathlib import Path
@@ -9,7 +10,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from emulated_gpu import emulated
+import small_jobs
+from emulated_gpu import emulated, short_blocks
 from gpu_jobs import JOBS, largest_gap
 from hypothesis import given, strategies as st
 
@@ -35,17 +37,11 @@ def cusum_curve(**options):
     ("name", "platform"),
     [pytest.param(*form, marks=[] if form in QUICK else pytest.mark.slow) for form in FORMS],
 )
-def test_every_layout_gives_the_numbers_of_the_cpu(name, platform, monkeypatch):
-    # An emulated thread is too slow for long channels, and for the whole surface.
-    monkeypatch.setattr(gpu_jobs, "CHANNEL", engine.Switching(p=0.01, horizon=300))
-    run = (
-        JOBS[name].run
-        if name != "surface"
-        else gpu_jobs.frames(detectors.cusum(5), 9, 40, range(1, 20))
-    )
-    with emulated(platform):
-        found = run(1300)
-    assert largest_gap(found, run(1300)) < 0.2
+def test_every_layout_gives_the_numbers_of_the_cpu(name, platform):
+    is_short = platform == "gpu" and name != "cusum"
+    with emulated(platform), short_blocks() if is_short else contextlib.nullcontext():
+        found = small_jobs.run(name)
+    assert largest_gap(found, small_jobs.usual(name)) < 0.2
 
 
 @pytest.mark.slow
