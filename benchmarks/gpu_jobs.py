@@ -83,14 +83,14 @@ class Slopes(NamedTuple):
         return {"slope": self.slope, "slope_se": error}
 
 
-def slopes(units: int, memories: int) -> Any:
+def slopes(units: int, memories: int, air: e.Appearance = AIR) -> Any:
     """One step's worth of training: the gradient in every weight of a recurrent network."""
     detector, random = d.recurrent(units, memories), np.random.default_rng(0)
     weights = {name: random.normal(x, 0.01) for name, x in detector.weights.items()}
-    passage = SmoothedPassage(detector.replace(weights=weights), AIR, "auto", 4, 1, e.Penalties())
+    passage = SmoothedPassage(detector.replace(weights=weights), air, "auto", 4, 1, e.Penalties())
 
     def run(count: int) -> Slopes:
-        varied = passage.varying(tuple(range(len(weights))), AIR.horizon)
+        varied = passage.varying(tuple(range(len(weights))), air.horizon)
         return Slopes(driver.run(varied, realizations=count, seed=0, **QUIET)[0]["gp"][1:])
 
     return run

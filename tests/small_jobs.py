@@ -34,6 +34,8 @@ def scheduled(count):
 SMALLER = {
     "schedule": scheduled,
     "gradient": tuned,
+    "recurrent": gpu_jobs.slopes(2, 2, AIR),
+    "network": gpu_jobs.slopes(40, 4, AIR),
     "rare_alarms": gpu_jobs.curve(
         detectors.cusum(0), AIR.replace(fading="rayleigh"), [12, 20], rare_alarms=True
     ),

@@ -139,6 +139,8 @@ class SmoothedPassage(Watch):
             direction = (jnp.arange(1, self.points) == point).astype(vector.dtype)
             simulate = functools.partial(self._simulate, lanes=lane_of(lanes, lane))
             fields, slopes, failed = jax.jvp(simulate, (vector,), (direction,), has_aux=True)
+            # The controls get no slopes, as in reverse mode, so that both give the same numbers.
+            slopes |= dict.fromkeys(self.controls, jnp.float32(0))
             return jax.tree.map(functools.partial(jnp.where, point == 0), fields, slopes), failed
 
         found = map_threads(follow, self.points * count)

@@ -1,5 +1,6 @@
 """The optax optimizers that tuning uses unless it is given one."""
 
+import functools
 import math
 from typing import Any
 
@@ -15,14 +16,19 @@ _MOST_WHITENED = 256
 
 def usual_optimizer(scale: str, numbers: int, learning_rate: float | None) -> Any:
     """Adam, in the form and with the step that suit this many parameters."""
-    import optax
-
     is_network = numbers >= MOST_FORWARD
     usual = min(0.05, 0.4 / math.sqrt(numbers + 1)) if is_network else _LEARNING_RATE[scale]
     rate = usual if learning_rate is None else learning_rate
-    rate = checks.number("learning_rate", rate, 1e-9, 1e6)
+    return _adam(checks.number("learning_rate", rate, 1e-9, 1e6), numbers)
+
+
+@functools.lru_cache(maxsize=16)
+def _adam(rate: float, numbers: int) -> Any:
+    """The same object every time, so that a second tuning finds its update compiled."""
+    import optax
+
     # Clipping and short memories, as the slope shrinks a hundredfold after a poor start.
-    if not is_network:
+    if numbers < MOST_FORWARD:
         return optax.chain(optax.clip(0.1), optax.adam(rate, b1=0.5, b2=0.85, eps=1e-20))
     adam = _whitened(0.8, 0.97) if numbers <= _MOST_WHITENED else optax.scale_by_adam(0.8, 0.95)
     return optax.chain(optax.clip_by_global_norm(1.0), adam, optax.scale(-rate))

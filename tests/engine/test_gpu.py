@@ -15,7 +15,8 @@ from emulated_gpu import emulated, short_blocks
 from gpu_jobs import JOBS, largest_gap
 from hypothesis import given, strategies as st
 
-from quicksense import detectors, engine
+from quicksense import detectors, engine, optim
+from quicksense.engine.kernels.compiler import compiled
 from quicksense.engine.montecarlo import workers
 from quicksense.engine.montecarlo.batches import Batches
 from quicksense.engine.montecarlo.layout import choose_layout, largest_batch, split, workload_on
@@ -24,7 +25,7 @@ from quicksense.engine.sequential.smoothed import SmoothedPassage
 
 QUICK = [("cusum", "fused"), ("plain", "gpu")]
 # XLA's form of these takes minutes to emulate, and its code is that of the other curves and frames.
-FUSED_ONLY = {"glr_cusum", "rare_alarms", "importance", "measure", "schedule"}
+FUSED_ONLY = {"glr_cusum", "rare_alarms", "importance", "measure", "schedule", "recurrent"}
 FORMS = [(name, "gpu") for name in JOBS if name not in FUSED_ONLY]
 FORMS += [(name, "fused") for name in JOBS if JOBS[name].fuses]
 
@@ -107,6 +108,31 @@ def test_running_out_of_memory_shrinks_the_tile(monkeypatch):
     room = 0
     with pytest.raises(engine.InputError, match="ran out of memory on 1 realization"):
         cusum_curve(realizations=30_000)
+
+
+def test_a_ranking_shrinks_its_tile_too(monkeypatch):
+    rivals, real = [detectors.cusum(0), detectors.cusum(3)], Batches._sums
+
+    def sums(self, replicates, layout):
+        if layout.lanes > 256:
+            raise jax.errors.JaxRuntimeError("RESOURCE_EXHAUSTED: Out of memory while allocating")
+        return real(self, replicates, layout)
+
+    def ranking():
+        return optim.compare(rivals, engine.Appearance(), [5, 6], realizations=30_000)
+
+    expected = ranking()
+    monkeypatch.setattr(Batches, "_sums", sums)
+    assert largest_gap(ranking(), expected) < 0.01
+
+
+def test_matrix_products_keep_all_their_digits_unless_the_user_says_otherwise():
+    def code():
+        return compiled(jnp.dot, "gpu", "cpu").lower(np.eye(2), np.eye(2)).as_text()
+
+    assert "HIGHEST" in code()
+    with jax.default_matmul_precision("tensorfloat32"):
+        assert "HIGHEST" not in code()
 
 
 def test_the_users_settings_reach_the_workers():
