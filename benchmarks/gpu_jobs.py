@@ -126,7 +126,7 @@ def _curve_jobs() -> dict[str, Job]:
         ),
         "sprt": Job(lambda n: e.sprt_errors(0, -7, 7, realizations=n, **QUIET), 10**8),
         "recurrent": Job(slopes(8, 2), 200_000),
-        "network": Job(slopes(64, 8), 200_000),
+        "network": Job(slopes(64, 8), 10_000),
         "gradient": Job(
             lambda n: optim.tune(
                 d.cusum(-1), AIR, start=5, parameters=["snr_db"], steps=8, step_realizations=n,
