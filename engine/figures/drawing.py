@@ -16,7 +16,7 @@ from .titles import title_of
 _FEWEST_FOR_BAND = 12
 _MOST_BARS = 16
 _MOST_LEVEL_LETTERS = 36
-_GUIDE = {"color": "0.45", "linestyle": ":", "zorder": 1.5}
+_GUIDE: dict[str, Any] = {"color": "0.45", "linestyle": ":", "zorder": 1.5}
 
 _drawn: "weakref.WeakKeyDictionary[Line2D, Line | Guide]" = weakref.WeakKeyDictionary()
 
@@ -95,7 +95,7 @@ def _draw_line(
         star = {"marker": "*", "markersize": size, "markeredgecolor": edge, "markeredgewidth": 0.4}
         _add_points(ax, artist, *np.transpose([line.best]), zorder=artist.zorder + 1, **star)
     if line.wall is not None:
-        ax.axvline(line.wall, **_GUIDE | {"color": artist.get_color()})
+        ax.axvline(line.wall, color=artist.get_color(), linestyle=_GUIDE["linestyle"])
 
 
 def _add_points(ax: Axes, like: Line2D, x: np.ndarray, y: np.ndarray, **keywords: Any) -> None:

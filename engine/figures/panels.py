@@ -37,7 +37,8 @@ class Line:
     """A curve of few points has markers and bars. A trace is thin, and has neither."""
     through: tuple[np.ndarray, np.ndarray] | None = None
     """A line to draw in place of the one that joins the points, such as theory."""
-    best: tuple[float, float] | None = None
+    best: tuple[Any, Any] | None = None
+    """The x and y of a star."""
     wall: float | None = None
     """An x that the line cannot pass."""
     position: int | None = None

@@ -23,7 +23,7 @@ def curve(stored: Stored) -> Sheets:
     least = stored.figure_data.get("least")
     return {
         "gp_against_threshold": _penalties(
-            stored, stored.by(series), chosen, least and float(least["gp"])
+            stored, stored.by(series), chosen, float(least["gp"]) if least else None
         ),
         "dd_against_dfa": stored.sheet(
             [overlay(_curves(stored.by(series), chosen, "dd_against_dfa"))]

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from ...engine.figures.panels import Guide, Line, Panel, overlay, rows
+from ...engine.figures.panels import Guide, Panel, against, overlay, rows
 from ...engine.figures.titles import title_of
 from ...engine.frames import figures
 from ...engine.frames.costs import COORDINATES
@@ -22,7 +22,8 @@ def joint(stored: Stored) -> Sheets:
 
 def _frames(stored: Stored) -> Sheets:
     winner, floor = stored.summary["detector"], stored.summary.get("floor_gc")
-    bests = {name: rows(table, 0) for name, table in stored.by("detector").items()}
+    found = stored.by("detector")
+    bests = {name: rows(table, 0) for name, table in found.items()}
     surfaces, sheets = stored.by("detector", "surface", _DRAWN), {}
     if winner in surfaces:
         # A single frame lies far outside the map of the timings that sense.
@@ -35,13 +36,13 @@ def _frames(stored: Stored) -> Sheets:
             for name, table in surfaces.items()
         )
         doubled = [
-            Line(name, *(np.array([bests[name][x]]) for x in ("threshold", "gc", "gc_se")))
+            against(rows(found[name], [0]), "threshold", "gc", name)
             for name in map(TWO_THRESHOLDS.format, surfaces)
-            if name in bests
+            if name in found
         ]
         sheets["gc_against_threshold"] = _costs(
             stored,
-            [panel.replace(lines=[*panel.lines, *doubled])],
+            [overlay([panel, *doubled])],
             "Each threshold at its best timing",
         )
         if stored.config.get("max_interfering") is not None:

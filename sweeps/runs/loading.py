@@ -4,7 +4,7 @@ import dataclasses
 import itertools
 import json
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -32,7 +32,7 @@ class Job(Tabular):
     swept: Row
     """The keys in which it differs from the other jobs, with its values."""
     summary: dict[str, Any]
-    rows: list[Row]
+    rows: Sequence[Row]
 
     def to_table(self) -> Table:
         """The columns of its results.csv."""
@@ -40,7 +40,7 @@ class Job(Tabular):
 
     def to_xarray(self) -> "xarray.Dataset":
         """The columns on the task's own axes, such as the detector and the threshold."""
-        return grids.to_dataset([self], [self.rows], [])
+        return grids.to_dataset([self], [list(self.rows)], [])
 
     def plot(
         self,

@@ -59,7 +59,7 @@ def best_places(job: "Job") -> list[int]:
 
 def of_job(job: "Job") -> Layout:
     """All its rows, with the best of those that it chose marked."""
-    layout = _layout([job], job.rows, [])
+    layout = _layout([job], list(job.rows), [])
     places = best_places(job)
     best = _best([job], columns_of([job.rows[place] for place in places]), layout)
     swept = [f"{key}={value}" for key, value in job.swept.items() if key != "task"]
