@@ -50,13 +50,16 @@ def draw(
     ax.set_ylabel(plain(panel.y_label) or ax.get_ylabel())
     if panel.heading:
         ax.set_title(plain(panel.heading))
-    scales.fit(ax, panel, lines_on)
+    others = [x for x in ax.lines if x not in _drawn and x.get_transform() is ax.transData]
+    for name, shared in (("x", ax.get_shared_x_axes()), ("y", ax.get_shared_y_axes())):
+        lines = [line for each in shared.get_siblings(ax) for line in _lines_on(each)]
+        scales.fit(ax, name, panel, lines, others)
     if panel.rate:
         scales.add_seconds(ax, panel, panel.rate)
     spare_from_tex(ax.title, ax.xaxis.label, ax.yaxis.label)
 
 
-def lines_on(ax: Axes) -> list[Line]:
+def _lines_on(ax: Axes) -> list[Line]:
     return [line for artist in ax.lines if isinstance(line := _drawn.get(artist), Line)]
 
 
@@ -76,7 +79,7 @@ def _draw_line(
     is_dotted |= form == "curve" and len(x) < _FEWEST_FOR_BAND
     (artist,) = ax.plot(*(line.through or (x, line.y)), label=text)
     artist.set(**{} if position is None else cycled(position))
-    position = len(lines_on(ax)) if position is None else position
+    position = len(_lines_on(ax)) if position is None else position
     marker, _drawn[artist] = marker_for(artist, position), line
     if form == "trace":
         artist.set(marker="none", linewidth=0.6 * artist.get_linewidth())
@@ -132,7 +135,7 @@ def _draw_guide(ax: Axes, guide: Guide, label: str | None, keywords: dict[str, A
 
 def _places(ax: Axes, names: np.ndarray) -> np.ndarray:
     """Where each category stands, after those that the axes have already."""
-    earlier = [line.x for line in lines_on(ax) if is_text(line.x)]
+    earlier = [line.x for line in _lines_on(ax) if is_text(line.x)]
     known = list(dict.fromkeys(np.concatenate([*earlier, names]).tolist()))
     texts = [title_of(str(name)) for name in known]
     is_long = len(texts) * max(map(len, texts)) > _MOST_LEVEL_LETTERS

@@ -14,7 +14,7 @@ from . import style
 
 _MOST_ENTRIES = 16
 _INCHES_FOR_LEGEND_BESIDE = 5
-_PADDING_INCHES = 0.03
+_PLACES = ("best", "upper left", "upper right", "lower left", "lower right", "upper center")
 
 _grown: "weakref.WeakKeyDictionary[Any, float]" = weakref.WeakKeyDictionary()
 """The inches by which each figure was made taller for its legends."""
@@ -43,15 +43,24 @@ def lay_out(figure: Any, row: list[Axes], is_wide: bool) -> None:
         legend.set_in_layout(False)
     engine = ConstrainedLayoutEngine()
     engine.execute(figure)
-    if heights := [_move_below(ax, x) for ax, x in legends.items() if _covers_a_line(ax, x)]:
+    if heights := [_move_below(ax, x) for ax, x in legends.items() if not _found_room(ax, x)]:
         if not style.is_set("figure.figsize"):
             figure.set_figheight(figure.get_figheight() + max(heights) - _grown.get(figure, 0))
             _grown[figure] = max(heights)
         engine.execute(figure)
 
 
+def _found_room(ax: Axes, legend: Legend) -> bool:
+    """Matplotlib's best place may lie across error bars, or just be the least bad."""
+    for place in _PLACES:
+        legend.set_loc(place)
+        if not _covers_a_line(ax, legend):
+            return True
+    return False
+
+
 def _covers_a_line(ax: Axes, legend: Legend) -> bool:
-    box = legend.get_window_extent().padded(-_PADDING_INCHES * ax.figure.dpi)
+    box = legend.get_window_extent()
     if box.width > ax.bbox.width or box.height > ax.bbox.height:
         return True
     bars = (

@@ -1,11 +1,11 @@
 """The scales, limits and ticks that suit the lines on an Axes."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from matplotlib import ticker
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 
 from .panels import BAND, Line, Panel, Scale, finite, is_geometric, is_text
 
@@ -16,36 +16,29 @@ _TIMES_THE_LEAST = 3
 _FEWEST_SHOWN = 5
 
 
-def fit(ax: Axes, panel: Panel, lines_on: Callable[[Axes], list[Line]]) -> None:
-    """Limits that the user has set stay."""
-    for name in "xy":
-        sharing = getattr(ax, f"get_shared_{name}_axes")().get_siblings(ax)
-        lines = [line for each in sharing for line in lines_on(each)]
-        low, high = getattr(panel, f"{name}_range")
-        scale = getattr(panel, f"{name}_scale")
-        values = [getattr(line, name) for line in lines]
-        if any(map(is_text, values)):
-            continue
-        if panel.shows_minimum and (top := _ceiling(lines)) is not None:
-            shown = [_near_minimum(line, top) for line in lines]
-            if name == "x":
-                values = [x[near] for x, near in zip(values, shown, strict=True)]
-            else:
-                values = [np.minimum(y, top) for y in values]
-        elif panel.shows_minimum and name == "y":
-            scale = "log"
-        guides = [guide.value for guide in panel.guides if guide.axis == name]
-        guides += [line.wall for line in lines if line.wall is not None and name == "x"]
-        spanned = finite(np.concatenate([[], *values, guides]))
-        _choose_scale(ax, name, scale, values, spanned)
-        locator = getattr(ax, f"{name}axis").get_major_locator()
-        if values and isinstance(locator, ticker.MaxNLocator):
-            locator.set_params(integer=all(x.dtype.kind == "i" for x in values))
-        is_cropped = any(
-            x is not getattr(line, name) for x, line in zip(values, lines, strict=True)
-        )
-        if getattr(ax, f"get_autoscale{name}_on")():
-            _set_limits(ax, name, spanned, (low, high), lines if is_cropped else None)
+def fit(ax: Axes, name: str, panel: Panel, lines: list[Line], others: list[Line2D]) -> None:
+    """Fit the axis "x" or "y" to our lines and to the others. Limits that the user has set stay."""
+    scale, values = getattr(panel, f"{name}_scale"), [getattr(line, name) for line in lines]
+    if any(map(is_text, values)):
+        return
+    top = _ceiling(lines) if panel.shows_minimum else None
+    if top is not None and name == "x":
+        values = [line.x[_near_minimum(line, top)] for line in lines]
+    elif top is not None:
+        values = [np.minimum(y, top) for y in values]
+    elif panel.shows_minimum and name == "y":
+        scale = "log"
+    marks = [guide.value for guide in panel.guides if guide.axis == name]
+    marks += [line.wall for line in lines if line.wall is not None and name == "x"]
+    theirs = [np.asarray(each.get_xydata())[:, "xy".index(name)] for each in others]
+    spanned = finite(np.concatenate([marks, *values, *theirs]))
+    _choose_scale(ax, name, scale, values, spanned)
+    locator = getattr(ax, f"{name}axis").get_major_locator()
+    if values and isinstance(locator, ticker.MaxNLocator):
+        locator.set_params(integer=all(x.dtype.kind == "i" for x in values))
+    if getattr(ax, f"get_autoscale{name}_on")():
+        wanted = getattr(panel, f"{name}_range")
+        _set_limits(ax, name, spanned, wanted, None if top is None else lines)
 
 
 def _ceiling(lines: list[Line]) -> float | None:

@@ -23,7 +23,7 @@ from .panels import Panel
 
 _PANEL_INCHES = (3.5, 2.8)
 _MOST_IN_ROW = 3
-_MOST_STEPS_OF_X = 6
+_MOST_STEPS_OF_X = 7
 _NO_LAYOUT: dict[Any, bool] = {"figure.autolayout": False, "figure.constrained_layout.use": False}
 _LETTER_WIDTH = 0.56
 """Of the font's size, on average."""
@@ -100,7 +100,7 @@ def _fill(
             ax.tick_params(labelbottom=False)
             panel = panel.replace(x_label="")
         elif not first.is_wide:
-            ax.locator_params(axis="x", nbins=_MOST_STEPS_OF_X)
+            ax.locator_params(axis="x", nbins=_MOST_STEPS_OF_X, steps=[1, 2, 5, 10])
         if shared and is_alike and place % columns:
             ax.tick_params(labelleft=False)
             panel = panel.replace(y_label="")

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from ...engine.figures.panels import Guide, Panel, against, overlay, rows
+from ...engine.figures.panels import Guide, Panel, Table, against, by_units, overlay, rows
 from ...engine.figures.titles import title_of
 from ...engine.frames import figures
 from ...engine.frames.costs import COORDINATES
@@ -31,20 +31,8 @@ def _frames(stored: Stored) -> Sheets:
             panel = figures.frames(surfaces[winner], "surface", winner, bests[winner], floor)
             subject = f"{title_of(winner)} at each timing's best threshold"
             sheets["gc_surface"] = _costs(stored, [panel], subject)
-        panel = overlay(
-            figures.frames(table, "threshold", name, floor=floor)
-            for name, table in surfaces.items()
-        )
-        doubled = [
-            against(rows(found[name], [0]), "threshold", "gc", name)
-            for name in map(TWO_THRESHOLDS.format, surfaces)
-            if name in found
-        ]
-        sheets["gc_against_threshold"] = _costs(
-            stored,
-            [overlay([panel, *doubled])],
-            "Each threshold at its best timing",
-        )
+        panels = by_units(_by_threshold(x, name, found, floor) for name, x in surfaces.items())
+        sheets["gc_against_threshold"] = _costs(stored, panels, "Each threshold at its best timing")
         if stored.config.get("max_interfering") is not None:
             panels = [figures.frames(x, "throughput", k, bests[k]) for k, x in surfaces.items()]
             sheets["throughput"] = _throughput(stored, overlay(panels))
@@ -54,6 +42,14 @@ def _frames(stored: Stored) -> Sheets:
         title = f"{title_of(winner)}; shaded: within {tolerance:g} bits of the best at every SNR"
         sheets["sensing_times"] = stored.sheet([panel])._replace(title=title)
     return sheets | _timeline(stored, winner)
+
+
+def _by_threshold(surface: Table, name: str, found: dict[str, Table], floor: float | None) -> Panel:
+    """With a point for the same detector's optimum with two thresholds, if there is one."""
+    panel = figures.frames(surface, "threshold", name, floor=floor)
+    if (doubled := TWO_THRESHOLDS.format(name)) not in found:
+        return panel
+    return overlay([panel, against(rows(found[doubled], [0]), "threshold", "gc", doubled)])
 
 
 def _adaptive(stored: Stored) -> Sheets:

@@ -7,6 +7,7 @@ import numpy as np
 from ... import engine, hardware, optim
 from ...detectors import Detector
 from ...detectors.contract import design_snr_db
+from ...engine.figures.titles import title_of
 from ...engine.models.source import source_keywords
 from ...hardware.replay import noise_beside, recorded_parts, signal_snr_db
 from ..cli.building import build, build_one, build_source, note_approximations
@@ -87,7 +88,7 @@ def run(
         ],
         answer=answers["replayed"] | snrs | {"simulated": answers["simulated"]},
         headline=optima_headline(optima),
-        title=title,
+        title=title.replace(detector.name, title_of(detector.name), 1),
         interrupted=curves["simulated"].interrupted,
         rate=rate,
     )

@@ -88,10 +88,13 @@ def test_the_users_settings_win_and_are_left_alone():
     assert curve().plot().xaxis.label.get_fontsize() == 8
 
 
-def test_the_users_limits_stay():
+def test_the_users_limits_stay_and_their_lines_show():
     ax = Figure().subplots()
     ax.set_ylim(-1, 99)
     assert curve().plot(ax).get_ylim() == (-1, 99)
+    ax = Figure().subplots()
+    ax.plot([1e-5, 1], [50, 20])
+    assert curve().plot(ax, kind="dd_against_dfa").get_xlim()[0] < 1e-5
 
 
 def test_a_far_threshold_does_not_hide_the_minimum():
