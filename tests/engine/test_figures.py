@@ -160,7 +160,7 @@ def test_tex_sets_any_name(tmp_path):
     # The smallest installation of TeX has only this font.
     font = {"font.family": "serif", "font.size": 10}
     with matplotlib.rc_context({"text.usetex": True, "savefig.dpi": 50} | font):
-        sheets.save([panel], f"{odd} \N{SNOWMAN}", tmp_path / "a")
+        sheets.save([panel], f"{odd} \N{CYRILLIC SMALL LETTER ZHE}", tmp_path / "a")
     assert (tmp_path / "a.pdf").read_bytes().startswith(b"%PDF")
 
 
