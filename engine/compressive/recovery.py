@@ -16,6 +16,7 @@ from ...detectors.support import checks
 from ...detectors.support.processor import map_trials
 from ...detectors.support.small_matrices import power
 from ..display.listing import Layout
+from ..display.tabular import Tabular
 from ..montecarlo import driver
 from ..montecarlo.moments import Estimate
 from ..montecarlo.progress import Report
@@ -245,9 +246,21 @@ def _simulations(
     return [simulation(count) for count in counts]
 
 
-class Recovered(NamedTuple):
+class _Vectors(NamedTuple):
     truth: np.ndarray
     recovered: np.ndarray
+
+
+class Recovered(Tabular, _Vectors):
+    """A true vector and what is recovered of it, which unpack as a pair."""
+
+    def to_table(self) -> dict[str, np.ndarray]:
+        return {"bin": np.arange(len(self.truth))} | self._asdict()
+
+    def _layout(self) -> Layout:
+        spikes = {name: column[self.truth != 0] for name, column in self.to_table().items()}
+        facts = f"{len(spikes['bin']):,} spikes in {len(self.truth):,} bins"
+        return Layout(facts=facts, table=spikes)
 
     def plot(self, ax: "Axes | None" = None, *, label: str | None = None, **line: Any) -> "Axes":
         """Draw the true spikes as stems, and the recovered ones as points."""

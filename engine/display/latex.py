@@ -17,19 +17,20 @@ _GREEK = (
     "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi - pi rho varsigma "
     "sigma tau upsilon phi chi psi omega"
 )
+SPECIALS = {x: rf"\{x}" for x in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+}
+"""How to write each character that TeX would not print as it stands."""
 _ESCAPES = str.maketrans(
-    {x: rf"\{x}" for x in "&%$#_{}"}
+    SPECIALS
     # At the start of a row, these would be read as arguments of the line break before it.
     | {x: f"{{{x}}}" for x in "[*"}
     | {chr(n): rf"$\{x}$" for n, x in enumerate(_GREEK.split(), 0x3B1) if x != "-"}
-    | {
-        "\\": r"\textbackslash{}",
-        "~": r"\textasciitilde{}",
-        "^": r"\textasciicircum{}",
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "|": r"\textbar{}",
-    }
 )
 
 

@@ -11,6 +11,8 @@ from matplotlib.lines import Line2D
 from matplotlib.rcsetup import cycler
 from matplotlib.text import Text
 
+from ..display.latex import SPECIALS
+
 _DASHES = ("-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1)))
 _MARKERS = "os^Dv"
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
@@ -34,14 +36,6 @@ _LOOK = {
     "pdf.fonttype": 42,
 }
 _SIZES = {"font.size": 8, "legend.fontsize": 7, "xtick.labelsize": 7, "ytick.labelsize": 7}
-_TEX = {symbol: f"\\{symbol}" for symbol in "#$%&_{}"} | {
-    "\\": r"\textbackslash{}",
-    "^": r"\textasciicircum{}",
-    "~": r"\textasciitilde{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-}
 _MATHEMATICS = re.compile(r"(\$[^$]+\$)")
 
 
@@ -107,7 +101,7 @@ def colour_map(name: str) -> str | None:
 def plain(text: str) -> str:
     """The text in a form that shows as it is, with TeX or without."""
     if rcParams["text.usetex"] and text.isascii():
-        return "".join(_TEX.get(symbol, symbol) for symbol in text)
+        return "".join(SPECIALS.get(symbol, symbol) for symbol in text)
     return text.replace("$", r"\$")
 
 

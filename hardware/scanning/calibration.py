@@ -29,7 +29,7 @@ from .reach import check_reach, loud_gain
 
 _RUNS = {2**12: 2048, 2**14: 1024, 2**16: 512, 2**18: 256, 2**20: 256}
 """How many runs there are of each length."""
-_CPU_LANES = 256
+_LANES = 256
 _HIGHEST = 48
 _MEMORIES = 16
 """How many times longer than the noise's memory a resampled block is."""
@@ -54,7 +54,7 @@ def calibrate(detector: Detector, noise: Noise, mtfa: float, seed: int) -> Thres
         length, peaks = _settled_peaks(detector, ideal, mtfa, seed)
         both = [peaks, _peaks(detector, recorded, length, len(peaks), seed)[1]]
     levels = [_level(each, detector.scale, length / mtfa) for each in both]
-    loud = _run_peaks(detector, recorded, length, _CPU_LANES, seed, loud_gain(recorded))[1]
+    loud = _run_peaks(detector, recorded, length, _LANES, seed, loud_gain(recorded))[1]
     check_reach(detector.name, max(levels), np.concatenate(both), loud)
     return Thresholds(levels[0] if len(both) == 2 else -math.inf, levels[-1])
 
@@ -132,7 +132,6 @@ def _run_peaks(
     After that quarter, the power is multiplied by `rise`.
     """
     workers = available_workers()
-    lanes = _CPU_LANES if workers.platform == "cpu" else count
     kernel, block = workers.kernel(_tile_peaks, "block"), min(replay.block, length // 4)
     i, q = replay.table
     table = jnp.asarray(i + 1j * q if detector.needs_iq else i * i + q * q)
@@ -140,13 +139,13 @@ def _run_peaks(
 
     def tile(number: int) -> np.ndarray:
         random = np.random.default_rng([seed, number])
-        gains = np.exp(replay.power_error * random.standard_normal(lanes, np.float32))
-        starts = random.integers(0, int(replay.length), (length // block, lanes), np.int32)
+        gains = np.exp(replay.power_error * random.standard_normal(_LANES, np.float32))
+        starts = random.integers(0, int(replay.length), (length // block, _LANES), np.int32)
         peaks = np.asarray(kernel(as_float32(detector), table, starts, gains, rises, block=block))
         return peaks[[len(peaks) // 4 - 1, -1]]
 
     with Threads(workers) as threads:
-        peaks = np.concatenate(list(threads.map(tile, range(count // lanes))), 1)
+        peaks = np.concatenate(list(threads.map(tile, range(count // _LANES))), 1)
     return np.minimum(peaks, np.finfo(np.float32).max).astype(np.float64)
 
 

@@ -30,8 +30,8 @@ from quicksense.sweeps.runs.loading import Job
 LABEL = r"[a_b] <i>&amp; 5% $x$ #1 {~^\} λ"
 RUN = {"realizations": 12_345, "stopped": "realizations", "seed": 3, "device": "CPU", "seconds": 1}
 RECORDING = hardware.Recording(Path(LABEL), [Segment(list, 10**9)], 1e6)
-# A detector with its threshold, a place in a file, a context, and two plain pairs.
-NOT_ANSWERS = {"Saved", "Stretch", "Checkpoint", "Recovered", "SnrEstimate"}
+# A detector with its threshold, a place in a file, a context, and a pair of numbers.
+NOT_ANSWERS = {"Saved", "Stretch", "Checkpoint", "SnrEstimate"}
 
 
 def filled(kind, rows, **own):
@@ -97,6 +97,8 @@ def example(kind, rows):
         hardware.Score: lambda: {"outcome": np.full(rows, "detected")},
         sweeps.Results: lambda: {"jobs": [job(rows)], "failures": []},
     }
+    if kind is engine.compressive.recovery.Recovered:
+        return kind(*np.ones((2, rows)))
     if kind is Job:
         return job(rows)
     if kind is hardware.BusyIntervals:
