@@ -1,13 +1,13 @@
 """A GPU's tiles and kernels on the CPU. JAX's scalars stand in for a thread's registers."""
 
 import contextlib
-import functools
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
 
 import jax
 import jax.numpy as jnp
+from hasty import hasty_kernels
 from jax import lax
 
 from quicksense.engine.kernels import threads
@@ -50,9 +50,6 @@ def launch(program, count, inputs, outputs):
     return [array[...] for array in written]
 
 
-_short_kernels = functools.cache(workers.compiled.__wrapped__)
-
-
 @contextlib.contextmanager
 def short_blocks():
     """XLA's form of a GPU kernel writes out every step of a block, so 4 compile far sooner."""
@@ -63,7 +60,7 @@ def short_blocks():
             if vars(module).get("BLOCK") == usual:
                 stack.enter_context(mock.patch.object(module, "BLOCK", 4))
         stack.enter_context(mock.patch.object(first_passage, "_UNROLLED_RECORD_SPACING", 2))
-        stack.enter_context(mock.patch.object(workers, "compiled", _short_kernels))
+        stack.enter_context(hasty_kernels("short blocks"))
         yield
 
 
@@ -76,5 +73,6 @@ def emulated(platform, narrow=320, wide=1280):
         mock.patch.object(workers, "ThreadPoolExecutor", lambda _, *x: ThreadPoolExecutor(1, *x)),
         mock.patch.object(threads, "_launch", launch),
         mock.patch.multiple(layout, _GPU_NARROW_LANES=narrow, _GPU_WIDE_LANES=wide),
+        hasty_kernels(),
     ):
         yield

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import small_jobs
 from gpu_jobs import JOBS, largest_gap
+from hasty import hasty_kernels
 from hypothesis import given, strategies as st
 
 from quicksense import detectors, engine
@@ -194,6 +195,6 @@ def test_results_convert_to_labelled_arrays():
 @pytest.mark.slow
 @pytest.mark.parametrize("name", JOBS)
 def test_64_bit_mode_changes_only_rounding(name):
-    with jax.enable_x64(True):
+    with jax.enable_x64(True), hasty_kernels():
         found = small_jobs.run(name)
     assert largest_gap(found, small_jobs.usual(name)) < 0.3

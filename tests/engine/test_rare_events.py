@@ -212,6 +212,12 @@ def test_recoverys_mean_errors_when_it_seldom_fails():
     recover = functools.partial(
         engine.recovery_errors, detectors.omp(8), engine.Gaussian(), spikes, [55, 65]
     )
-    truth, run = recover(realizations=500_000, seed=99), functools.cache(recover)
-    for name in ("mse", "error", "success"):
-        assert_covers(scores(run, getattr(truth, name), name, seeds=40)[0])
+    # From 500,000 realizations on seed 99, whose errors are a twentieth of each run's.
+    truths = {
+        "mse": [3.6136e-5, 1.3250e-5],
+        "error": [0.014188, 0.013071],
+        "success": [0.995864, 0.998966],
+    }
+    run = functools.cache(recover)
+    for name, truth in truths.items():
+        assert_covers(scores(run, np.array(truth), name, seeds=40)[0])

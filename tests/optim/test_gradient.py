@@ -15,9 +15,7 @@ QUICK = engine.Appearance(snr_db=5, p=0.05)
     ids=str,
 )
 def test_ends_within_a_fifth_of_a_percent_from_a_tenfold_error(row):
-    # The quick row starts from each side, and the others take turns.
-    factors = (10, 0.1) if row == find("cusum", 0) else [(10, 0.1)[EXACT_ROWS.index(row) % 2]]
-    for factor in factors:
+    for factor in (10, 0.1):
         tuned = optim.tune(row.detector, row.scenario, start=factor * row.best_threshold)
         exact = engine.exact_curve(row.detector, row.scenario, tuned.threshold)
         assert exact.gp < 1.002 * row.best_gp
