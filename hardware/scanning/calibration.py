@@ -136,7 +136,7 @@ def _run_peaks(
     kernel, block = workers.kernel(_tile_peaks, "block"), min(replay.block, length // 4)
     i, q = replay.table
     table = jnp.asarray(i + 1j * q if detector.needs_iq else i * i + q * q)
-    rises = np.repeat(np.float32([1, rise, rise, rise]), length // block // 4)
+    rises = np.repeat(np.array([1, rise, rise, rise], np.float32), length // block // 4)
 
     def tile(number: int) -> np.ndarray:
         random = np.random.default_rng([seed, number])

@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 import scipy
 import scripted_uhd
+from hasty import hasty_kernels
 from key_cases import ACTS, COMMANDS, REFUSED
 from omegaconf import OmegaConf
 from recordings import BURSTS, bursty, joined, write_sigmf
@@ -149,7 +150,8 @@ def attempt(quicksense, samples, radio, tmp_path):
         shutil.rmtree(tmp_path / "out", ignore_errors=True)
         shutil.copytree(samples, tmp_path, dirs_exist_ok=True)
         radio.clear()
-        return quicksense(" ".join([*overrides(task, case), "hydra.run.dir=out"]))
+        with hasty_kernels():
+            return quicksense(" ".join([*overrides(task, case), "hydra.run.dir=out"]))
 
     return run
 
