@@ -41,7 +41,7 @@ class Result(Run, Tabular):
         coordinates, estimates, _ = self._parts()
         grids = np.meshgrid(*coordinates.values(), indexing="ij")
         columns = dict(zip(coordinates, grids, strict=True)) | estimates
-        return {name: values.ravel() for name, values in columns.items()}
+        return {name: values.flatten() for name, values in columns.items()}
 
     def to_xarray(self) -> "xarray.Dataset":
         """The estimates as a dataset, with the run's details as its attributes."""

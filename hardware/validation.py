@@ -54,6 +54,7 @@ def replayed_curve(
     samples left out.
     """
     source = {name: options.pop(name) for name in source_keywords(Source()) if name in options}
+    source["rate"] = source.get("rate") or recording.rate
     if injected is not None and signal is not None:
         raise InputError("signal and injected are both set, but only one can be on. Drop one.")
     if signal is not None:

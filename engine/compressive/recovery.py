@@ -1,5 +1,6 @@
 """Recovery errors against the number of measurements."""
 
+import copy
 import dataclasses
 import math
 import time
@@ -255,7 +256,7 @@ class Recovered(Tabular, _Vectors):
     """A true vector and what is recovered of it, which unpack as a pair."""
 
     def to_table(self) -> dict[str, np.ndarray]:
-        return {"bin": np.arange(len(self.truth))} | self._asdict()
+        return {"bin": np.arange(len(self.truth))} | copy.deepcopy(self._asdict())
 
     def _layout(self) -> Layout:
         spikes = {name: column[self.truth != 0] for name, column in self.to_table().items()}

@@ -17,6 +17,11 @@ _GREEK = (
     "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi - pi rho varsigma "
     "sigma tau upsilon phi chi psi omega"
 )
+_SYMBOLS = {
+    "≤": "le", "≥": "ge", "≠": "ne", "≈": "approx", "∞": "infty", "√": "surd", "Γ": "Gamma",
+    "Δ": "Delta", "Θ": "Theta", "Λ": "Lambda", "Ξ": "Xi", "Π": "Pi", "Σ": "Sigma", "Φ": "Phi",
+    "Ψ": "Psi", "Ω": "Omega",
+}  # fmt: skip
 SPECIALS = {x: rf"\{x}" for x in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -31,6 +36,8 @@ _ESCAPES = str.maketrans(
     # At the start of a row, these would be read as arguments of the line break before it.
     | {x: f"{{{x}}}" for x in "[*"}
     | {chr(n): rf"$\{x}$" for n, x in enumerate(_GREEK.split(), 0x3B1) if x != "-"}
+    | {symbol: rf"$\{name}$" for symbol, name in _SYMBOLS.items()}
+    | {"\N{MINUS SIGN}": "$-$"}
 )
 
 

@@ -30,7 +30,7 @@ class Tabular:
             cls.__repr__ = Tabular.__repr__
 
     def to_table(self) -> Table:
-        """Equal columns by name. The standard error of a column `x` is the column `x_se`."""
+        """Copies of the columns by name. The standard error of `x` is the column `x_se`."""
         raise NotImplementedError
 
     def to_pandas(self) -> "pandas.DataFrame":
@@ -98,7 +98,7 @@ def dataset(
     """Arrays that each span all the dimensions, in a form that saves as netCDF."""
     import xarray
 
-    variables = {name: (dimensions, values) for name, values in arrays.items()}
+    variables = {name: (dimensions, values.copy()) for name, values in arrays.items()}
     # netCDF has no attribute for None, nor for a table such as a scan's example.
     attributes = {
         name: _attribute(value)

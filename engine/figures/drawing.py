@@ -19,6 +19,8 @@ _MOST_LEVEL_LETTERS = 36
 _GUIDE: dict[str, Any] = {"color": "0.45", "linestyle": ":", "zorder": 1.5}
 
 _drawn: "weakref.WeakKeyDictionary[Line2D, Line | Guide]" = weakref.WeakKeyDictionary()
+_panels: "weakref.WeakKeyDictionary[Axes, list[Panel]]" = weakref.WeakKeyDictionary()
+"""The labels and the rate of each panel that is on an Axes."""
 
 
 def draw(
@@ -29,12 +31,18 @@ def draw(
     positions: dict[tuple[str, str], int] | None = None,
 ) -> None:
     """`positions` gives each line's place in the cycle of styles. Without it, the axes' goes on."""
-    keywords = cbook.normalize_kwargs(keywords, Line2D)
+    given = {key: value for key, value in keywords.items() if value is not None}
+    keywords, label = cbook.normalize_kwargs(given, Line2D), None if label is None else str(label)
+    earlier = _panels.get(ax, []) if ax.has_data() else []
+    _panels[ax] = every = [*earlier, Panel(panel.x_label, panel.y_label, rate=panel.rate)]
+    is_other_kind = bool(earlier) and earlier[0].y_label != panel.y_label
     if panel.paint is not None:
         panel.paint(ax, keywords | ({"label": with_mathematics(label)} if label else {}))
     has_several = len({line.name for line in panel.lines}) > 1
     for line in panel.lines:
         text = _legend_text(line, label, has_several)
+        if is_other_kind and label is None:
+            text = ", ".join(filter(None, [text, plain(panel.y_label)]))
         _draw_line(
             ax,
             line,
@@ -46,17 +54,24 @@ def draw(
         # A guide that stands alone is the result itself.
         is_alone = not (panel.lines or panel.paint)
         _draw_guide(ax, guide, *((label, keywords) if is_alone else (None, {})))
-    ax.set_xlabel(plain(panel.x_label) or ax.get_xlabel())
-    ax.set_ylabel(plain(panel.y_label) or ax.get_ylabel())
+    for axis, field in ((ax.xaxis, "x_label"), (ax.yaxis, "y_label")):
+        # A label that the user has set stays.
+        if axis.get_label_text() in ("", _joined(earlier, field)):
+            axis.set_label_text(_joined(every, field))
     if panel.heading:
         ax.set_title(plain(panel.heading))
     others = [x for x in ax.lines if x not in _drawn and x.get_transform() is ax.transData]
     for name, shared in (("x", ax.get_shared_x_axes()), ("y", ax.get_shared_y_axes())):
         lines = [line for each in shared.get_siblings(ax) for line in _lines_on(each)]
         scales.fit(ax, name, panel, lines, others)
-    if panel.rate:
-        scales.add_seconds(ax, panel, panel.rate)
+    if rates := {each.rate for each in every if each.rate}:
+        scales.set_seconds(ax, panel, rates.pop() if len(rates) == 1 else None)
     spare_from_tex(ax.title, ax.xaxis.label, ax.yaxis.label)
+
+
+def _joined(panels: list[Panel], field: str) -> str:
+    labels = dict.fromkeys(getattr(panel, field) for panel in panels)
+    return plain(",\n".join(filter(None, labels)))
 
 
 def _lines_on(ax: Axes) -> list[Line]:

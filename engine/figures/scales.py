@@ -118,14 +118,16 @@ def _reach_at_minimum(line: Line) -> float:
     return BAND * np.nan_to_num(line.y_se[np.nanargmin(line.y)], posinf=0)
 
 
-def add_seconds(ax: Axes, panel: Panel, rate: float) -> None:
-    """Give each axis that counts samples a second scale, on its far side."""
+def set_seconds(ax: Axes, panel: Panel, rate: float | None) -> None:
+    """Give each axis that counts samples a second scale on its far side, if one `rate` holds."""
+    for earlier in [each for each in ax.child_axes if each.get_gid() in ("top", "right")]:
+        earlier.remove()
+    if rate is None:
+        return
     functions = (lambda samples: samples / rate), (lambda seconds: seconds * rate)
     for name, label, side in (("x", panel.x_label, "top"), ("y", panel.y_label, "right")):
         if label != "Sample" and not label.endswith("(samples)"):
             continue
-        for earlier in [each for each in ax.child_axes if each.get_gid() == side]:
-            earlier.remove()
         far: Any = getattr(ax, f"secondary_{name}axis")(side, functions=functions, gid=side)
         far.grid(False)
         axis = getattr(far, f"{name}axis")

@@ -1,5 +1,6 @@
 """One realization of a radio on a switching channel, sample by sample."""
 
+import copy
 import dataclasses
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -49,7 +50,7 @@ class Timeline(Tabular):
         return ~self.busy & ~self.sending
 
     def to_table(self) -> dict[str, np.ndarray]:
-        return {"sample": np.arange(len(self.busy))} | vars(self)
+        return {"sample": np.arange(len(self.busy))} | copy.deepcopy(vars(self))
 
     def plot(
         self,

@@ -96,7 +96,7 @@ class BusyIntervals(Tabular):
     def to_table(self) -> dict[str, np.ndarray]:
         """Columns as `pandas.DataFrame` takes them, with seconds and hertz if the rate is known."""
         names = ("segment", "start", "stop", "alarm", "release", *Measures._fields)
-        table = {name: getattr(self, name) for name in names}
+        table = {name: getattr(self, name).copy() for name in names}
         if rate := self.recording.rate:
             tuned = np.array([each.frequency or 0 for each in self.recording.segments], float)
             table |= {

@@ -43,7 +43,7 @@ class Score(Tabular):
     """The share of its samples that lie in an interval. NaN for a burst with no end."""
 
     def to_table(self) -> dict[str, np.ndarray]:
-        return {name: x for name, x in vars(self).items() if name != "false_alarms"}
+        return {name: x.copy() for name, x in vars(self).items() if name != "false_alarms"}
 
     def plot(
         self,

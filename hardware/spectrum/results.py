@@ -135,7 +135,7 @@ class BusyBands(Tabular):
     def to_table(self) -> dict[str, np.ndarray]:
         """Equal columns, with seconds and hertz too where the rate is known."""
         names = ("segment", "start", "stop", "low", "high", "snr_db")
-        table = {name: getattr(self, name) for name in names}
+        table = {name: getattr(self, name).copy() for name in names}
         if rate := self.recording.rate:
             table |= {f"{name}_s": table[name] / rate for name in ("start", "stop")}
             table |= {f"{x}_hz": self.hertz(table[x], self.segment) for x in ("low", "high")}

@@ -1,6 +1,8 @@
 """The figures that compare several jobs."""
 
 import dataclasses
+import itertools
+import re
 from collections.abc import Sequence
 from pathlib import PurePath
 from typing import Any, NamedTuple
@@ -32,13 +34,13 @@ class _Point(NamedTuple):
 
 def comparison(jobs: Sequence[Job]) -> Sheet:
     """The curves of a few ROC jobs, or else each job's figure of merit against a swept key."""
-    return _roc_curves(jobs) or Sheet(_merits(jobs), _shared_title(jobs))
+    return _roc_curves(jobs) or Sheet(_merits(_with_short_paths(jobs)), _shared_title(jobs))
 
 
 def together(jobs: Sequence[Job], sheets: Sequence[Sheet]) -> Sheet:
     """One figure of each job, overlaid. Their lines are named for what was swept."""
     alike: dict[tuple[str, str, str], list[Panel]] = {}
-    for job, sheet in zip(jobs, sheets, strict=True):
+    for job, sheet in zip(_with_short_paths(jobs), sheets, strict=True):
         setting = _setting(job, [key for key in job.swept if key != "detector"])
         for panel in sheet.panels:
             if panel.paint is not None:
@@ -141,11 +143,28 @@ def _setting(job: Job, keys: Sequence[str]) -> str:
 
 def _text(key: str, value: Any) -> str:
     if isinstance(value, float):
-        return f"{value:g}"
+        return f"{value:.8g}"
     text = "null" if value is None else str(value)
-    return PurePath(text).name if key.endswith("path") else title_of(text)
+    return text if key.endswith("path") else title_of(text)
+
+
+def _with_short_paths(jobs: Sequence[Job]) -> list[Job]:
+    """Each swept path without the folders that it does not need to differ from the others."""
+    paths = {
+        x for job in jobs for key, x in job.swept.items() if key.endswith("path") and x is not None
+    }
+    parts = {path: PurePath(str(path)).parts for path in paths}
+    distinct = set(parts.values())
+    kept = next(n for n in itertools.count(1) if len({x[-n:] for x in distinct}) == len(distinct))
+    short = {path: PurePath(*each[-kept:]).as_posix() for path, each in parts.items()}
+    return [
+        dataclasses.replace(job, swept={key: short.get(x, x) for key, x in job.swept.items()})
+        for job in jobs
+    ]
 
 
 def _shared_title(jobs: Sequence[Job]) -> str:
-    first, *others = (Stored(job).title.replace("\n", ", ").split(", ") for job in jobs)
+    # What follows a semicolon explains one job's own figure.
+    titles = (re.sub("; .*", "", Stored(job).title) for job in jobs)
+    first, *others = (re.split(", |\n", title) for title in titles)
     return ", ".join(phrase for phrase in first if all(phrase in each for each in others))

@@ -63,7 +63,7 @@ def merge_sweep(launch: Launch) -> bool:
         "unstarted": unstarted,
         "files": files,
     }
-    if tables[_BEST]:
+    if results.jobs:
         # The failures are reported below.
         print("\n" + Results(results.jobs, [])._listing().text(sign="+-"))
     if len(launch.directions) == 1:

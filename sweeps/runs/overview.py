@@ -82,8 +82,11 @@ def of_jobs(
         for place in places or range(len(rows))
     ]
     layout = _layout(jobs, rows, keys)
-    if jobs and all(chosen):
+    # The best of several seeds would only be the luckiest.
+    if jobs and all(chosen) and "seed" not in keys:
         layout = layout._replace(best=_best(jobs, layout.table or {}, layout))
+    if empty := [job.folder.name for job in jobs if not job.rows]:
+        notes.insert(0, f"No rows from {counted(len(empty), 'job')}: {', '.join(empty)}")
     if len(rows) < (total := sum(map(len, labelled))):
         notes.insert(0, f"Only each job's best rows are listed, of {total:,} in all.")
     return layout._replace(facts=", ".join(filter(None, [count, layout.facts])), notes=notes)

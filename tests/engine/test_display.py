@@ -27,7 +27,7 @@ from quicksense.engine.display.text import with_error
 from quicksense.hardware.recording import Segment
 from quicksense.sweeps.runs.loading import Job
 
-LABEL = r"[a_b] <i>&amp; 5% $x$ #1 {~^\} λ"
+LABEL = r"[a_b] <i>&amp; 5% $x$ #1 {~^\} λ≥"
 RUN = {"realizations": 12_345, "stopped": "realizations", "seed": 3, "device": "CPU", "seconds": 1}
 RECORDING = hardware.Recording(Path(LABEL), [Segment(list, 10**9)], 1e6)
 # A detector with its threshold, a place in a file, a context, and a pair of numbers.
@@ -154,6 +154,16 @@ def test_every_answer_prints_briefly(kind):
         assert "12,345 realizations, stopped at the limit" in text.splitlines()[0]
     assert page.tags <= {"div", "b", "span", "table", "thead", "tbody", "tr", "th", "td"}
     assert "".join(page.text.split()) == "".join(text.split())
+
+
+@every_answer
+def test_changing_an_export_leaves_the_result_alone(kind):
+    result = example(kind, 3)
+    before = result.to_pandas()
+    for column in (*result.to_table().values(), *(x.data for x in result.to_xarray().values())):
+        if column.dtype.kind in "fi":
+            column += 1
+    assert result.to_pandas().equals(before)
 
 
 @every_answer

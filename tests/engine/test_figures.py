@@ -68,6 +68,22 @@ def test_results_share_axes_in_different_styles(is_own):
     assert (ax.lines[2].get_color(), ax.lines[2].get_linewidth()) == ("k", 3)
 
 
+def test_two_kinds_on_one_axes_are_both_named_and_the_users_label_stays():
+    ax = curve().plot(kind="dd")
+    ax.set_xlabel("h")
+    curve().plot(ax, kind="dfa")
+    curve().plot(ax, kind="dd", label=3, marker=None)
+    assert ax.get_xlabel() == "h" and "DD" in ax.get_ylabel() and "DFA" in ax.get_ylabel()
+    assert legend_of(ax) == ["CUSUM", "CUSUM, False-alarm duration DFA (samples)", "3"]
+
+
+def test_results_of_different_rates_share_no_scale_in_seconds():
+    fast, slow = (dataclasses.replace(curve(), rate=rate) for rate in (1e6, 1e3))
+    ax = fast.plot(fast.plot(kind="dd"), kind="dd")
+    assert len(ax.child_axes) == 1
+    assert not fast.plot(slow.plot(ax, kind="dd"), kind="dd").child_axes
+
+
 def test_bad_arguments_are_named():
     with pytest.raises(engine.InputError, match="dd_against_dfa"):
         curve().plot(kind="delay")

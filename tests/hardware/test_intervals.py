@@ -223,6 +223,15 @@ def test_ambiguous_onsets_are_refused(text, message, tmp_path):
 
 
 @pytest.mark.slow
+def test_a_replayed_curve_has_the_recordings_rate(tmp_path):
+    np.save(tmp_path / "a.npy", bursty(40_000, [(20_000, 40_000)], snr=1))
+    recording = hardware.open_recording(tmp_path / "a.npy", rate=1e6)
+    keys = {"noise": [0, 20_000], "p": 0.02, "horizon": 200, "realizations": 1000}
+    curve = hardware.replayed_curve(detectors.cusum(0), recording, [3], **keys)
+    assert curve.dd_s == pytest.approx(curve.dd / 1e6)
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("signal", [None, [20_000, 40_000]])
 def test_replay_errors_cover_the_truth_from_short_recordings(signal):
     cusum, scores = detectors.cusum(0), []

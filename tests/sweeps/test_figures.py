@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.image import imread
 from recordings import bursty, joined
 
-from quicksense import engine, sweeps
+from quicksense import detectors, engine, optim, sweeps
 
 OLD = Path(__file__).parent / "written_by_0_2_0"
 ROC = "task=roc detector=energy"
@@ -30,6 +30,17 @@ def legend_of(ax):
 
 def pictures(folder):
     return {path.name: path.read_bytes() for path in Path(folder).glob("*.png")}
+
+
+def test_files_of_one_name_keep_their_own_lines(quicksense):
+    for name, snr_db in (("low", -3), ("high", 3)):
+        Path("tuned", name).mkdir(parents=True)
+        optim.save_detector(f"tuned/{name}/detector.json", detectors.cusum(snr_db))
+    keys = "scenario.snr_db=0,3 thresholds=[4] estimator=exact hydra.sweep.dir=out"
+    quicksense(f"-m detector=tuned/low/detector.json,tuned/high/detector.json {keys}")
+    ax = drawn("out")
+    assert [list(line.get_xdata()) for line in ax.lines] == [[0, 3], [0, 3]]
+    assert [x.split()[-1] for x in legend_of(ax)] == ["low/detector.json", "high/detector.json"]
 
 
 @pytest.mark.slow
