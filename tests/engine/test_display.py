@@ -294,7 +294,7 @@ def test_latex_has_the_chosen_columns_and_escapes_labels():
         r"Detector & Threshold & Mean of my\_loss & $P_f$ \\",
         r"\midrule",
         r"{[}a\_b] \textless{}i\textgreater{}\&amp; 5\% \$x\$ \#1 "
-        r"\{\textasciitilde{}\textasciicircum{}\textbackslash{}\} $\lambda$ "
+        r"\{\textasciitilde{}\textasciicircum{}\textbackslash{}\} $\lambda$$\ge$ "
         r"& $-3.5$ & $9.754 \pm 0.011$ & $(1.431 \pm 0.044) \times 10^{-4}$ \\",
         r"{*}b & $\infty$ & -- & $10^{-5}$ \\",
         r"\bottomrule",
