@@ -5,7 +5,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL ?= $(BIN)/python -m pip install
 PYTEST := $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
-BENCHMARKS ?= curves models designed thresholds training run_lengths joint schedules recordings blocks rare_blocks recovery tasks
+BENCHMARKS ?= curves models designed thresholds training run_lengths joint schedules recordings blocks rare_blocks recovery results tasks
 comma := ,
 with = $(VENV)/.has-$(1)$(if $(EXTRAS),$(comma)$(EXTRAS))
 
