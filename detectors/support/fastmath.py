@@ -84,5 +84,6 @@ def cos_sin(turn: jax.Array) -> tuple[jax.Array, jax.Array]:
     return 1 - 2 * half_sine * half_sine, 2 * half_sine * _polynomial(_COSINE_SERIES, square)
 
 
-log.defjvps(lambda tangent, _, x: tangent / x)
-exp.defjvps(lambda tangent, value, _: tangent * value)
+# In JAX's 64-bit mode the argument may be wider than the float32 value.
+log.defjvps(lambda tangent, value, x: (tangent / x).astype(value.dtype))
+exp.defjvps(lambda tangent, value, _: (tangent * value).astype(value.dtype))
