@@ -4,7 +4,7 @@ import functools
 from typing import NamedTuple
 
 import numpy as np
-import scipy.fft
+import scipy
 
 from ..noise import Noise
 from ..recording import Recording, Segment, as_complex

@@ -1,7 +1,6 @@
 """The tables and summaries in a run's folder."""
 
 import codecs
-import contextlib
 import csv
 import json
 import math
@@ -45,10 +44,10 @@ def read_rows(path: Path) -> list[Row]:
 
 def parse_cell(text: str) -> Any:
     """A number if the text is one."""
-    for number in (int, float):
-        with contextlib.suppress(ValueError):
-            return number(text)
-    return text.removeprefix("'") or None
+    try:
+        return int(text) if text.strip().lstrip("+-").isdecimal() else float(text)
+    except ValueError:
+        return text.removeprefix("'") or None
 
 
 def write_json(path: Path, content: dict[str, Any]) -> None:

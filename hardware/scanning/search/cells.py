@@ -4,7 +4,7 @@ import dataclasses
 import math
 
 import numpy as np
-import scipy.fft
+import scipy
 
 from ...recording import Recording, Stretch
 from .arrays import CELL, CELLS_PER_FRAME, FRAME, mean_power, power_of, runs, spaced, spans

@@ -5,7 +5,7 @@ that envelope moves as one. This is called its memory here, and is counted in sa
 """
 
 import numpy as np
-import scipy.fft
+import scipy
 
 from .arrays import CELL, CELLS_PER_FRAME, power_of
 from .cells import BANDS, Cells

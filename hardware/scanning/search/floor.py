@@ -5,7 +5,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-import scipy.ndimage
+import scipy
 
 from .arrays import CELL, CELLS_PER_FRAME, block_means, runs, widened
 from .cells import TOGGLE_POWER, Cells

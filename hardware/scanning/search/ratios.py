@@ -5,7 +5,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-import scipy.special
+import scipy
 
 from .arrays import CELL, CELLS_PER_FRAME, FRAME, block_means, halved, product, spaced
 from .cells import BANDS, Cells
