@@ -58,13 +58,14 @@ def test_a_replay_has_a_best_row_on_the_recording_and_one_in_simulation():
 
 @pytest.mark.parametrize("limit, starred", [(None, "0"), (0.01, "1")])
 def test_frames_keep_their_winners_and_are_judged_by_their_goal(limit, starred):
-    def frames(n):
+    def frames(n, key="guard"):
         rows = [{"rank": rank, "gc": 5.0 + n - rank, "throughput": 0.5 + n} for rank in range(2)]
-        return job(rows, {"seed": n}, {"task": "joint", "max_interfering": limit})
+        return job(rows, {key: n}, {"task": "joint", "max_interfering": limit})
 
     sweep = results(frames(0), frames(1))
     assert list(sweep.best.gc) == [5, 6]
     assert [x.split()[0] for x in str(sweep).splitlines() if x.endswith("*")] == [starred]
+    assert "*" not in str(results(frames(0, "seed"), frames(1, "seed")))
 
 
 def test_a_task_that_chooses_nothing_has_no_best_row():
