@@ -18,16 +18,14 @@ _MOST_FIELD_PANELS = 4
 def curve(stored: Stored) -> Sheets:
     """Of task=curve, and of task=replay, whose curves differ in their `samples`."""
     table = stored.table()
-    series = "samples" if "samples" in table else "detector"
+    curves = stored.by("samples" if "samples" in table else "detector")
     chosen = rows(table, best_places(stored.job))
     least = stored.figure_data.get("least")
     return {
         "gp_against_threshold": _penalties(
-            stored, stored.by(series), chosen, float(least["gp"]) if least else None
+            stored, curves, chosen, float(least["gp"]) if least else None
         ),
-        "dd_against_dfa": stored.sheet(
-            [overlay(_curves(stored.by(series), chosen, "dd_against_dfa"))]
-        ),
+        "dd_against_dfa": stored.sheet([overlay(_curves(curves, chosen, "dd_against_dfa"))]),
     }
 
 
